@@ -1,0 +1,29 @@
+"""The MLIR context that all IR lives in."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from mtiac.dialects import mtia, tt
+from mtiac.dialects.mlir import ir
+
+_lock = threading.RLock()
+
+
+@cache
+def _context() -> ir.Context:
+    # One for the process: dialects defined in Python register their classes globally.
+    context = ir.Context()
+    context.enable_multithreading(False)
+    with context, ir.Location.unknown():
+        tt.Triton.load()
+        mtia.Mtia.load()
+    return context
+
+
+@contextmanager
+def mlir_context() -> Iterator[None]:
+    """Enter the context, with our dialects loaded. IR is built, parsed and transformed only inside it."""
+    with _lock, _context(), ir.Location.unknown():
+        yield

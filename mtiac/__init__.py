@@ -1,0 +1,1 @@
+"""A Triton compiler and simulator for a model of the MTIA-2i accelerator."""

@@ -1,0 +1,42 @@
+"""Errors that are the user's to mend, shown without a traceback."""
+
+import linecache
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class MtiacError(Exception):
+    """The base of every error that mtiac raises on purpose."""
+
+
+@dataclass(frozen=True)
+class SourcePosition:
+    file: str
+    line: int
+    column: int = 0  # in characters from 1; 0 if unknown
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
+
+    def excerpt(self) -> list[str]:
+        """The source line with a caret under it, or nothing if the file is gone."""
+        text = linecache.getline(self.file, self.line).rstrip()
+        if not text:
+            return []
+        before = text[: self.column - 1] if self.column else text[: len(text) - len(text.lstrip())]
+        return [f"    {text.expandtabs(4)}", f"    {' ' * len(before.expandtabs(4))}^"]
+
+
+class CompileError(MtiacError):
+    """A kernel cannot be compiled. `positions` holds the place, then the calls that led there."""
+
+    def __init__(self, message: str, positions: Sequence[SourcePosition] = (), hint: str = "") -> None:
+        super().__init__(message, tuple(positions), hint)
+        self.message, self.positions, self.hint = message, tuple(positions), hint
+
+    def __str__(self) -> str:
+        lines = [] if self.positions else [f"error: {self.message}"]
+        for depth, position in enumerate(self.positions):
+            lines += [f"{position}: {'note: called from here' if depth else 'error: ' + self.message}"]
+            lines += position.excerpt()
+        return "\n".join([*lines, f"hint: {self.hint}"] if self.hint else lines)

@@ -1,0 +1,73 @@
+"""What an ELF says about its launch, kept as JSON in its `.mtiac` section."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import IntEnum
+
+FORMAT = 1
+SECTION = ".mtiac"
+
+
+class LaunchSlot(IntEnum):
+    """The 8-byte slots of the launch block. A core starts with the block's address in a0 and its PE's number in a1."""
+
+    GRID_X = 0
+    GRID_Y = 1
+    GRID_Z = 2
+    PE_ROWS = 3
+    PE_COLUMNS = 4
+    SPILL = 5  # global address of `spill_bytes` for each PE, one after another
+    FIRST_ARGUMENT = 8  # then one slot for each parameter, its bits in the low bytes
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A run-time parameter, and what the code assumes of its argument. A launch checks the assumptions."""
+
+    name: str
+    type: str  # as in a signature: "*fp32", "i64"
+    written: bool = False  # the kernel may store through it
+    divisor: int = 1  # an integer argument is a multiple of this
+    equals: int | None = None  # an integer argument has this value
+    alias_group: int | None = None  # a written array shares no memory with arrays of other groups
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where one core of every PE starts. It ends by returning."""
+
+    core: int
+    symbol: str
+    stack_offset: int  # the stack's lowest byte in local memory
+    stack_bytes: int
+
+
+@dataclass(frozen=True)
+class Message:
+    """Text for the PRINT and TRAP registers: a `str.format` template, and the signature type of each value."""
+
+    template: str
+    types: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Metadata:
+    kernel: str
+    parameters: tuple[Parameter, ...]
+    entries: tuple[Entry, ...]
+    local_bytes: int  # how much local memory the code uses, stacks included
+    spill_bytes: int = 0
+    messages: tuple[Message, ...] = ()
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @staticmethod
+    def from_json(text: str) -> "Metadata":
+        data = json.loads(text)
+        if (version := data.pop("format")) != FORMAT:
+            raise ValueError(f"its format is {version} and this mtiac reads format {FORMAT}; upgrade mtiac")
+        data["parameters"] = tuple(Parameter(**parameter) for parameter in data["parameters"])
+        data["entries"] = tuple(Entry(**entry) for entry in data["entries"])
+        data["messages"] = tuple(Message(each["template"], tuple(each["types"])) for each in data["messages"])
+        return Metadata(**data)

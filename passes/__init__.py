@@ -1,0 +1,1 @@
+"""Analyses and passes that take a kernel from `tt` to `llvm`; `pipeline.py` lists them in order."""

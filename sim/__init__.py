@@ -1,0 +1,1 @@
+"""The register-level simulator. It sees an ELF, arguments and memory, and nothing of the compiler."""
