@@ -5,6 +5,7 @@ A kernel is one `func.func` over `tt`, `arith`, `math` and `scf`, with every cal
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from mtiac.dialects.mlir import ext, ir
@@ -27,7 +28,7 @@ def pointer(pointee: ir.Type) -> ir.Type:
 
 
 def pointee_of(type_: ir.Type) -> ir.Type:
-    return PointerType(type_).params[0].value
+    return ir.TypeAttr(PointerType(type_).params[0]).value
 
 
 class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
@@ -126,19 +127,21 @@ class Bitcast(Triton.Operation, name="bitcast", traits=[ext.Pure]):
 
 
 class Load(Triton.Operation, name="load"):
-    """Operands, all of one shape: pointers, then optionally a mask, then optionally the value of masked-off lanes.
+    """Reads the lanes whose mask is true and takes the rest from `other`. Booleans are loaded and stored as i8.
 
-    Masked-off lanes are otherwise zero. `volatile = true` keeps it in place. Booleans are loaded and stored as i8.
+    It may carry `volatile = true`, and `implicit_other = true` when the kernel gave a mask and no `other`.
     """
 
-    inputs: Sequence[Operand]
+    pointers: Operand
+    mask: Operand
+    other: Operand
     out: Result
 
 
 class Store(Triton.Operation, name="store"):
-    """Operands, all of one shape: pointers, values, then optionally a mask."""
-
-    inputs: Sequence[Operand]
+    pointers: Operand
+    values: Operand
+    mask: Operand
 
 
 class AtomicRmw(Triton.Operation, name="atomic_rmw"):
@@ -183,34 +186,48 @@ class Dot(Triton.Operation, name="dot", traits=[ext.Pure]):
     out: Result
 
 
-class Reduce(Triton.Operation, name="reduce", traits=[ext.Pure]):
+# IRDL gives all the values of one variadic group the same type, so a list of mixed types is cut into several groups.
+MIXED_GROUPS = 6
+
+
+def _groups(name: str, kind: Any) -> dict[str, Any]:
+    return {"__annotations__": {f"{name}{group}": Sequence[kind] for group in range(MIXED_GROUPS)}}
+
+
+MixedOperands: Any = type("MixedOperands", (Triton.Operation,), _groups("sources", Operand))
+MixedValues: Any = type("MixedValues", (MixedOperands,), _groups("outs", Result))
+
+
+def segments(types: Sequence[ir.Type]) -> ir.Attribute:
+    """The `operandSegmentSizes` or `resultSegmentSizes` of a reduction, a scan or their terminators."""
+    sizes = [len(list(run)) for _, run in groupby(types)]
+    return ir.DenseI32ArrayAttr.get(sizes + [0] * (MIXED_GROUPS - len(sizes)))
+
+
+class Reduce(MixedValues, name="reduce", traits=[ext.Pure]):
     """Reduces tensors of one shape along `axis`; tensors of one dimension give scalars.
 
     The region takes one scalar for each source from the left, then as many from the right. It has no side effects.
     """
 
-    sources: Sequence[Operand]
     axis: ir.IntegerAttr
-    outs: Sequence[Result]
     combine: ext.Region
 
 
-class ReduceReturn(Triton.Operation, name="reduce_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
-    values: Sequence[Operand]
+class ReduceReturn(MixedOperands, name="reduce_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
+    pass
 
 
-class Scan(Triton.Operation, name="scan", traits=[ext.Pure]):
+class Scan(MixedValues, name="scan", traits=[ext.Pure]):
     """An inclusive scan. Its region is like `tt.reduce`'s, with the running values as the left ones."""
 
-    sources: Sequence[Operand]
     axis: ir.IntegerAttr
     reverse: ir.IntegerAttr
-    outs: Sequence[Result]
     combine: ext.Region
 
 
-class ScanReturn(Triton.Operation, name="scan_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
-    values: Sequence[Operand]
+class ScanReturn(MixedOperands, name="scan_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
+    pass
 
 
 class Gather(Triton.Operation, name="gather", traits=[ext.Pure]):
@@ -253,7 +270,7 @@ class Table(Triton.Operation, name="extern_elementwise", traits=[ext.Pure]):
 
 
 class Print(Triton.Operation, name="print"):
-    """Prints a line for each lane of its operands, which have one shape; one line if there are none.
+    """Prints a line for each lane of its operands, which have one type; one line if there are none.
 
     `template` is a `str.format` template with a field for each operand, and `types` gives their signature types.
     """
