@@ -1,0 +1,31 @@
+"""How a launch fails."""
+
+from collections.abc import Sequence
+
+from mtiac.target.errors import MtiacError, SourcePosition
+
+
+class SimulationError(MtiacError):
+    """A launch stopped. `notes` are further places that bear on it, each with a sentence."""
+
+    def __init__(
+        self,
+        cause: str,
+        pe: int | None = None,
+        core: int | None = None,
+        position: SourcePosition | None = None,
+        notes: Sequence[tuple[str, SourcePosition | None]] = (),
+    ) -> None:
+        super().__init__(cause, pe, core, position, tuple(notes))
+        self.cause, self.pe, self.core, self.position, self.notes = cause, pe, core, position, tuple(notes)
+
+    def __str__(self) -> str:
+        who = "" if self.pe is None else f"PE {self.pe}, core {self.core}: "
+        lines = _located(f"error: {who}{self.cause}", self.position)
+        for text, position in self.notes:
+            lines += _located(f"note: {text}", position)
+        return "\n".join(lines)
+
+
+def _located(text: str, position: SourcePosition | None) -> list[str]:
+    return [f"{position}: {text}", *position.excerpt()] if position else [text]

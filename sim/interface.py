@@ -1,0 +1,45 @@
+"""What a launch is given besides its ELF, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """Global memory that a launch may touch. Buffers may overlap."""
+
+    name: str
+    address: int  # of the first byte, on the host and on the device alike
+    data: Bytes  # a flat, contiguous view of its bytes
+    writable: bool = True
+    in_dram: bool = False  # hold it in DRAM even if it fits in SRAM
+    allocation: int | None = None  # where the allocation it is part of starts; beats and lines count from there
+
+
+FindBuffer = Callable[[int], Buffer | None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    cycle_limit: int = 2_000_000_000
+    on_print: Callable[[str], None] | None = None  # gets each line as it is printed, also if the launch then fails
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one launch took, in the model's cycles."""
+
+    kernel: str
+    grid: tuple[int, int, int]
+    cycles: int
+    instructions: int
+    commands: int
+    busy: dict[str, int]  # cycles summed over all PEs: dma_in, dma_out, dpe, se, mlu and vector
+    bytes: dict[str, int]  # traffic: sram and dram
+    pe_cycles: tuple[int, ...]  # when each PE finished
+    printed: tuple[str, ...]
