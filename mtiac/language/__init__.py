@@ -1,0 +1,4 @@
+"""The kernel language: the names and meaning of `triton.language`."""
+
+from mtiac.language.dtypes import *
+from mtiac.language.functions import constexpr
