@@ -1,0 +1,36 @@
+# Every target sets up .venv first, so Python 3.11 or later and make are all that a fresh machine needs.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint references
+
+# Compile a matrix product, simulate it and check it.
+demo: $(VENV)/.base
+	$(BIN)/mtiac run examples/matmul.py
+
+test: $(VENV)/.test
+	$(BIN)/lit -sv test/lit
+	$(BIN)/pytest -q -n 2 -rs
+
+# mypy and import-linter do not follow the package-dir mapping, so they get a copy laid out as it is installed.
+lint: $(VENV)/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	root=$$PWD && stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
+	cp -Rp mtiac pyproject.toml "$$stage" && cp -Rp dialects passes sim "$$stage/mtiac" && cd "$$stage" && \
+	"$$root/$(BIN)/lint-imports" --no-cache && "$$root/$(BIN)/mypy" --cache-dir "$$root/.mypy_cache" -p mtiac
+
+# Real Triton and PyTorch, without which the tests that compare with them skip.
+references: $(VENV)/.references
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.references: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
+	@touch $@ $(VENV)/.base

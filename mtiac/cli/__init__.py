@@ -1,0 +1,24 @@
+"""The `mtiac` command. Each subcommand imports the compiler only once it runs, so that `--help` answers at once."""
+
+from typing import Any
+
+import click
+
+from mtiac.cli.common import show_error
+from mtiac.cli.opt import opt
+from mtiac.target.errors import MtiacError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MtiacError as error:
+            show_error(error)
+            ctx.exit(1)
+
+
+@click.group(cls=_Group, commands=[opt], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mtiac")
+def main() -> None:
+    """Compile Triton kernels for a model of the MTIA-2i accelerator, and run them on its simulator."""

@@ -1,0 +1,94 @@
+"""Flags that several subcommands share, and how they all write results and errors."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from mtiac.target.errors import MtiacError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def assignments(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """The callback of a flag that is repeated with NAME=VALUE."""
+    pairs = [value.partition("=") for value in values]
+    for name, equals, _ in pairs:
+        if not (name.strip() and equals):
+            raise click.BadParameter(f"expected {parameter.metavar}, not '{name}{equals}'")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    """The callback of a flag that takes names, repeated or separated by commas."""
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+machine_flag = click.option(
+    "--machine",
+    "machine_file",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="A TOML file that overrides any of the machine's parameters.",
+)
+options_flag = click.option(
+    "-O", "options", multiple=True, callback=assignments, metavar="KEY=VALUE", help="Set a compiler option."
+)
+output_flag = click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where to write; - is standard output."
+)
+
+
+def dump_flags(command: Command) -> Command:
+    for flag in (
+        click.option("--time-passes", is_flag=True, help="Print how long each pass took."),
+        click.option(
+            "--dump-dir",
+            type=click.Path(file_okay=False, resolve_path=True),
+            help="Write the IR after each pass to files in this folder.",
+        ),
+        click.option(
+            "--print-ir-after",
+            "print_after",
+            multiple=True,
+            callback=names,
+            metavar="PASS",
+            help="Print the IR after this pass, on standard error.",
+        ),
+        click.option("--print-ir-after-all", "print_after_all", is_flag=True, help="Print the IR after every pass."),
+    ):
+        command = flag(command)
+    return command
+
+
+def show_error(error: MtiacError) -> None:
+    text = str(error)
+    click.echo(text if "error: " in text.partition("\n")[0] else f"error: {text}", err=True)
+
+
+def write_output(content: str | bytes, path: Path | None) -> None:
+    """Write to standard output, or to a file that appears whole or not at all."""
+    data = content.encode() if isinstance(content, str) else content
+    if path is None or str(path) == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
+            path.write_bytes(data)
+        else:
+            _replace(path.resolve(), data)
+    except OSError as error:
+        raise MtiacError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

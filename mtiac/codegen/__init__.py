@@ -1,0 +1,1 @@
+"""From LLVM IR to a RISC-V ELF that the simulator can launch."""

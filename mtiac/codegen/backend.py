@@ -1,0 +1,107 @@
+"""Drives LLVM. Each core's code is a module of its own, so that the scalar core never meets a vector instruction."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from mtiac.codegen.elf import Object, read_object
+from mtiac.codegen.link import link, undefined_names
+from mtiac.target.errors import CompileError
+from mtiac.target.machine import Machine
+from mtiac.target.metadata import Metadata
+from mtiac.target.registers import VECTOR_CORE
+
+TRIPLE = "riscv64-unknown-elf"
+SCALAR_FEATURES = "+m,+a,+f,+d,+zfh,-c,-relax"
+RUNTIME_FILE = Path(__file__).with_name("runtime.ll")
+
+_DEFINITION = re.compile(r"^(define .*?)((?: !\w+ !\d+)* \{)$", re.MULTILINE)
+_INLINE_ASSEMBLY = re.compile(r'^module asm|^[^"\n]*\bcall(br)?\b[^"\n]* asm [^"\n]*"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Core:
+    features: str
+    # Without "no-builtins" LLVM turns loops into calls to a libc that is not there.
+    attributes: str = 'nounwind "no-builtins"'
+
+
+SCALAR = _Core(SCALAR_FEATURES)
+
+
+def build_elf(text: str, metadata: Metadata, machine: Machine) -> bytes:
+    """Optimise a kernel's LLVM IR, emit it and link it."""
+    objects = [_emit_object(text, symbol, core) for symbol, core in _entries(metadata, machine)]
+    objects += [_runtime_object(name) for name in sorted(undefined_names(objects) & _runtime_names())]
+    return link(objects, metadata)
+
+
+def assembly(text: str, metadata: Metadata, machine: Machine) -> str:
+    """The code that `build_elf` emits for each core, as text."""
+    return "\n".join(
+        _target_machine(core).emit_assembly(_optimised(text, symbol, core))
+        for symbol, core in _entries(metadata, machine)
+    )
+
+
+def _entries(metadata: Metadata, machine: Machine) -> list[tuple[str, _Core]]:
+    bits = machine.vector.register_bytes * 8
+    # An exact vscale makes the register length a constant, so no code reads `vlenb`.
+    exact_length = f"vscale_range({bits // 64},{bits // 64})"
+    vector = _Core(f"{SCALAR.features},+v,+zvfh,+zvl{bits}b", f"{SCALAR.attributes} {exact_length}")
+    return [(entry.symbol, vector if entry.core == VECTOR_CORE else SCALAR) for entry in metadata.entries]
+
+
+def _emit_object(text: str, symbol: str, core: _Core) -> Object:
+    return read_object(_target_machine(core).emit_object(_optimised(text, symbol, core)))
+
+
+@cache
+def _runtime_names() -> set[str]:
+    return set(re.findall(r"^define (?!internal).*?@(\w+)\(", RUNTIME_FILE.read_text(encoding="utf-8"), re.MULTILINE))
+
+
+@cache
+def _runtime_object(name: str) -> Object:
+    return _emit_object(RUNTIME_FILE.read_text(encoding="utf-8"), name, SCALAR)
+
+
+def _optimised(text: str, symbol: str, core: _Core) -> llvm.ModuleRef:
+    """The function `symbol` and what it uses."""
+    target = _target_machine(core)
+    module = _parse(_DEFINITION.sub(rf"\1 {core.attributes}\2", text))
+    module.triple, module.data_layout = TRIPLE, str(target.target_data)
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != symbol:
+            value.linkage = "internal"
+    # The passes have already chosen what to unroll and vectorise.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = tuning.loop_interleaving = tuning.loop_vectorization = tuning.slp_vectorization = False
+    builder = llvm.create_pass_builder(target, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def _parse(text: str) -> llvm.ModuleRef:
+    """Parse and check a module. Whatever is wrong with it after this point aborts the process."""
+    if " asm " in text and _INLINE_ASSEMBLY.search(text):
+        raise CompileError("inline assembly cannot be compiled for MTIA")
+    try:
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.verify()
+    except RuntimeError as error:
+        raise CompileError(f"LLVM rejects the generated code: {str(error).strip()}") from None
+    return module
+
+
+@cache
+def _target_machine(core: _Core) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    # The small code model reaches the top 2 GB of the address space, where the code is.
+    return llvm.Target.from_triple(TRIPLE).create_target_machine(
+        cpu="generic-rv64", features=core.features, reloc="static", codemodel="small", abiname="lp64d"
+    )

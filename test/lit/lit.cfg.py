@@ -1,0 +1,17 @@
+"""Runs the RUN lines of every .mlir and .py file here, with `mtiac`, `filecheck` and `not` from lit's environment."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import lit.formats
+
+config = globals()["config"]  # lit supplies it
+config.name = "mtiac"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".py"]
+config.excludes = ["lit.cfg.py", "Inputs"]
+config.test_source_root = str(Path(__file__).parent)
+config.test_exec_root = str(Path(__file__).parents[2] / "build" / "lit")
+config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
+config.substitutions.append((r"\bFileCheck\b", "filecheck"))
