@@ -1,0 +1,109 @@
+"""Runs our passes and upstream's in MLIR's pass manager, with dumps and timing."""
+
+import difflib
+import importlib
+import pkgutil
+import re
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import mtiac.passes
+from mtiac.dialects.diagnostics import from_mlir_error
+from mtiac.dialects.mlir import PassManager, ir
+from mtiac.passes.base import Pass, Step
+from mtiac.passes.options import parse_setting
+from mtiac.target.errors import MtiacError
+from mtiac.target.machine import Machine
+
+
+@dataclass(frozen=True)
+class Instruments:
+    """What to do after each pass. Dumps and times go to standard error."""
+
+    print_after_all: bool = False
+    print_after: Sequence[str] = ()
+    dump_dir: Path | None = None
+    time_passes: bool = False
+    verify: bool = False
+
+
+def name_of(step: Step) -> str:
+    return step.partition("{")[0] if isinstance(step, str) else step.pass_name()
+
+
+def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instruments | None = None) -> None:
+    instruments = instruments or Instruments()
+    seconds: dict[str, float] = {}
+    for step in passes:
+        manager = PassManager("builtin.module")
+        manager.enable_verifier(instruments.verify)
+        _add(manager, step)
+        start = time.perf_counter()
+        try:
+            manager.run(module.operation)
+        except ir.MLIRError as error:
+            raise from_mlir_error(error, f"in pass {name_of(step)}") from None
+        seconds[name_of(step)] = seconds.get(name_of(step), 0) + time.perf_counter() - start
+        _dump(module, name_of(step), instruments)
+    if instruments.time_passes:
+        for name, spent in [*seconds.items(), ("total", sum(seconds.values()))]:
+            print(f"{spent * 1000:9.1f} ms  {name}", file=sys.stderr)
+
+
+def _add(manager: PassManager, step: Step) -> None:
+    if isinstance(step, str):
+        manager.add(step)
+    else:
+        manager.add(lambda module, _: step.run_on_module(module), name=step.pass_name())
+
+
+def _dump(module: ir.Module, name: str, instruments: Instruments) -> None:
+    if instruments.print_after_all or name in instruments.print_after:
+        print(f"// ----- IR after {name}\n{module}", file=sys.stderr)
+    if instruments.dump_dir is not None:
+        folder = Path(instruments.dump_dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        number = len(list(folder.glob("[0-9]*.mlir")))
+        text = module.operation.get_asm(enable_debug_info=True)
+        (folder / f"{number:02}-{name}.mlir").write_text(text, encoding="utf-8")
+
+
+def known_passes() -> dict[str, type[Pass]]:
+    """Every pass of ours, found by importing this package's modules."""
+    for found in pkgutil.walk_packages(mtiac.passes.__path__, "mtiac.passes."):
+        importlib.import_module(found.name)
+    return dict(sorted((each.pass_name(), each) for each in Pass.__subclasses__()))
+
+
+def parse_pipeline(text: str, machine: Machine) -> list[Step]:
+    """Reads `a,b{option=value other=value}`, bare or inside `builtin.module(...)`."""
+    if wrapped := re.fullmatch(r"\s*builtin\.module\((.*)\)\s*", text, re.DOTALL):
+        text = wrapped[1]
+    # Split at the commas that are not inside brackets.
+    elements = [element.strip() for element in re.split(r",(?![^{(]*[})])", text)]
+    ours = known_passes()
+    return [_parse_step(element, ours, machine) for element in elements if element]
+
+
+def _parse_step(text: str, ours: dict[str, type[Pass]], machine: Machine) -> Step:
+    name, _, settings = text.partition("{")
+    if name not in ours:
+        try:
+            PassManager("builtin.module").add(text)
+        except ValueError as error:
+            close = difflib.get_close_matches(name, ours, n=1)
+            advice = f"did you mean {close[0]}?" if close else str(error).strip().splitlines()[0]
+            raise MtiacError(f"cannot run the pass {text}: {advice}") from None
+        return text
+    known = {option.name.replace("_", "-"): option for option in fields(ours[name]) if option.name != "machine"}
+    values: dict[str, Any] = {}
+    for setting in settings.removesuffix("}").split():
+        key, _, value = setting.partition("=")
+        if key not in known:
+            raise MtiacError(f"{name} has no option {key}; its options are: {', '.join(known) or 'none'}")
+        values[known[key].name] = parse_setting(known[key], value)
+    return ours[name](machine=machine, **values)

@@ -1,0 +1,53 @@
+"""Compiler options, set by `-O KEY=VALUE` or by a launch keyword of the same name."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
+
+from mtiac.target.errors import MtiacError
+
+PID_MAPPINGS = ("auto", "linear", "round_robin", "zigzag")
+
+
+def _option(default: Any, doc: str, choices: tuple[str, ...] = ()) -> Any:
+    return field(default=default, metadata={"doc": doc, "choices": choices})
+
+
+@dataclass(frozen=True)
+class Options:
+    pid_mapping: str = _option("auto", "How programs are dealt to PEs.", PID_MAPPINGS)
+    pipeline: bool = _option(True, "Let DMA run ahead of compute, across loop iterations and programs.")
+    use_dual_core: bool = _option(True, "Issue loads, and products of loaded tiles, from the scalar core.")
+    cb_multiplier: int = _option(0, "Slots in each circular buffer, memory permitting; 0 lets the compiler choose.")
+
+    @staticmethod
+    def parse(settings: Mapping[str, object]) -> "Options":
+        known = {option.name: option for option in fields(Options)}
+        for name in settings.keys() - known.keys():
+            close = difflib.get_close_matches(name, known, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
+            raise MtiacError(f"there is no compiler option {name}; {advice}")
+        return Options(**{name: parse_setting(known[name], value) for name, value in settings.items()})
+
+
+OPTION_NAMES = tuple(option.name for option in fields(Options))
+
+
+def parse_setting(option: Field[Any], value: object) -> Any:
+    """The value of a dataclass field of type bool, int or str, from a user's text or value."""
+    text = str(value).strip()
+    choices = option.metadata.get("choices")
+    if option.type is bool:
+        if text.lower() in ("0", "1", "false", "true"):
+            return text.lower() in ("1", "true")
+        expected = "0 or 1"
+    elif option.type is int:
+        if text.isascii() and text.isdigit():
+            return int(text)
+        expected = "a whole number, 0 or more"
+    elif not choices or text in choices:
+        return text
+    else:
+        expected = "one of " + ", ".join(choices)
+    raise MtiacError(f"{option.name} must be {expected}, not {value!r}")
