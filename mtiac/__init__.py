@@ -1,1 +1,39 @@
 """A Triton compiler and simulator for a model of the MTIA-2i accelerator."""
+
+from importlib import import_module
+from typing import Any
+
+# The public names, each imported on first use: the simulator and `mtiac --help` must not pay for the compiler.
+_HOMES = {
+    "jit": "runtime.jit",
+    "autotune": "runtime.autotune",
+    "heuristics": "runtime.autotune",
+    "Config": "runtime.autotune",
+    "cdiv": "runtime.arithmetic",
+    "next_power_of_2": "runtime.arithmetic",
+    "constexpr_function": "language.functions",
+    "reinterpret": "runtime.arrays",
+    "TensorDescriptor": "runtime.descriptor",
+    "register": "runtime.memory",
+    "load": "runtime.executable",
+    "do_bench": "runtime.testing",
+    "MtiacError": "target.errors",
+    "CompileError": "target.errors",
+    "LaunchError": "runtime.errors",
+    "SimulationError": "sim.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "language":
+        return import_module("mtiac.language")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("mtiac")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mtiac' has no attribute {name!r}")
+    return getattr(import_module(f"mtiac.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from mtiac.cli.common import show_error
+from mtiac.cli.compile import compile_
 from mtiac.cli.opt import opt
+from mtiac.cli.run import run
 from mtiac.target.errors import MtiacError
 
 
@@ -18,7 +20,7 @@ class _Group(click.Group):
             ctx.exit(1)
 
 
-@click.group(cls=_Group, commands=[opt], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Group, commands=[compile_, run, opt], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mtiac")
 def main() -> None:
     """Compile Triton kernels for a model of the MTIA-2i accelerator, and run them on its simulator."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -63,9 +63,22 @@ def dump_flags(command: Command) -> Command:
     return command
 
 
-def show_error(error: MtiacError) -> None:
+def show_error(error: MtiacError, raised_at: SourcePosition | None = None) -> None:
+    """Print an error, with the line of the user's program that led to it if that is known."""
+    sys.stdout.flush()
     text = str(error)
-    click.echo(text if "error: " in text.partition("\n")[0] else f"error: {text}", err=True)
+    if "error: " not in text.partition("\n")[0]:
+        text = str(CompileError(text, [raised_at] if raised_at else []))
+    elif raised_at:
+        text += f"\n{raised_at}: note: the program had reached this line"
+    click.echo(text, err=True)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now, before a long run, a file that could not be written after it."""
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        reason = "permission denied" if path.parent.is_dir() else f"there is no folder {path.parent}"
+        raise MtiacError(f"cannot write {path}: {reason}")
 
 
 def write_output(content: str | bytes, path: Path | None) -> None:

@@ -11,7 +11,7 @@ import click
 
 from mtiac.cli.common import dump_flags, machine_flag, output_flag, show_error, write_output
 from mtiac.runtime.settings import Settings
-from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.errors import CompileError, MtiacError
 
 if TYPE_CHECKING:
     from mtiac.dialects.mlir import ir
@@ -50,6 +50,7 @@ def opt(
     from mtiac.passes.manager import parse_pipeline, run_passes
 
     settings, name = Settings(**flags), getattr(file, "name", "<stdin>")
+    settings.check()
     text = _read(file, name)
     parts = _split(text) if split_input_file else [text]
     results = []
@@ -91,12 +92,10 @@ def _split(text: str) -> list[str]:
 
 
 def _parse(text: str) -> "ir.Module":
+    from mtiac.dialects.diagnostics import from_mlir_error
     from mtiac.dialects.mlir import ir
 
     try:
         return ir.Module.parse(text)
     except ir.MLIRError as error:
-        first = error.error_diagnostics[0]
-        places = re.findall(r'"([^"]*)":(\d+):(\d+)', str(first.location))
-        positions = [SourcePosition(file, int(line), int(column)) for file, line, column in places]
-        raise CompileError(first.message, positions) from None
+        raise from_mlir_error(error) from None

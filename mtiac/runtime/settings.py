@@ -2,11 +2,14 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mtiac.passes.options import OPTION_NAMES, Options
+from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine, default_machine, load_machine
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ class Settings:
     print_after: list[str] = field(default_factory=list)
     dump_dir: str | None = None
     time_passes: bool = False
+    benchmarks: bool = False  # run `perf_report` sweeps
     log_file: str | None = None  # gets a line of JSON for each launch
 
     def machine(self) -> Machine:
@@ -39,6 +43,26 @@ class Settings:
             time_passes=self.time_passes,
             verify=verify,
         )
+
+    def compiler_options(self, keywords: Mapping[str, object]) -> Options:
+        """The options in force for a launch with these keywords."""
+        return Options.parse(self.options | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
+
+    def check(self) -> None:
+        """Refuse a mistaken flag now, and not at the first launch."""
+        self.machine()
+        self.compiler_options({})
+        if self.print_after:
+            from mtiac.dialects.context import mlir_context
+            from mtiac.passes.manager import parse_pipeline
+
+            with mlir_context():
+                parse_pipeline(",".join(self.print_after), self.machine())
+        if self.dump_dir:
+            try:
+                os.makedirs(self.dump_dir, exist_ok=True)
+            except OSError as error:
+                raise MtiacError(f"cannot make the folder {self.dump_dir}: {error.strerror}") from None
 
     def activate(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self))

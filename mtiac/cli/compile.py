@@ -1,0 +1,61 @@
+"""`mtiac compile`: compiles one kernel of a file."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mtiac.cli.common import assignments, dump_flags, machine_flag, options_flag, output_flag, write_output
+from mtiac.runtime.settings import Settings
+from mtiac.target.errors import MtiacError
+
+
+@click.command("compile")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.option("-k", "--kernel", metavar="NAME", help="Which kernel, if the file has several.")
+@click.option("--signature", metavar="TYPES", help="The parameters that are not constexpr, as in '*fp32,*fp32,i32'.")
+@click.option("-D", "defines", multiple=True, callback=assignments, metavar="NAME=VALUE", help="Set a constexpr.")
+@click.option(
+    "--emit", type=click.Choice(["tt", "mtia", "llvm", "asm", "elf"]), default="elf", help="The stage to stop at."
+)
+@click.option("--print-locations", is_flag=True, help="Print source locations with --emit tt and mtia.")
+@output_flag
+@options_flag
+@machine_flag
+@dump_flags
+def compile_(
+    file: str,
+    kernel: str | None,
+    signature: str | None,
+    defines: dict[str, str],
+    emit: str,
+    print_locations: bool,
+    output: Path | None,
+    **flags: Any,
+) -> None:
+    """Compile a kernel: to an ELF named after the file, in the current folder, or to text on standard output.
+
+    Its types and constants come from the flags, else from its annotations and defaults, else from its first launch.
+    Only in that last case is the file's host code run, and only as far as that launch.
+    """
+    from mtiac.cli.discovery import discover
+    from mtiac.runtime.compiler import Compilation
+
+    settings = Settings(**flags)
+    settings.check()
+    if output and output.exists() and output.samefile(file):
+        raise MtiacError(f"-o names {file}, the file to compile")
+    Settings(machine_file=settings.machine_file).activate()  # for the file's own code, should it be run
+    request = discover(file, kernel, signature, defines)
+    function = request.function
+    options = settings.compiler_options({k: v for k, v in request.keywords.items() if k not in settings.options})
+    debug = function.wants_debug(request.keywords)
+    compilation = Compilation(
+        function, request.arguments, options, settings.machine(), settings.instruments(), debug, print_locations
+    )
+    if emit != "elf":
+        write_output(compilation[emit], output)
+        return
+    write_output(compilation.elf, output or (default := Path(f"{Path(file).stem}.elf")))
+    if not output:
+        click.echo(f"wrote {default}", err=True)

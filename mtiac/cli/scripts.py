@@ -1,0 +1,47 @@
+"""Runs a user's program in this process as `python` would, with our stand-in for Triton."""
+
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType, TracebackType
+
+from mtiac.standin.finder import install
+from mtiac.target.errors import SourcePosition
+
+
+def prepare(script: str | None, arguments: Sequence[str] = ()) -> None:
+    """Set the paths and arguments that `python script ...`, or else `python -m ...`, starts with."""
+    sys.argv = [script or "-m", *arguments]
+    folder = str(Path(script).resolve().parent) if script else os.getcwd()
+    sys.path[: 0 if sys.flags.safe_path else 1] = [folder]
+    install()
+
+
+def run_script(script: str) -> None:
+    runpy.run_path(os.path.abspath(script), run_name="__main__")
+
+
+def run_module(module: str) -> None:
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
+def users_traceback(error: BaseException) -> TracebackType | None:
+    """The error's traceback from the first frame that is the user's."""
+    entry = error.__traceback__
+    while entry and _is_ours(entry.tb_frame):
+        entry = entry.tb_next
+    return entry
+
+
+def users_last_line(error: BaseException) -> SourcePosition | None:
+    """Where the user's code last was when the error was raised."""
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_ours(frame)]
+    return SourcePosition(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+
+
+def _is_ours(frame: FrameType) -> bool:
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package in ("mtiac", "runpy", "contextlib", "functools", "importlib", "torch_mlir")

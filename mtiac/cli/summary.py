@@ -1,0 +1,60 @@
+"""The lines with which `mtiac run` sums up a program's launches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mtiac.runtime.settings import Settings
+from mtiac.target.machine import Machine
+
+Launch = dict[str, Any]  # as in the JSON report
+LONG_LAUNCH = 10  # times the cost of launching at all
+IDLE_BELOW = 0.5
+
+
+def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
+    if not launches:
+        yield "mtiac: no kernel was launched"
+        return
+    machine = settings.machine()
+    cycles = sum(launch["cycles"] for launch in launches)
+    time = f"{cycles / (machine.chip.clock_ghz * 1e3):,.1f} us at {machine.chip.clock_ghz:g} GHz"
+    yield f"mtiac: {_count(len(launches), 'launch', 'launches')}, {cycles:,} simulated cycles ({time})"
+    kernels: dict[str, list[Launch]] = {}
+    for launch in launches:
+        kernels.setdefault(launch["kernel"], []).append(launch)
+    rows = [["kernel", "launches", "cycles", "busiest"], *(_row(name, own, machine) for name, own in kernels.items())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, count, total, busiest in rows:
+        yield f"  {name:{widths[0]}}  {count:>{widths[1]}}  {total:>{widths[2]}}  {busiest}"
+    for own in kernels.values():
+        yield from _idle_warning(own, machine)
+    held = {part for launch in launches for name in launch["held_in_dram"] for part in (name, name.partition(".")[0])}
+    for name in settings.dram:
+        if name not in held:
+            yield f"warning: --dram names `{name}`, and no launch had an array parameter of that name"
+
+
+def _row(name: str, launches: Sequence[Launch], machine: Machine) -> list[str]:
+    cycles = sum(launch["cycles"] for launch in launches)
+    needed = {unit: sum(each["busy"][unit] for each in launches) / machine.chip.pes for unit in launches[0]["busy"]}
+    for memory, rate in (("sram", machine.sram.bytes_per_cycle), ("dram", machine.dram.bytes_per_cycle)):
+        needed[memory] = sum(launch["bytes"][memory] for launch in launches) / rate
+    busiest = max(needed, key=needed.__getitem__)
+    share = f"{busiest} {needed[busiest] / cycles:.0%}" if needed[busiest] else "-"
+    return [name, str(len(launches)), f"{cycles:,}", share]
+
+
+def _idle_warning(launches: Sequence[Launch], machine: Machine) -> Iterator[str]:
+    threshold = LONG_LAUNCH * machine.chip.launch_cycles
+    idle = [each for each in launches if each["cycles"] > threshold and each["pe_utilisation"] < IDLE_BELOW]
+    if idle:
+        worst = max(idle, key=lambda launch: launch["cycles"])
+        x, y, z = worst["grid"]
+        few = f"its grid has {_count(x * y * z, 'program', 'programs')}; use more and smaller ones"
+        advice = few if x * y * z < machine.chip.pes else "its programs' work is uneven; try -O pid_mapping=zigzag"
+        share = f"{1 - worst['pe_utilisation']:.0%} of {worst['cycles']:,} cycles"
+        yield f"warning: {worst['kernel']} left the {machine.chip.pes} PEs idle for {share}: {advice}"
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"

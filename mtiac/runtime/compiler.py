@@ -1,0 +1,88 @@
+"""Takes one specialisation of a kernel through the frontend, the passes and code generation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from mtiac.dialects.context import mlir_context
+from mtiac.dialects.mlir import to_llvm_ir
+from mtiac.frontend.arguments import GlobalsRead
+from mtiac.frontend.kernel import build_module
+from mtiac.language.functions import JitFunction
+from mtiac.passes import pipeline
+from mtiac.passes.manager import Instruments, run_passes
+from mtiac.passes.options import Options
+from mtiac.target.machine import Machine
+from mtiac.target.metadata import Metadata
+
+TEXT_STAGES = ("tt", "mtia", "llvm", "asm")
+
+
+class Compilation(Mapping[str, str]):
+    """Maps each of `TEXT_STAGES` to its text. A stage after `tt` runs when it, or a later one, is first asked for."""
+
+    def __init__(
+        self,
+        function: JitFunction,
+        arguments: Sequence[Any],
+        options: Options,
+        machine: Machine,
+        instruments: Instruments,
+        debug: bool = False,
+        print_locations: bool = False,
+    ) -> None:
+        self.globals_read = GlobalsRead()
+        self._options, self._machine, self._instruments = options, machine, instruments
+        self._print_locations = print_locations
+        with mlir_context():
+            self._module = build_module(function, arguments, debug=debug, globals_read=self.globals_read)
+            self.tt = self._text()
+
+    @cached_property
+    def mtia(self) -> str:
+        with mlir_context():
+            run_passes(self._module, pipeline.to_mtia(self._options, self._machine), self._instruments)
+            return self._text()
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        self.mtia  # noqa: B018 - the stage before
+        with mlir_context():
+            run_passes(self._module, pipeline.to_llvm(self._options, self._machine), self._instruments)
+            return pipeline.metadata_of(self._module)
+
+    @cached_property
+    def llvm(self) -> str:
+        self.metadata  # noqa: B018 - the stage before
+        with mlir_context():
+            return to_llvm_ir(self._module)
+
+    @cached_property
+    def asm(self) -> str:
+        from mtiac.codegen.backend import assembly  # LLVM is slow to load
+
+        return assembly(self.llvm, self.metadata, self._machine)
+
+    @cached_property
+    def elf(self) -> bytes:
+        from mtiac.codegen.backend import build_elf
+
+        return build_elf(self.llvm, self.metadata, self._machine)
+
+    def finish(self) -> None:
+        """Run every stage that a launch needs."""
+        self.elf  # noqa: B018
+
+    def _text(self) -> str:
+        return str(self._module.operation.get_asm(enable_debug_info=self._print_locations))
+
+    def __getitem__(self, stage: str) -> str:
+        if stage not in TEXT_STAGES:
+            raise KeyError(f"{stage}: the stages are {', '.join(TEXT_STAGES)}")
+        return str(getattr(self, stage))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(TEXT_STAGES)
+
+    def __len__(self) -> int:
+        return len(TEXT_STAGES)

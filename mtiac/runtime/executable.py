@@ -1,0 +1,156 @@
+"""Launches an ELF: checks the arguments against what its code assumes, and hands them to the simulator."""
+
+import itertools
+import operator
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mtiac.language import dtypes
+from mtiac.runtime import history
+from mtiac.runtime.arrays import ELEMENTS, Array, as_array
+from mtiac.runtime.errors import ArgumentError, LaunchError
+from mtiac.runtime.memory import Undo, find_buffer, overlap_groups
+from mtiac.runtime.settings import active_settings
+from mtiac.runtime.specialize import plain
+from mtiac.sim import interface
+from mtiac.sim.interface import Report
+from mtiac.target.metadata import Metadata, Parameter
+
+Grid = tuple[int, int, int]
+MAX_GRID = 2**31 - 1  # program ids are 32-bit integers
+
+
+@dataclass(frozen=True, eq=False)
+class Executable:
+    """A compiled kernel that needs no source. `executable[grid](...)` takes the parameters that are not constexpr."""
+
+    elf: bytes
+    metadata: Metadata
+
+    def __getitem__(self, grid: Any) -> Callable[..., Report]:
+        def launch(*args: Any, dram: Collection[str] = (), **kwargs: Any) -> Report:
+            return self.launch(normal_grid(grid), self._bind(args, kwargs), dram)
+
+        return launch
+
+    def launch(self, grid: Grid, values: Sequence[Any], dram: Collection[str] = ()) -> Report:
+        """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were."""
+        from mtiac.sim.launch import simulate
+
+        pairs = list(zip(self.metadata.parameters, values, strict=True))
+        slots = tuple(_slot(parameter, value) for parameter, value in pairs)
+        arrays = [(parameter, value.memory) for parameter, value in pairs if isinstance(value, Array)]
+        _check_overlaps(arrays)
+        settings = active_settings()
+        in_dram = {*settings.dram, *self._checked_names(dram)}
+        buffers = [replace(memory, in_dram=_is_among(each.name, in_dram)) for each, memory in arrays if memory]
+
+        def run(is_trial: bool) -> Report:
+            undo, keep = Undo(), False
+            for parameter, memory in arrays:
+                if parameter.written:
+                    undo.save(memory)
+            try:
+                how = interface.Settings(on_print=None if is_trial else print)
+                machine = settings.machine()
+                report = simulate(self.elf, grid, slots, buffers, machine, how, lambda at: undo.save(find_buffer(at)))
+                keep = not is_trial
+                return report
+            finally:
+                if not keep:
+                    undo.restore()
+
+        if (trials := history.current_trials()) is not None:
+            return trials.run((self.elf, grid, slots), lambda: run(is_trial=True))
+        return history.record(run(is_trial=False), [buffer.name for buffer in buffers if buffer.in_dram])
+
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        names = [parameter.name for parameter in self.metadata.parameters]
+        if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
+            takes = ", ".join(f"{each.name}: {each.type}" for each in self.metadata.parameters)
+            raise LaunchError(f"{self.metadata.kernel} takes ({takes}), each once")
+        given = dict(zip(names, args, strict=False)) | kwargs
+        return [as_array(name, given[name]) or plain(given[name]) for name in names]
+
+    def _checked_names(self, dram: Collection[str]) -> list[str]:
+        names = [dram] if isinstance(dram, str) else list(dram)
+        pointers = [each.name for each in self.metadata.parameters if each.type.startswith("*")]
+        for name in names:
+            if not any(_is_among(pointer, [name]) for pointer in pointers):
+                raise LaunchError(f"dram names `{name}`, and {self.metadata.kernel}'s arrays are {', '.join(pointers)}")
+        return names
+
+
+def load(file: str | os.PathLike[str]) -> Executable:
+    """Read an ELF that `mtiac compile` wrote."""
+    from mtiac.sim.image import Image
+
+    elf = Path(file).read_bytes()
+    return Executable(elf, Image(elf).metadata)
+
+
+def normal_grid(grid: Any) -> Grid:
+    try:
+        x, y, z = [operator.index(size) for size in grid] + [1] * (3 - (len(grid) or 3))
+    except (TypeError, ValueError):
+        raise LaunchError(f"a grid is a tuple of one to three integers, as in kernel[(8,)], not {grid!r}") from None
+    if not all(0 <= size <= MAX_GRID for size in (x, y, z)):
+        raise LaunchError(f"a grid's sizes must be from 0 to {MAX_GRID}, not {tuple(grid)}")
+    return x, y, z
+
+
+def _is_among(name: str, names: Collection[str]) -> bool:
+    """A member of a tuple, such as `x.0`, also goes by its parameter's name."""
+    return name in names or name.partition(".")[0] in names
+
+
+def _slot(parameter: Parameter, value: Any) -> int:
+    """The bits of an argument's slot in the launch block."""
+    name, type_ = parameter.name, dtypes.parse_type(parameter.type)
+    if type_.is_floating() and isinstance(value, int | float):
+        return _float_bits(name, value, type_)
+    if type_.is_ptr() and isinstance(value, Array):
+        if value.memory is None:
+            raise ArgumentError(name, "only stands for an array; it can be given to warmup() and not to a launch")
+        if value.element != type_.element_ty:
+            raise ArgumentError(
+                name, f"holds {value.element.signature}, and the kernel was compiled for {parameter.type}"
+            )
+        number = value.address
+    elif isinstance(value, int) and not (type_.is_ptr() and parameter.alias_group is not None):
+        number, limits = int(value), dtypes.uint64 if type_.is_ptr() else type_
+        if not limits.get_int_min_value() <= number <= limits.get_int_max_value():
+            raise ArgumentError(name, f"is {number}, which does not fit its type, {parameter.type}")
+    else:
+        given = "an array" if isinstance(value, Array) else f"a {type(value).__name__}"
+        raise ArgumentError(name, f"is {given}, and the kernel was compiled for {parameter.type}")
+    if parameter.equals not in (None, number):
+        raise ArgumentError(name, f"is {number}, and the kernel was compiled for {parameter.equals} only")
+    if number % parameter.divisor:
+        what = "starts at an address that is not" if type_.is_ptr() else f"is {number}, not"
+        raise ArgumentError(name, f"{what} a multiple of {parameter.divisor} as the kernel was compiled to assume")
+    return number % 2**64
+
+
+def _float_bits(name: str, value: float, type_: dtypes.dtype) -> int:
+    import ml_dtypes
+
+    for spelling, element in ELEMENTS.items():
+        if element == type_ and (scalar := getattr(np, spelling, None) or getattr(ml_dtypes, spelling, None)):
+            with np.errstate(over="ignore"):
+                return int.from_bytes(np.array(float(value)).astype(scalar).tobytes(), "little")
+    raise ArgumentError(name, f"cannot be passed as {type_.signature}; pass it as fp32 and convert it in the kernel")
+
+
+def _check_overlaps(arrays: Sequence[tuple[Parameter, interface.Buffer | None]]) -> None:
+    groups = overlap_groups([memory for _, memory in arrays])
+    known = [(each, group) for (each, _), group in zip(arrays, groups, strict=True) if each.alias_group is not None]
+    for (first, one), (second, other) in itertools.combinations(known, 2):
+        if one == other and first.alias_group != second.alias_group and (first.written or second.written):
+            problem = f"overlaps `{first.name}`, and the kernel was compiled for arrays that share no memory"
+            raise ArgumentError(second.name, problem)

@@ -1,0 +1,75 @@
+"""Who hears of a launch: the log that `mtiac run` sums up, benchmarks, and the autotuner."""
+
+import json
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from mtiac.runtime.settings import active_settings
+from mtiac.sim.interface import Report
+from mtiac.target.machine import Machine
+
+
+@dataclass
+class Trials:
+    """Launches made only to be timed. They change no array and are not reported, and those that are alike run once."""
+
+    cycles: int = 0  # of all the launches so far
+    _reports: dict[Hashable, Report] = field(default_factory=dict)
+
+    def run(self, identity: Hashable, simulate: Callable[[], Report]) -> Report:
+        if identity not in self._reports:
+            self._reports[identity] = simulate()
+        self.cycles += self._reports[identity].cycles
+        return self._reports[identity]
+
+
+_trials: ContextVar[Trials | None] = ContextVar("trials", default=None)
+_listeners: ContextVar[tuple[list[Report], ...]] = ContextVar("listeners", default=())
+
+
+@contextmanager
+def trials() -> Iterator[Trials]:
+    """Make every launch in the block a trial."""
+    token = _trials.set(current := Trials())
+    try:
+        yield current
+    finally:
+        _trials.reset(token)
+
+
+def current_trials() -> Trials | None:
+    return _trials.get()
+
+
+@contextmanager
+def collected() -> Iterator[list[Report]]:
+    """The reports of the launches in the block."""
+    reports: list[Report] = []
+    token = _listeners.set((*_listeners.get(), reports))
+    try:
+        yield reports
+    finally:
+        _listeners.reset(token)
+
+
+def milliseconds(cycles: int, machine: Machine) -> float:
+    return cycles / (machine.chip.clock_ghz * 1e6)
+
+
+def record(report: Report, in_dram: list[str]) -> Report:
+    for reports in _listeners.get():
+        reports.append(report)
+    if log_file := active_settings().log_file:
+        line = json.dumps(_entry(report) | {"held_in_dram": in_dram})
+        with open(log_file, "ab", buffering=0) as log:  # one write, so that lines of several processes never mix
+            log.write(f"{line}\n".encode())
+    return report
+
+
+def _entry(report: Report) -> dict[str, Any]:
+    keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
+    utilisation = sum(report.pe_cycles) / (len(report.pe_cycles) * report.cycles) if report.cycles else 0.0
+    return {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}

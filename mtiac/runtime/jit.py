@@ -1,0 +1,185 @@
+"""`@jit`, and `kernel[grid](...)`: compile for these arguments unless that has been done, then launch."""
+
+import difflib
+import os
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from mtiac.language.functions import JitFunction
+from mtiac.passes.options import OPTION_NAMES
+from mtiac.runtime import hooks
+from mtiac.runtime.arrays import MockTensor, is_torch
+from mtiac.runtime.errors import LaunchError
+from mtiac.runtime.executable import Executable, normal_grid
+from mtiac.runtime.settings import active_settings
+from mtiac.runtime.specialize import cache_key, specialize
+from mtiac.sim.interface import Report
+
+if TYPE_CHECKING:
+    from mtiac.runtime.compiler import Compilation
+
+# Launch keywords that tune the code for NVIDIA's or AMD's GPUs. They are accepted and change nothing.
+GPU_OPTIONS = (
+    *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
+    *("enable_fp_fusion", "enable_reflect_ftz", "allow_flush_denorm", "sanitize_overflow", "instrumentation_mode"),
+    *("launch_cooperative_grid", "launch_pdl", "extern_libs", "ir_override", "ptx_version", "ptx_options", "sched4reg"),
+    *("num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer", "stream"),
+    *("waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "llvm_fn_attrs", "wgp_cu_mode"),
+)
+LAUNCH_KEYWORDS = (*OPTION_NAMES, "dram", "debug", *GPU_OPTIONS)
+
+
+class KernelInterface:
+    """Anything that is launched as `kernel[grid](...)`."""
+
+    arg_names: list[str]
+
+    def run(self, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def warmup(self, /, *args: Any, grid: Any, **kwargs: Any) -> Any:
+        """Compile without launching. A torch dtype may stand for a tensor."""
+        args = tuple(MockTensor(each) if is_torch(each, "dtype") else each for each in args)
+        return self.run(*args, grid=grid, warmup=True, **kwargs)
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return partial(self.run, grid=grid, warmup=False)
+
+    def __class_getitem__(cls, _: Any) -> type:
+        return cls
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledKernel:
+    """One specialisation of a kernel. A launch returns it with that launch's `report`."""
+
+    function: "JITFunction"
+    asm: "Compilation"
+    constants: Mapping[str, Any]  # the constexpr parameters' values
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # launch keywords that are not parameters
+    report: Report | None = None
+
+    n_regs = 32  # a core's integer registers
+    n_spills = 0  # Triton counts a GPU thread's; there are none here
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def elf(self) -> bytes:
+        return self.asm.elf
+
+    @property
+    def metadata(self) -> SimpleNamespace:
+        """What scripts read of a kernel that Triton compiled. `shared` is the local memory used, in bytes."""
+        gpu_options = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, **self.keywords}
+        return SimpleNamespace(name=self.name, shared=self.asm.metadata.local_bytes, **gpu_options)
+
+    def _init_handles(self) -> None:
+        """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        """Launch with the same constants and options. Arguments that the code does not suit get code that does."""
+
+        def launch(*args: Any, **kwargs: Any) -> Any:
+            names = self.function.arg_names
+            if len(args) == len(names) - len(self.constants):
+                args, kwargs = (), dict(zip([n for n in names if n not in self.constants], args, strict=True)) | kwargs
+            constants = {name: value for name, value in self.constants.items() if name not in names[: len(args)]}
+            return self.function[grid](*args, **{**constants, **self.keywords, **kwargs})
+
+        return launch
+
+
+class JITFunction(JitFunction, KernelInterface):
+    """A kernel, or a function that kernels call."""
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        do_not_specialize: Iterable[int | str] | None = None,
+        do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+        debug: bool | None = None,
+        launch_metadata: Callable[..., dict[str, Any]] | None = None,
+        noinline: bool | None = None,  # this and the next two are Triton's, and change nothing
+        repr: Callable[..., str] | None = None,
+        version: Any = None,
+    ) -> None:
+        super().__init__(fn)
+        self.do_not_specialize = self._names(do_not_specialize)
+        self.do_not_specialize_on_alignment = self._names(do_not_specialize_on_alignment)
+        self.debug, self.launch_metadata = debug, launch_metadata
+        self.constexprs = [parameter.num for parameter in self.params if parameter.is_constexpr]
+        self.pre_run_hooks: list[Callable[..., Any]] = []
+        self._compilations: dict[Hashable, Compilation] = {}
+
+    def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
+        self.pre_run_hooks.append(hook)
+
+    def run(self, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> CompiledKernel:
+        for hook in self.pre_run_hooks:
+            hook(*args, **kwargs)
+        bound, keywords = self._bind(args, kwargs)
+        special = specialize(self, bound, self.do_not_specialize, self.do_not_specialize_on_alignment)
+        kernel = self.compile(special.arguments, keywords)
+        if warmup:
+            return kernel
+        sizes = normal_grid(grid(bound) if callable(grid) else grid)
+        describe = partial(self.launch_metadata, sizes, kernel.metadata, bound) if self.launch_metadata else dict
+        with hooks.launching(self.name, describe):
+            report = Executable(kernel.elf, kernel.asm.metadata).launch(sizes, special.values, keywords.get("dram", ()))
+        return replace(kernel, report=report)
+
+    def compile(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledKernel:
+        """The kernel for these arguments, described as the frontend takes them."""
+        from mtiac.runtime.compiler import Compilation  # MLIR is slow to load
+
+        hooks.before_compile(self, arguments, keywords)
+        settings = active_settings()
+        options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
+        key = cache_key(arguments), options, settings.machine(), debug
+        if key not in self._compilations or self._compilations[key].globals_read.changed():
+            compilation = Compilation(self, arguments, options, settings.machine(), settings.instruments(), debug)
+            compilation.finish()
+            self._compilations[key] = compilation
+        constants = {self.arg_names[number]: arguments[number] for number in self.constexprs}
+        return CompiledKernel(self, self._compilations[key], constants, keywords)
+
+    def wants_debug(self, keywords: Mapping[str, Any]) -> bool:
+        """Whether `tl.device_assert` checks anything."""
+        return bool(keywords.get("debug", self.debug)) or os.environ.get("TRITON_DEBUG", "0") not in ("", "0")
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Each parameter's argument, and the keywords that are not parameters."""
+        keywords = {name: value for name, value in kwargs.items() if name not in self.arg_names}
+        for name in keywords.keys() - LAUNCH_KEYWORDS:
+            close = difflib.get_close_matches(name, [*self.arg_names, *LAUNCH_KEYWORDS], n=1)
+            advice = f"did you mean `{close[0]}`?" if close else f"its parameters are {', '.join(self.arg_names)}"
+            raise LaunchError(f"`{name}` is neither a parameter of {self.name} nor an option; {advice}")
+        try:
+            bound = self.signature.bind(*args, **{name: kwargs[name] for name in kwargs.keys() - keywords.keys()})
+        except TypeError as error:
+            raise LaunchError(f"{self.name}({', '.join(self.arg_names)}): {error}") from None
+        bound.apply_defaults()
+        return dict(bound.arguments), keywords
+
+    def _names(self, chosen: Iterable[int | str] | None) -> Collection[str]:
+        chosen = set(chosen or ())
+        return [parameter.name for parameter in self.params if {parameter.num, parameter.name} & chosen]
+
+
+def jit(fn: Any = None, **options: Any) -> Any:
+    """Make a kernel of a function, or of a kernel of real Triton's. The options are those of `triton.jit`."""
+    if fn is None:
+        return partial(jit, **options)
+    if hasattr(fn, "arg_names") and hasattr(fn, "fn"):
+        if hasattr(fn.fn, "arg_names"):
+            raise LaunchError("jit goes directly above the function, below autotune and heuristics")
+        carried = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
+        return JITFunction(fn.fn, **{name: getattr(fn, name, None) for name in carried} | options)
+    return JITFunction(fn, **options)

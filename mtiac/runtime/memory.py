@@ -1,0 +1,91 @@
+"""Memory that kernels reach by address alone, which arguments overlap, and undoing a launch's stores."""
+
+import gc
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from mtiac.runtime.arrays import TensorWrapper, as_array, host_buffer
+from mtiac.runtime.errors import LaunchError
+from mtiac.sim.interface import Buffer, Bytes
+
+_registered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+
+
+def register(array: Any) -> int:
+    """Let kernels reach an array that is not among their arguments, for as long as it lives. Gives its address."""
+    if isinstance(array, TensorWrapper):
+        array = array.base
+    if (seen := as_array("array", array)) is None or seen.memory is None:
+        raise LaunchError(f"mtiac.register takes a NumPy array or a torch tensor, not a {type(array).__name__}")
+    _registered[id(array)] = array
+    return seen.address
+
+
+def set_allocator(allocator: Callable[..., Any] | None) -> None:
+    """Accepted for scripts written for a GPU. Descriptors made in a kernel need no global memory here."""
+
+
+def registered_buffers() -> list[Buffer]:
+    arrays = [as_array("a registered array", each) for each in list(_registered.values())]
+    return [array.memory for array in arrays if array and array.memory]
+
+
+def find_buffer(address: int) -> Buffer | None:
+    """The largest registered array that holds the address, or else the storage of a live torch tensor."""
+    holders = [buffer for buffer in registered_buffers() if address in span_of(buffer)]
+    if holders:
+        return max(holders, key=lambda buffer: buffer.data.size)
+    for storage in _live_storages():
+        if address in (span := range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())):
+            return host_buffer("a torch tensor", storage, span, span.start)
+    return None
+
+
+def _live_storages() -> Iterator[Any]:
+    if (torch := sys.modules.get("torch")) is None:
+        return
+    for candidate in gc.get_objects():
+        # Not isinstance, which would wake every lazy proxy in the process.
+        if issubclass(type(candidate), torch.Tensor):
+            with suppress(RuntimeError, NotImplementedError):  # sparse tensors and wrappers have no storage
+                if (storage := candidate.untyped_storage()).device.type == "cpu" and storage.data_ptr():
+                    yield storage
+
+
+def span_of(buffer: Buffer) -> range:
+    return range(buffer.address, buffer.address + buffer.data.size)
+
+
+def overlap_groups(buffers: Sequence[Buffer | None]) -> list[int]:
+    """A number for each buffer, shared by those that overlap one another or one registered array.
+
+    The numbers count up in order of first use, so they do not depend on where the host put the arrays.
+    """
+    spans = [span_of(each) if each else range(0) for each in (*buffers, *registered_buffers())]
+    leaders, leader, end = list(range(len(spans))), 0, 0
+    for index in sorted((index for index, span in enumerate(spans) if span), key=lambda index: spans[index].start):
+        if spans[index].start >= end:
+            leader = index
+        leaders[index], end = leader, max(end, spans[index].stop)
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(leader, len(numbers)) for leader in leaders[: len(buffers)]]
+
+
+class Undo:
+    """Copies of the buffers that a launch may change."""
+
+    def __init__(self) -> None:
+        self._copies: list[tuple[Bytes, Bytes]] = []
+
+    def save(self, buffer: Buffer | None) -> Buffer | None:
+        if buffer and buffer.writable:
+            self._copies.append((buffer.data, buffer.data.copy()))
+        return buffer
+
+    def restore(self) -> None:
+        # Oldest last: a buffer found during the launch may overlap one that had already been stored to.
+        for data, copy in reversed(self._copies):
+            data[:] = copy

@@ -1,0 +1,145 @@
+"""Describes a launch's arguments to the compiler: their types, and the few facts that code is specialised on."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
+from mtiac.frontend.foreign import adopt
+from mtiac.language import dtypes
+from mtiac.language.functions import JitFunction, Parameter, constexpr, like, unwrap
+from mtiac.runtime.arrays import Array, as_array, is_torch
+from mtiac.runtime.errors import ArgumentError
+from mtiac.runtime.memory import overlap_groups
+
+DIVISOR = 16
+
+
+@dataclass(frozen=True)
+class Specialization:
+    arguments: tuple[Any, ...]  # one for each parameter, as the frontend takes them
+    values: list[Any]  # the value of each RuntimeValue in `arguments`, depth first: a number or an Array
+
+
+def specialize(
+    function: JitFunction, bound: Mapping[str, Any], unspecialized: Collection[str], unaligned: Collection[str]
+) -> Specialization:
+    """Nothing is assumed of the `unspecialized` parameters, and no divisibility of the `unaligned` ones."""
+    values: list[Any] = []
+    arguments = []
+    for parameter in function.params:
+        name = parameter.name
+        if parameter.is_constexpr:
+            arguments.append(_constant(name, bound[name]))
+        else:
+            describer = _Describer(parameter, name not in unspecialized, name not in (*unspecialized, *unaligned))
+            arguments.append(describer.describe(name, bound[name]))
+            values += describer.values
+    groups = iter(overlap_groups([value.memory for value in values if isinstance(value, Array)]))
+    facts = iter([next(groups) if isinstance(value, Array) else None for value in values])
+    return Specialization(with_alias_groups(tuple(arguments), lambda _: next(facts)), values)
+
+
+def with_alias_groups(argument: Any, group_of: Any) -> Any:
+    """The argument with `group_of(value)` as the alias group of each RuntimeValue in it, taken depth first."""
+    if isinstance(argument, RuntimeValue):
+        return replace(argument, alias_group=group_of(argument))
+    if isinstance(argument, HostDescriptor):
+        base, shape, strides = with_alias_groups((argument.base, argument.shape, argument.strides), group_of)
+        return replace(argument, base=base, shape=shape, strides=strides)
+    if isinstance(argument, tuple):
+        return like(argument, [with_alias_groups(member, group_of) for member in argument])
+    return argument
+
+
+def cache_key(argument: Any) -> Hashable:
+    """Equal only for arguments that compile alike: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
+    if isinstance(argument, tuple | list):
+        return type(argument), *map(cache_key, argument)
+    if isinstance(argument, float) or not isinstance(argument, Hashable):
+        return type(argument), repr(argument)
+    return type(argument), argument
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python number that it holds."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def scalar_type(name: str, value: bool | int | float) -> dtypes.dtype:
+    if isinstance(value, bool | float):
+        return dtypes.int1 if isinstance(value, bool) else dtypes.float32
+    for candidate in (dtypes.int32, dtypes.int64, dtypes.uint64):
+        if candidate.get_int_min_value() <= value <= candidate.get_int_max_value():
+            return candidate
+    raise ArgumentError(name, f"is {value}, which does not fit in 64 bits")
+
+
+def _constant(name: str, value: Any) -> Any:
+    value = plain(unwrap(adopt(value)))
+    if isinstance(value, tuple | list):
+        members = [_constant(name, member) for member in value]
+        return like(value, members) if isinstance(value, tuple) else members
+    if isinstance(value, np.ndarray) or is_torch(value):
+        raise ArgumentError(name, "is an array, and its parameter is a tl.constexpr; pass a Python value")
+    return value
+
+
+def _is_constant(value: Any) -> bool:
+    is_marked = type(value).__name__ == constexpr.__name__  # ours or real Triton's
+    return is_marked or value is None or isinstance(adopt(value), str | dtypes.dtype | JitFunction)
+
+
+@dataclass
+class _Describer:
+    """Describes the argument of one parameter that is not a constexpr, and gathers its run-time values."""
+
+    parameter: Parameter
+    notes_ones: bool
+    notes_divisibility: bool
+    values: list[Any] = field(default_factory=list)
+
+    def describe(self, name: str, value: Any) -> Any:
+        value = plain(value)
+        if isinstance(value, int | float):
+            return self._number(value, self.parameter.type or scalar_type(name, value))
+        if array := as_array(name, value):
+            return self._pointer(name, array)
+        if isinstance(value, tuple):
+            return like(value, [self.describe(f"{name}.{index}", member) for index, member in enumerate(value)])
+        if all(hasattr(value, each) for each in ("base", "strides", "block_shape")):
+            return self._descriptor(name, value)
+        if _is_constant(value):
+            return _constant(name, value)
+        advice = (
+            "pass np.array(...) for a pointer, or a tuple" if isinstance(value, list) else "pass an array or a number"
+        )
+        raise ArgumentError(name, f"is a {type(value).__name__}, which a kernel cannot take; {advice}")
+
+    def _number(self, value: float, type_: dtypes.dtype) -> RuntimeValue:
+        self.values.append(value)
+        if type_.is_floating() or type_.is_bool():
+            return RuntimeValue(type_)
+        is_one = value == 1 and self.notes_ones and not self.parameter.type
+        return RuntimeValue(type_, self._divisibility(value), 1 if is_one else None)
+
+    def _pointer(self, name: str, array: Array) -> RuntimeValue:
+        declared = self.parameter.type
+        if declared and not declared.is_ptr():
+            raise ArgumentError(name, f"is an array, and its parameter is annotated as {declared.signature}")
+        self.values.append(replace(array, element=declared.element_ty) if declared else array)
+        type_ = declared or dtypes.pointer_type(array.element, const=self.parameter.is_const)
+        return RuntimeValue(type_, self._divisibility(array.address))
+
+    def _descriptor(self, name: str, descriptor: Any) -> HostDescriptor:
+        if not (array := as_array(name, descriptor.base)):
+            raise ArgumentError(name, f"describes a {type(descriptor.base).__name__}, not an array")
+        base = self._pointer(name, array)
+        shape = tuple(self._number(int(size), dtypes.int32) for size in descriptor.shape)
+        strides = tuple(self._number(int(stride), dtypes.int64) for stride in descriptor.strides)
+        return HostDescriptor(base, shape, strides, _constant(name, tuple(descriptor.block_shape)), descriptor.padding)
+
+    def _divisibility(self, value: float) -> int | None:
+        return DIVISOR if self.notes_divisibility and value % DIVISOR == 0 else None

@@ -1,0 +1,114 @@
+"""`triton.testing`: benchmarks in the simulator's time."""
+
+import csv
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mtiac.runtime import history
+from mtiac.runtime.arrays import is_torch
+from mtiac.runtime.settings import active_settings
+
+
+def do_bench(
+    fn: Callable[[], Any],
+    warmup: int = 25,
+    rep: int = 100,
+    grad_to_none: Sequence[Any] | None = None,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+) -> Any:
+    """Call `fn` once and give the simulated milliseconds of its launches. Every statistic of one run is the same."""
+    for tensor in grad_to_none or ():
+        tensor.grad = None
+    with history.collected() as reports:
+        fn()
+    if reports:
+        time = history.milliseconds(sum(report.cycles for report in reports), active_settings().machine())
+    else:
+        time = math.nan
+        _notice("do_bench gives NaN: its function launched no kernel, and only kernels have a simulated time")
+    if quantiles is not None:
+        return time if len(quantiles) == 1 else [time] * len(quantiles)
+    return [time] if return_mode == "all" else time
+
+
+def do_bench_cudagraph(fn: Callable[[], Any], rep: int = 20, *args: Any, **kwargs: Any) -> Any:
+    return do_bench(fn, 0, rep, *args, **kwargs)
+
+
+def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:
+    """Compare arrays or tensors. A tolerance may be a function of `x`'s type."""
+    atol, rtol = (each(x.dtype) if callable(each) else each for each in (atol, rtol))
+    actual, desired = (each.detach().double().numpy() if is_torch(each) else np.asarray(each, float) for each in (x, y))
+    np.testing.assert_allclose(actual, desired, rtol or 0, 1e-2 if atol is None else atol, err_msg=err_msg)
+
+
+def get_dram_gbps(device: Any = None) -> float:
+    machine = active_settings().machine()
+    return machine.dram.bytes_per_cycle * machine.chip.clock_ghz
+
+
+@dataclass
+class Benchmark:
+    """A sweep: a row for each of `x_vals`, and a column for each of `line_vals`. The rest describes a plot."""
+
+    x_names: Sequence[str]
+    x_vals: Sequence[Any]
+    line_arg: str
+    line_vals: Sequence[Any]
+    line_names: Sequence[str]
+    plot_name: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    xlabel: str = ""
+    ylabel: str = ""
+    x_log: bool = False
+    y_log: bool = False
+    styles: Any = None
+
+
+@dataclass
+class Mark:
+    fn: Callable[..., Any]
+    benchmarks: Benchmark | Sequence[Benchmark]
+
+    def run(self, show_plots: bool = False, print_data: bool = False, save_path: str = "", **kwargs: Any) -> None:
+        """Print each sweep's table or save it as CSV. No plot is drawn. Other keywords go to the function."""
+        if not active_settings().benchmarks:
+            _notice(f"skipped the sweep {self.fn.__name__}, which may take long; mtiac run --benchmarks runs it")
+            return
+        for_triton = ("return_df", "diff_col", "save_precision")
+        kwargs = {name: value for name, value in kwargs.items() if name not in for_triton}
+        for sweep in [self.benchmarks] if isinstance(self.benchmarks, Benchmark) else self.benchmarks:
+            table = [[*sweep.x_names, *sweep.line_names], *(self._row(sweep, x, kwargs) for x in sweep.x_vals)]
+            if print_data or show_plots:
+                _print_table(sweep.plot_name, table)
+            if save_path:
+                Path(save_path).mkdir(parents=True, exist_ok=True)
+                with Path(save_path, f"{sweep.plot_name}.csv").open("w", newline="", encoding="utf-8") as file:
+                    csv.writer(file).writerows(table)
+
+    def _row(self, sweep: Benchmark, x: Any, kwargs: Mapping[str, Any]) -> list[Any]:
+        point = list(x) if isinstance(x, list | tuple) else [x] * len(sweep.x_names)
+        named = {**dict(zip(sweep.x_names, point, strict=True)), **sweep.args, **kwargs}
+        results = [self.fn(**named, **{sweep.line_arg: line}) for line in sweep.line_vals]
+        return point + [result[0] if isinstance(result, list | tuple) else result for result in results]
+
+
+def perf_report(benchmarks: Benchmark | Sequence[Benchmark]) -> Callable[[Callable[..., Any]], Mark]:
+    return lambda fn: Mark(fn, benchmarks)
+
+
+def _print_table(title: str, table: Sequence[Sequence[Any]]) -> None:
+    cells = [[f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    print(f"{title}:", *("  ".join(map(str.rjust, row, widths)) for row in cells), sep="\n")
+
+
+def _notice(text: str) -> None:
+    print(f"mtiac: {text}", file=sys.stderr)

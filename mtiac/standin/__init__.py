@@ -1,0 +1,1 @@
+"""Stands in for the `triton` package, so that scripts written for a GPU import ours."""

@@ -1,0 +1,61 @@
+"""The one device that scripts find when they ask Triton's driver."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mtiac.runtime.settings import active_settings
+from mtiac.runtime.testing import do_bench
+
+# The chip has no warps and no register file to share out. These let a script's occupancy sums come out above zero.
+WARP_SIZE = 32
+REGISTERS = 65536
+
+
+@dataclass(frozen=True)
+class GPUTarget:
+    backend: str
+    arch: int | str
+    warp_size: int
+
+
+class Driver:
+    @property
+    def utils(self) -> "Driver":
+        return self
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("mtia", "mtia-2i", WARP_SIZE)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: Any = None) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("cpu")
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cpu
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return do_bench
+
+    def get_device_properties(self, device: Any = None) -> dict[str, int]:
+        machine = active_settings().machine()
+        kilohertz = round(machine.chip.clock_ghz * 1e6)
+        return {
+            "multiprocessor_count": machine.chip.pes,
+            "max_shared_mem": machine.local.bytes,
+            "max_num_regs": REGISTERS,
+            "warpSize": WARP_SIZE,
+            "sm_clock_rate": kilohertz,
+            # Scripts take bandwidth to be two transfers of this many bits in each cycle.
+            "mem_clock_rate": kilohertz,
+            "mem_bus_width": round(machine.dram.bytes_per_cycle * 8 / 2),
+        }

@@ -1,0 +1,68 @@
+"""The import finder that answers for `triton` and everything under it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+# Holds a `triton.py` that installs the finder. Child interpreters get it through PYTHONPATH.
+BOOTSTRAP_FOLDER = str(Path(__file__).with_name("path"))
+
+
+def install() -> None:
+    """Make `import triton` give ours from now on, in this process and in those it starts."""
+    if FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, FINDER)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
+        del sys.modules[name]
+    if BOOTSTRAP_FOLDER not in sys.path:
+        sys.path.insert(1, BOOTSTRAP_FOLDER)
+    inherited = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([BOOTSTRAP_FOLDER, *inherited]))
+
+
+class _Finder:
+    """Its own loader too. A module under `triton.language` is ours of the same name; the rest are made from a table."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "triton":
+            return None
+        from mtiac.standin.modules import MODULES
+
+        if name in MODULES or (_is_language(name) and find_spec(_ours(name))):
+            return ModuleSpec(name, self, origin=__file__, is_package=True)  # type: ignore[arg-type]
+        # An editable install of real Triton has a finder that would now supply the module.
+        if any(finder.find_spec(name, path) for finder in sys.meta_path if finder is not self):
+            raise ModuleNotFoundError(f"No module named {name!r} in mtiac's stand-in for Triton", name=name)
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        from mtiac.standin.modules import MODULES
+
+        name = module.__name__
+        if _is_language(name):
+            sys.modules[name] = import_module(_ours(name))
+            return
+        vars(module).update(MODULES[name], __file__=__file__)
+        for child in (*MODULES, "triton.language"):
+            if child.rpartition(".")[0] == name:
+                import_module(child)
+
+
+def _is_language(name: str) -> bool:
+    return name.split(".")[1:2] == ["language"]
+
+
+def _ours(name: str) -> str:
+    return name.replace("triton", "mtiac", 1)
+
+
+FINDER = _Finder()
