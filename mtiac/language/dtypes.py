@@ -222,7 +222,9 @@ def parse_type(text: str) -> dtype:
         return pointer_type(parse_type(text[1:].removeprefix("k")), const=text.startswith("*k"))
     if text not in _SPELLINGS:
         known = ", ".join(each.signature for each in SCALAR_TYPES.values())
-        raise CompileError(f"there is no type named {text!r}", hint=f"use one of {known}, with * before it for a pointer")
+        raise CompileError(
+            f"there is no type named {text!r}", hint=f"use one of {known}, with * before it for a pointer"
+        )
     return _SPELLINGS[text]
 
 

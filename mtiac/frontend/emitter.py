@@ -1,0 +1,172 @@
+"""Makes the IR that the language asks for: operations on typed values, and structured control flow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from mtiac.dialects import build, tt
+from mtiac.dialects.mlir import ir
+from mtiac.language.casts import constant
+from mtiac.language.dtypes import dtype, int1, shaped
+from mtiac.language.values import Number, tensor, tensors_in, with_tensors
+from mtiac.target.errors import CompileError
+
+T = TypeVar("T")
+
+MAX_OPERATIONS = 200_000
+_FLOAT_TYPES = {"fp16": ir.F16Type, "bf16": ir.BF16Type, "fp32": ir.F32Type, "fp64": ir.F64Type}
+_EFFECTS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.barrier", "tt.print")
+
+
+def ir_type(type_: dtype) -> ir.Type:
+    if type_.is_block():
+        return build.tensor(type_.shape, ir_type(type_.scalar))
+    if type_.is_ptr():
+        return tt.pointer(ir_type(type_.element_ty))
+    if type_.name in _FLOAT_TYPES:
+        return _FLOAT_TYPES[type_.name].get()
+    if not type_.primitive_bitwidth:
+        raise CompileError(f"there are no values of type {type_}")
+    return build.integer(type_.primitive_bitwidth)
+
+
+def _typed(handles: Sequence[ir.Value], types: Sequence[dtype]) -> tuple[tensor, ...]:
+    return tuple(tensor(handle, type_) for handle, type_ in zip(handles, types, strict=True))
+
+
+@contextmanager
+def new_block(region: ir.Region, types: Sequence[dtype]) -> Iterator[tuple[tensor, ...]]:
+    """Insert into a new block of the region, and give its arguments."""
+    block = region.blocks.append(*map(ir_type, types))
+    with ir.InsertionPoint(block):
+        yield _typed(list(block.arguments), types)
+
+
+def _create(name: str, operands: Any, types: Sequence[dtype] = (), regions: int = 0, **attributes: Any) -> ir.Operation:
+    handles = [each.handle for each in tensors_in(tuple(operands))]
+    return build.create(name, handles, [ir_type(each) for each in types], regions, **attributes)
+
+
+def _types_in(value: Any) -> list[dtype]:
+    return [each.type for each in tensors_in(value)]
+
+
+def _results(operation: ir.Operation, model: T) -> T:
+    rebuilt: T = with_tensors(model, _typed(list(operation.results), _types_in(model)))
+    return rebuilt
+
+
+class Fork:
+    """An `scf.if` in the making. Its result types are only known once both arms are built."""
+
+    def __init__(self, condition: tensor) -> None:
+        self._condition = condition
+        self._draft = _create("scf.if", [condition], regions=2)
+        self._blocks = [region.blocks.append() for region in self._draft.regions]
+        self._yields: tuple[list[tensor], list[tensor]] = [], []
+        self._results: list[tensor] = []
+
+    def arm(self, index: int) -> Any:
+        """A context in which to build the arm taken when the condition is true (0) or false (1)."""
+        return ir.InsertionPoint(self._blocks[index])
+
+    def result(self, type_: dtype, *values: tensor | Number) -> tensor:
+        """The value that each arm gives, or makes from a number. It can be used after `close`."""
+        for index, each in enumerate(values):
+            with self.arm(index):
+                self._yields[index].append(each if isinstance(each, tensor) else constant(each, type_))
+        self._results.append(tensor(None, type_))
+        return self._results[-1]
+
+    def close(self) -> None:
+        operation = _create("scf.if", [self._condition], _types_in(tuple(self._results)), 2)
+        for index, block in enumerate(self._blocks):
+            with self.arm(index):
+                _create("scf.yield", self._yields[index])
+            block.append_to(operation.regions[index])
+        self._draft.erase()
+        for result, handle in zip(self._results, operation.results, strict=True):
+            result.handle = handle
+
+
+class Emitter:
+    """The part of the language's `Builder` that needs no knowledge of Python source."""
+
+    def __init__(self, debug: bool) -> None:
+        self.debug = debug
+        self._spent = 0
+        self._combining = False
+
+    def spend(self) -> None:
+        """Count an operation, a call or an unrolled iteration against the limit."""
+        self._spent += 1
+        if self._spent > MAX_OPERATIONS:
+            hint = "use `range` in place of `tl.static_range`"
+            raise CompileError(f"the kernel has more than {MAX_OPERATIONS} operations once unrolled", hint=hint)
+
+    def operation(
+        self, name: str, operands: Sequence[tensor], results: Sequence[dtype], /, **attributes: Any
+    ) -> tuple[tensor, ...]:
+        self.spend()
+        if self._combining and name in _EFFECTS:
+            raise CompileError("a function that is applied to every lane cannot access memory or print")
+        return _typed(list(_create(name, operands, results, **attributes).results), results)
+
+    def constant(self, number: Number, type_: dtype) -> tensor:
+        return tensor(build.constant(number, ir_type(type_)), type_)
+
+    def compare(self, predicate: str, left: tensor, right: tensor) -> tensor:
+        return tensor(build.compare(predicate, left.handle, right.handle), left.type.with_element_ty(int1))
+
+    def combining(
+        self,
+        name: str,
+        sources: Sequence[tensor],
+        shape: Sequence[int],
+        combine: Callable[..., Sequence[tensor]],
+        **attributes: Any,
+    ) -> tuple[tensor, ...]:
+        scalars = [each.dtype for each in sources]
+        groups = tt.segments([ir_type(each) for each in scalars])
+        if len(groups) > tt.MIXED_GROUPS:
+            message = f"the tensors' types may change at most {tt.MIXED_GROUPS - 1} times from one to the next"
+            raise CompileError(message, hint="list tensors of the same type side by side")
+        results = [shaped(each, shape) for each in scalars]
+        operation = _create(
+            name, sources, results, 1, operandSegmentSizes=groups, resultSegmentSizes=groups, **attributes
+        )
+        outer, self._combining = self._combining, True
+        with new_block(operation.regions[0], scalars * 2) as arguments:
+            _create(f"{name}_return", combine(*arguments), operandSegmentSizes=groups)
+        self._combining = outer
+        return _typed(list(operation.results), results)
+
+    def choose(self, condition: tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+        fork = Fork(condition)
+        with fork.arm(0):
+            first = then()
+        with fork.arm(1):
+            second = otherwise()
+        if _types_in(first) != _types_in(second):
+            raise CompileError(f"one alternative gives {first!r}, and the other {second!r}")
+        pairs = zip(tensors_in(first), tensors_in(second), strict=True)
+        chosen: T = with_tensors(first, [fork.result(a.type, a, b) for a, b in pairs])
+        fork.close()
+        return chosen
+
+    def repeat_while(self, state: T, condition: Callable[[T], tensor], body: Callable[[T], T]) -> T:
+        types = _types_in(state)
+        loop = _create("scf.while", [state], types, 2)
+        with new_block(loop.regions[0], types) as arguments:
+            _create("scf.condition", [condition(with_tensors(state, arguments)), arguments])
+        with new_block(loop.regions[1], types) as arguments:
+            _create("scf.yield", [body(with_tensors(state, arguments))])
+        return _results(loop, state)
+
+    def repeat_for(self, bounds: Sequence[tensor], state: T, body: Callable[[tensor, T], T]) -> T:
+        """`bounds` are the start, the end and a positive step."""
+        types = _types_in(state)
+        loop = _create("scf.for", [*bounds, state], types, 1)
+        with new_block(loop.regions[0], [bounds[0].type, *types]) as (counter, *arguments):
+            _create("scf.yield", [body(counter, with_tensors(state, arguments))])
+        return _results(loop, state)

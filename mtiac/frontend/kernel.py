@@ -1,0 +1,144 @@
+"""Translates a kernel, with every call inlined, to one `func.func`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import MethodType
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.dialects import build
+from mtiac.dialects.mlir import ir
+from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
+from mtiac.frontend.emitter import Emitter, ir_type, new_block
+from mtiac.frontend.expressions import CallSite
+from mtiac.frontend.foreign import adopt, call_builtin
+from mtiac.frontend.statements import Body
+from mtiac.language.builder import ACTIVE
+from mtiac.language.descriptors import describe
+from mtiac.language.functions import JitFunction, like
+from mtiac.target.errors import CompileError
+
+MAX_CALL_DEPTH = 100
+_PYTHON_FRAMES = 10_000
+
+
+class Inliner(Emitter):
+    """The language's `Builder`."""
+
+    def __init__(self, debug: bool, reads: GlobalsRead) -> None:
+        super().__init__(debug)
+        self._reads = reads
+        self._stack: list[Body] = []
+
+    def inline(self, function: JitFunction, arguments: dict[str, Any]) -> Any:
+        self.spend()
+        if len(self._stack) > MAX_CALL_DEPTH:
+            message = f"calls are nested more than {MAX_CALL_DEPTH} deep"
+            raise CompileError(message, self._stack[-1].here.positions[:3], "end recursion on a constexpr condition")
+        self._stack.append(Body(function, self._stack[-1].here if self._stack else CallSite(), self, self._reads))
+        result = self._stack[-1].run(arguments)
+        self._stack.pop()
+        return result
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(function, MethodType) and isinstance(function.__func__, JitFunction):
+            function, args = function.__func__, (function.__self__, *args)
+        if isinstance(function, JitFunction):
+            try:
+                bound = function.signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise CompileError(f"cannot call `{function.name}`: {error}") from None
+            bound.apply_defaults()
+            return self.inline(function, {name: adopt(each) for name, each in bound.arguments.items()})
+        if function in (int, float) and any(isinstance(each, tl.tensor) for each in args):
+            raise CompileError(f"`{function.__name__}` is for compile-time values", hint="convert with `.to(...)`")
+        if getattr(function, "__triton_builtin__", False):
+            return adopt(call_builtin(function, args, kwargs))
+        return adopt(function(*args, **kwargs))
+
+
+def _runtime_values(argument: Any, name: str) -> Iterator[tuple[str, RuntimeValue]]:
+    if isinstance(argument, RuntimeValue):
+        yield name, argument
+    elif isinstance(argument, HostDescriptor):
+        yield name, argument.base
+        yield from _runtime_values(argument.shape, f"{name}.shape")
+        yield from _runtime_values(argument.strides, f"{name}.strides")
+    elif isinstance(argument, tuple):
+        for index, each in enumerate(argument):
+            yield from _runtime_values(each, f"{name}.{index}")
+
+
+def _with_values(argument: Any, values: Iterator[Any]) -> Any:
+    """The argument as the kernel sees it, given its run-time values in the order of `_runtime_values`."""
+    if isinstance(argument, RuntimeValue):
+        return next(values)
+    if isinstance(argument, HostDescriptor):
+        base, shape, strides = _with_values((argument.base, argument.shape, argument.strides), values)
+        return describe(base, shape, strides, argument.block_shape, argument.padding)
+    if isinstance(argument, tuple):
+        return like(argument, [_with_values(each, values) for each in argument])
+    return adopt(argument)
+
+
+def _attributes(name: str, value: RuntimeValue) -> ir.Attribute:
+    facts = {"divisibility": value.divisibility, "equals": value.equals, "alias_group": value.alias_group}
+    known = {"name": name, "type": value.type.signature} | {key: int(n) for key, n in facts.items() if n is not None}
+    return ir.DictAttr.get({f"tt.{key}": build.attribute(each) for key, each in known.items()})
+
+
+@contextmanager
+def _building(inliner: Inliner) -> Iterator[None]:
+    token, frames = ACTIVE.set(inliner), sys.getrecursionlimit()
+    sys.setrecursionlimit(max(frames, _PYTHON_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(frames)
+        ACTIVE.reset(token)
+
+
+def _translate(function: JitFunction, arguments: dict[str, Any], inliner: Inliner, fold_ones: bool) -> ir.Module:
+    inputs = [found for name, each in arguments.items() for found in _runtime_values(each, name)]
+    types = [value.type for _, value in inputs]
+    with ir.Location.file(function.file, function.line, function.indent + 1), _building(inliner):
+        module = ir.Module.create()
+        with ir.InsertionPoint(module.body):
+            kernel = build.create(
+                "func.func",
+                [],
+                [],
+                1,
+                sym_name=function.name,
+                function_type=ir.FunctionType.get([ir_type(each) for each in types], []),
+                arg_attrs=ir.ArrayAttr.get([_attributes(*each) for each in inputs]),
+            )
+        with new_block(kernel.regions[0], types) as tensors:
+            pairs = zip(inputs, tensors, strict=True)
+            values = (1 if fold_ones and _is_one(value) else tensor for (_, value), tensor in pairs)
+            inliner.inline(function, {name: _with_values(each, values) for name, each in arguments.items()})
+            build.create("func.return")
+    return module
+
+
+def _is_one(value: RuntimeValue) -> bool:
+    return value.equals == 1 and value.type == tl.int32
+
+
+def build_module(
+    function: Any, arguments: Sequence[Any], *, debug: bool = False, globals_read: GlobalsRead | None = None
+) -> ir.Module:
+    """The kernel in the `tt` dialect. Call it inside `mlir_context()`.
+
+    `arguments` has an entry for each parameter: a `RuntimeValue`, a `HostDescriptor`, a tuple of entries, or a
+    compile-time value. Each `RuntimeValue`, depth first, becomes an argument of the function.
+    """
+    kernel = adopt(function)
+    named = dict(zip(kernel.arg_names, arguments, strict=True))
+    reads = globals_read or GlobalsRead()
+    # Triton turns an argument of 1 into a constexpr. A kernel that cannot take that still gets its chance.
+    if any(_is_one(value) for _, value in _runtime_values(tuple(arguments), "")):
+        with suppress(CompileError):
+            return _translate(kernel, named, Inliner(debug, reads), fold_ones=True)
+    return _translate(kernel, named, Inliner(debug, reads), fold_ones=False)

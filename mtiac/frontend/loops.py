@@ -1,0 +1,37 @@
+"""Turns a `range` into the bounds of an `scf.for`, which counts upward in signed 32-bit or 64-bit integers."""
+
+import functools
+from collections.abc import Callable
+
+import mtiac.language as tl
+from mtiac.language.arithmetic import common_type
+from mtiac.language.casts import type_of
+from mtiac.language.program import Bounds
+from mtiac.language.shapes import item
+from mtiac.language.values import Operand
+from mtiac.target.errors import CompileError
+
+
+def counted(bounds: Bounds) -> tuple[list[tl.tensor], Callable[[tl.tensor], tl.tensor]]:
+    """The loop's start, end and step, and how the kernel's variable follows from its counter."""
+    given = (bounds.start, bounds.end, bounds.step)
+    if not all(type_of(each).is_int() for each in given):
+        raise CompileError(f"a loop's bounds must be integers, not {', '.join(str(type_of(each)) for each in given)}")
+    variable = functools.reduce(common_type, map(type_of, given))
+    counter = tl.int64 if variable.int_bitwidth > 32 else tl.int32
+    start, end, step = (item(tl.cast(each, counter)) for each in given)
+    if _is_positive(bounds.step):
+        return [start, end, step], lambda index: index.to(variable)
+    if isinstance(bounds.step, int):
+        trips = tl.cdiv(start - end, -bounds.step)
+    else:
+        trips = tl.where(
+            step == 0, 0, tl.cdiv(tl.where(step < 0, start - end, end - start), tl.maximum(tl.abs(step), 1))
+        )
+    return [tl.cast(0, counter), trips, tl.cast(1, counter)], lambda index: (start + index * step).to(variable)
+
+
+def _is_positive(step: Operand) -> bool:
+    if isinstance(step, tl.tensor):
+        return getattr(step.handle.owner, "name", None) == "tt.get_num_programs"
+    return step > 0

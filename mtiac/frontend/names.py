@@ -1,0 +1,93 @@
+"""What a name means when it is not a local variable, and what an attribute means."""
+
+import builtins
+import functools
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.frontend.arguments import GlobalsRead
+from mtiac.frontend.foreign import adopt
+from mtiac.language.aggregates import Aggregate
+from mtiac.language.functions import ConstexprFunction, JitFunction
+from mtiac.language.values import Number, Record
+from mtiac.target.errors import CompileError
+
+
+def _extreme(python: Callable[..., Any], runtime: Callable[..., tl.tensor]) -> Callable[..., Any]:
+    def extreme(*values: Any, **options: Any) -> Any:
+        if any(isinstance(each, tl.tensor) for each in values):
+            if len(values) < 2:
+                name = python.__name__
+                raise CompileError(f"`{name}` needs two or more values", hint=f"to reduce a tensor, use tl.{name}")
+            return functools.reduce(functools.partial(runtime, **options), values)
+        return python(*values, **options)
+
+    return extreme
+
+
+_BUILTINS: dict[str, Any] = {
+    **{name: getattr(builtins, name) for name in ("len", "list", "int", "float", "isinstance", "hasattr")},
+    "getattr": lambda owner, name, *default: (
+        attribute(owner, name) if hasattr(owner, name) or not default else default[0]
+    ),
+    "range": tl.range,
+    "print": tl.device_print,
+    "min": _extreme(min, tl.minimum),
+    "max": _extreme(max, tl.maximum),
+}
+
+
+def _is_constant(value: Any) -> bool:
+    """Whether a global can be relied on not to change under the kernel."""
+    if isinstance(value, type) and (issubclass(value, Aggregate) or hasattr(value, "_fields")):
+        return True
+    kinds = (tl.constexpr, tl.dtype, ModuleType, JitFunction, ConstexprFunction)
+    marked = getattr(value, "__triton_builtin__", False)
+    home = getattr(value, "__module__", None) or ""
+    return value is None or isinstance(value, kinds) or marked or home.startswith(("mtiac.language", "triton."))
+
+
+def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
+    try:
+        found = reads.read(function.fn, function.lookup, name)
+    except KeyError:
+        if name in _BUILTINS:
+            return _BUILTINS[name]
+        if hasattr(builtins, name):
+            hint = f"use tl.{name}" if hasattr(tl, name) else "call it from a @triton.constexpr_function"
+            raise CompileError(f"Python's `{name}` is not available in a kernel", hint=hint) from None
+        hint = "a variable first assigned in a loop, or in one branch of a run-time `if`, does not outlive it"
+        raise CompileError(f"`{name}` is not defined", hint=hint) from None
+    value = adopt(found)
+    allowed = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "0").lower() in ("1", "true", "on")
+    if not (_is_constant(found) or _is_constant(value) or allowed):
+        if callable(found):
+            hint = "decorate it with @triton.jit or @triton.constexpr_function"
+        else:
+            hint = f"define it as `{name} = tl.constexpr(...)`, or pass it as an argument"
+        raise CompileError(f"a kernel cannot use the global `{name}`, which is not a constexpr", hint=hint)
+    return value
+
+
+def type_of_value(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tl.tuple_type(map(type_of_value, value))
+    return value.type if isinstance(value, tl.tensor | Record) else tl.constexpr_type(value)
+
+
+def attribute(owner: Any, name: str) -> Any:
+    """Compile-time values are plain objects here, but they answer to what Triton's wrappers have."""
+    if hasattr(owner, name):
+        return adopt(getattr(owner, name))
+    if not isinstance(owner, tl.tensor | Record | ModuleType):
+        if name == "type":
+            return type_of_value(owner)
+        if name == "value" or (name == "values" and isinstance(owner, tuple)):
+            return owner
+    if isinstance(owner, Number) and name in ("to", "dtype", "shape"):
+        return getattr(tl.to_tensor(owner), name)
+    shown = f"module `{owner.__name__.replace('mtiac', 'triton', 1)}`" if isinstance(owner, ModuleType) else repr(owner)
+    raise CompileError(f"{shown} has no attribute `{name}`")

@@ -1,0 +1,217 @@
+"""Runs a jit function's statements: assignments, branches, loops and returns."""
+
+import ast
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.frontend import loops
+from mtiac.frontend.emitter import Fork
+from mtiac.frontend.expressions import Expressions, as_condition, as_runtime
+from mtiac.frontend.merging import UNUSED, merge, reassigned
+from mtiac.language.program import Bounds
+from mtiac.language.values import Record
+from mtiac.target.errors import CompileError, SourcePosition
+
+Step = Callable[[], None]
+
+# The IR has no early exit, so two hidden variables say whether the function has returned, and with what.
+_RETURNED, _RESULT = "<returned>", "<result>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(source: str) -> ast.FunctionDef:
+    definition = ast.parse(source).body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    return definition
+
+
+class Body(Expressions):
+    def definition(self) -> ast.FunctionDef:
+        try:
+            return _parse(self.function.src)
+        except SyntaxError as error:
+            hint = "indent all of its lines, those inside strings too, at least as far as its `def`"
+            position = SourcePosition(self.function.file, self.function.line)
+            raise CompileError(f"cannot parse `{self.function.name}`: {error.msg}", [position], hint) from None
+
+    def run(self, arguments: dict[str, Any]) -> Any:
+        """Inline the function, and give its result."""
+        self.scope = {**arguments, _RETURNED: False, _RESULT: UNUSED}
+        self._loop_depth = 0
+        self._declared_constexpr: set[str] = set()
+        definition = self.definition()
+        with self.at(definition):
+            self._run_steps(deque([*self._steps(definition.body), lambda: self.scope.update({_RETURNED: True})]))
+        return None if self.scope[_RESULT] is UNUSED else self.scope[_RESULT]
+
+    def _steps(self, statements: Iterable[ast.stmt]) -> list[Step]:
+        return [functools.partial(self.visit, each) for each in statements]
+
+    def _block(self, statements: Iterable[ast.stmt]) -> None:
+        self._run_steps(deque(self._steps(statements)))
+
+    def _run_steps(self, steps: deque[Step]) -> None:
+        while steps and self.scope[_RETURNED] is False:
+            steps.popleft()()
+        if steps and isinstance(self.scope[_RETURNED], tl.tensor):
+
+            def resume() -> None:
+                self.scope.update({_RETURNED: False, _RESULT: UNUSED})
+                self._run_steps(steps)
+
+            self._branch(~self.scope[_RETURNED], resume, lambda: self.scope.update({_RETURNED: True}))
+
+    def _branch(self, condition: tl.tensor, *arms: Step) -> None:
+        fork, before, scopes = Fork(condition), self.scope, []
+        for index, arm in enumerate(arms):
+            self.scope = dict(before)
+            with fork.arm(index):
+                arm()
+            scopes.append(self.scope)
+        first, second = scopes
+        self.scope = {name: merge(fork, first[name], second[name], "the result") for name in (_RETURNED, _RESULT)}
+        going_on = [each for each in scopes if each[_RETURNED] is not True]
+        for name in going_on[0] if going_on else ():
+            if name in self.scope or name not in going_on[-1]:
+                continue
+            values = [UNUSED if each[_RETURNED] is True else each[name] for each in scopes]
+            if name in before and len(going_on) == 2:
+                values = [reassigned(name, before[name], each, "`if`") for each in values]
+            unchanged = name in before and all(each is UNUSED or each is before[name] for each in values)
+            self.scope[name] = before[name] if unchanged else merge(fork, values[0], values[1], f"`{name}`")
+        fork.close()
+
+    def visit_If(self, node: ast.If) -> None:
+        with self.at(node.test):
+            condition = as_condition(self.visit(node.test))
+        if isinstance(condition, tl.tensor):
+            self._branch(condition, lambda: self._block(node.body), lambda: self._block(node.orelse))
+        else:
+            self._block(node.body if condition else node.orelse)
+
+    def visit_Return(self, node: ast.Return) -> None:
+        if self._loop_depth:
+            raise CompileError("cannot `return` from inside a loop", hint="use a `while` loop that tests a flag")
+        result = self.visit(node.value)
+        self.scope.update({_RETURNED: True, _RESULT: result})
+
+    def _carried(self, node: ast.For | ast.While) -> list[str]:
+        """The existing variables that the loop may assign."""
+        if node.orelse:
+            raise CompileError("a loop cannot have an `else` in a kernel")
+        inside = (each for statement in node.body for each in ast.walk(statement))
+        assigned = {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        return [name for name in self.scope if name in assigned]
+
+    def _iterate(self, statements: list[ast.stmt], carried: dict[str, Any], own: dict[str, Any]) -> tuple[Any, ...]:
+        """Translate a loop's body, and give the carried variables' next values."""
+        outer, self.scope = self.scope, self.scope | carried | own
+        self._loop_depth += 1
+        self._block(statements)
+        self._loop_depth -= 1
+        inner, self.scope = self.scope, outer
+        return tuple(reassigned(name, old, inner[name], "loop") for name, old in carried.items())
+
+    def visit_While(self, node: ast.While) -> None:
+        carried = self._carried(node)
+
+        def named(state: tuple[Any, ...]) -> dict[str, Any]:
+            return dict(zip(carried, state, strict=True))
+
+        def test(state: tuple[Any, ...]) -> tl.tensor:
+            outer, self.scope = self.scope, self.scope | named(state)
+            with self.at(node.test):
+                condition = as_condition(self.visit(node.test))
+                if condition is True:
+                    raise CompileError("this loop never ends", hint="test a variable that the body changes")
+                if any(isinstance(each, ast.NamedExpr) for each in ast.walk(node.test)):
+                    raise CompileError("a loop's condition cannot assign", hint="assign before the loop and in it")
+            self.scope = outer
+            return tl.to_tensor(condition)
+
+        initial = tuple(self.scope[name] for name in carried)
+        final = self.emitter.repeat_while(initial, test, lambda state: self._iterate(node.body, named(state), {}))
+        self.scope.update(named(final))
+
+    def visit_For(self, node: ast.For) -> None:
+        bounds = self.visit(node.iter)
+        if not isinstance(bounds, Bounds) or not isinstance(node.target, ast.Name):
+            raise CompileError("a `for` loop takes one variable over `range`, `tl.range` or `tl.static_range`")
+        target = node.target.id
+        carried = [name for name in self._carried(node) if name != target]
+        if isinstance(bounds, tl.static_range):
+            self._unroll(node, target, bounds)
+            return
+        limits, variable = loops.counted(bounds)
+
+        def body(counter: tl.tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
+            return self._iterate(node.body, dict(zip(carried, state, strict=True)), {target: variable(counter)})
+
+        final = self.emitter.repeat_for(limits, tuple(self.scope[name] for name in carried), body)
+        self.scope.update(zip(carried, final, strict=True))
+
+    def _unroll(self, node: ast.For, target: str, bounds: Bounds) -> None:
+        start, end, step = bounds.start, bounds.end, bounds.step
+        if not (isinstance(start, int) and isinstance(end, int) and isinstance(step, int)):
+            raise CompileError("the bounds of `static_range` must be compile-time integers", hint="use `range`")
+
+        def iteration(index: int) -> None:
+            self.scope[target] = index
+            self._block(node.body)
+
+        steps: deque[Step] = deque()
+        for index in range(start, end, step):
+            self.emitter.spend()
+            steps.append(functools.partial(iteration, index))
+        self._run_steps(steps)
+
+    def _stored(self, name: str, value: Any) -> Any:
+        """What a variable holds when it is assigned `value`."""
+        if name in self._declared_constexpr:
+            self._declared_constexpr.remove(name)
+            return value
+        value = as_runtime(value)
+        if not isinstance(value, tl.tensor | tl.dtype | Record | Bounds | tuple | None):
+            hint = f"write `{name}: tl.constexpr = ...`"
+            raise CompileError(f"{value!r} can only be held by a compile-time variable", hint=hint)
+        return value
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        if len(node.targets) > 1:
+            raise CompileError("chained assignment is not supported in a kernel", hint="assign one at a time")
+        self.bind(node.targets[0], self.visit(node.value), self._stored)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        self.bind(node.target, self.operate(node.op, self.visit(node.target), self.visit(node.value)), self._stored)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
+        value = self.visit(node.value)
+        if isinstance(node.target, ast.Name) and self.visit(node.annotation) is tl.constexpr:
+            if node.target.id in self.scope and node.value is not None:
+                raise CompileError(f"`{node.target.id}` is already defined, so it cannot be declared constexpr")
+            self._declared_constexpr.add(node.target.id)
+        if node.value is not None:
+            self.bind(node.target, value, self._stored)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        self.bind(node.target, self.visit(node.value), self._stored)
+        return self.scope[node.target.id]
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        if not isinstance(node.value, ast.Call):
+            self.visit(node.value)
+            return
+        function = self.visit(node.value.func)
+        if reason := getattr(function, "_must_use_result", False):
+            hint = reason if isinstance(reason, str) else ""
+            raise CompileError(f"the result of `{ast.unparse(node.value.func)}` is not used", hint=hint)
+        self.call(function, node.value)
+
+    def visit_Assert(self, node: ast.Assert) -> None:
+        tl.device_assert(self.visit(node.test), self.visit(node.msg) or ast.unparse(node.test))
+
+    def visit_Pass(self, node: ast.Pass) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""`tl.extra`: libdevice, and the vendors' modules."""

@@ -1,0 +1,78 @@
+"""Conversions that no unit has, as integer arithmetic: to and from FP8, and rounding toward zero."""
+
+import math
+
+from mtiac.language.builder import builder, emit
+from mtiac.language.dtypes import (
+    dtype,
+    float8e4b8,
+    float8e4b15,
+    float8e4nv,
+    float8e5,
+    float8e5b16,
+    float16,
+    float32,
+    get_int_dtype,
+    int32,
+    uint8,
+    uint16,
+)
+from mtiac.language.values import tensor
+
+# The encoding of the largest value that conversions give; anything greater, infinity included, saturates to it.
+_LARGEST = {float8e4nv: 0x7E, float8e5: 0x7B, float8e4b15: 0x7E, float8e4b8: 0x7F, float8e5b16: 0x7F}
+_ONE_ZERO = (float8e4b8, float8e5b16)  # their NaN is where negative zero would be
+
+
+def bits_of(x: tensor) -> tensor:
+    """A float's encoding, as a signed integer."""
+    return x.to(get_int_dtype(x.dtype.primitive_bitwidth, signed=True), bitcast=True)
+
+
+def _replace(condition: tensor, new: tensor | float, old: tensor) -> tensor:
+    return emit(
+        "arith.select",
+        [condition, new if isinstance(new, tensor) else builder().constant(new, old.type), old],
+        old.type,
+    )
+
+
+def decode_fp8(x: tensor) -> tensor:
+    """The same values in FP16 or FP32."""
+    kind, code = x.dtype, x.to(uint8, bitcast=True)
+    if kind == float8e5:
+        return (code.to(uint16) << 8).to(float16, bitcast=True)
+    code = code.to(int32)
+    # Placed under FP32's exponent, the value is too small by the difference of the biases, subnormals included.
+    placed = (code & 0x80) << 24 | (code & 0x7F) << float32.fp_mantissa_width - kind.fp_mantissa_width
+    value = placed.to(float32, bitcast=True) * 2.0 ** (float32.exponent_bias - kind.exponent_bias)
+    if kind == float8e4b15:
+        return value
+    return _replace(code == 0x80 if kind in _ONE_ZERO else code & 0x7F == 0x7F, math.nan, value)
+
+
+def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
+    """FP32 or FP64 values rounded to `kind`."""
+    source, magnitude = x.dtype, emit("math.absf", [x])
+    bits, dropped = bits_of(magnitude), source.fp_mantissa_width - kind.fp_mantissa_width
+    if not toward_zero:
+        bits = bits + ((1 << dropped - 1) - 1) + (bits >> dropped & 1)
+    normal = (bits >> dropped) - (source.exponent_bias - kind.exponent_bias << kind.fp_mantissa_width)
+
+    is_subnormal = magnitude < 2.0 ** (1 - kind.exponent_bias)
+    steps = _replace(~is_subnormal, 0, magnitude) * 2.0 ** (kind.exponent_bias - 1 + kind.fp_mantissa_width)
+    subnormal = (steps if toward_zero else emit("math.roundeven", [steps])).to(normal.dtype)
+
+    code = _replace(is_subnormal, subnormal, normal)
+    code = _replace(code > _LARGEST[kind], _LARGEST[kind], code)
+    signed = code | bits_of(x) >> source.primitive_bitwidth - 8 & 0x80
+    if kind in _ONE_ZERO:
+        signed = _replace(code == 0, 0, signed)
+    return _replace(x != x, 0x80 if kind in _ONE_ZERO else 0x7F, signed).to(uint8).to(kind, bitcast=True)
+
+
+def round_toward_zero(x: tensor, target: dtype) -> tensor:
+    nearest = x.to(target)
+    overshot = emit("math.absf", [nearest.to(x.dtype)]) > emit("math.absf", [x])
+    bits = bits_of(nearest)
+    return (bits - overshot.to(bits.dtype)).to(target, bitcast=True)
