@@ -1,1 +1,294 @@
-CONFIGURE = MEMORY = INTEGER = FIXED_POINT = FLOAT = CROSS_LANE = ()
+"""V and Zvfh.
+
+An effect is a NumPy expression for the destination's lanes; `vector_compute` applies the mask and keeps the tail.
+It names `a` (vs2), `b` (vs1, or the scalar or immediate in its place), `d` (the destination's old lanes), `v0`, `vl`,
+`bits` (in an element of a), `top` (one less), `rm`, `op` (the instruction), and what `vector_integers` and
+`vector_floats` define.
+
+`types` gives the types of the destination, a and b. A letter comes first: `u` unsigned, `s` signed, `f` float,
+`r` a float's raw bits, `m` a mask, `p` a mask as packed bytes, `w` whole registers, `x` a scalar register,
+`-` absent. An element has SEW bits unless `*2`, `/2` or a number follows. `[0]` is one element, `[:]` all VLMAX.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+from mtiac.sim.riscv.instruction import Cost, Instruction, Kind
+from mtiac.sim.riscv.scalar_table import LOAD_FP, OP_V, STORE_FP
+
+UNMASKED = 1 << 25
+# The three opcode spaces, each with funct3 and the field for every form that b takes. `u` is an unsigned `i`.
+OPI = {"v": (0, "vs1"), "x": (4, "rs1"), "i": (3, "simm"), "u": (3, "uimm")}
+OPM = {"v": (2, "vs1"), "m": (2, "vs1"), "s": (2, "vs1"), "x": (6, "rs1")}
+OPF = {"v": (1, "vs1"), "s": (1, "vs1"), "f": (5, "fs1")}
+Space = dict[str, tuple[int, str]]
+Rows = tuple[Instruction, ...]
+
+
+def _rows(
+    name: str,
+    space: Space,
+    funct6: int,
+    forms: str,
+    types: str,
+    effect: str,
+    cost: Cost = Cost.PLAIN,
+    operands: str = "vd,vs2,{},vm",
+    fixed: int = 0,
+) -> Rows:
+    """A row for each form. Its letter goes in the name's braces; a name without a suffix gets the usual one."""
+    rows = []
+    for form in forms:
+        funct3, field = space[form]
+        match = funct6 << 26 | funct3 << 12 | OP_V | fixed | UNMASKED * (not operands.endswith(("vm", "v0")))
+        full_name = (name if "." in name else name + ".v{}").format(form.replace("u", "i"))
+        rows.append(Instruction(full_name, match, operands.format(field), Kind.VECTOR, effect, types, cost))
+    return tuple(rows)
+
+
+def _unary(
+    name: str, space: Space, funct6: int, vs1: int, types: str, effect: str, operands: str = "vd,vs2,vm"
+) -> Rows:
+    return _rows(name, space, funct6, "v", types + " -", effect, operands=operands, fixed=vs1 << 15)
+
+
+def _accumulate(name: str, space: Space, funct6: int, forms: str, types: str, effect: str) -> Rows:
+    return _rows(name, space, funct6, forms, types, effect, operands="vd,{},vs2,vm")
+
+
+def _with_v0(name: str, space: Space, funct6: int, forms: str, types: str, effect: str) -> Rows:
+    return _rows(name + ".v{}m", space, funct6, forms, types, effect, operands="vd,vs2,{},v0")
+
+
+def _unmasked(name: str, space: Space, funct6: int, forms: str, types: str, effect: str) -> Rows:
+    return _rows(name, space, funct6, forms, types, effect, operands="vd,vs2,{}")
+
+
+CONFIGURE = (
+    Instruction("vsetvli", 0x7000 | OP_V, "rd,rs1,vtype", Kind.CONFIGURE, "rs1"),
+    Instruction("vsetivli", 0xC0007000 | OP_V, "rd,uimm,ivtype", Kind.CONFIGURE, "uimm"),
+    Instruction("vsetvl", 0x80007000 | OP_V, "rd,rs1,rs2", Kind.CONFIGURE, "rs1"),
+)
+
+CONTIGUOUS, STRIDED, INDEXED = "rs1 + i * size", "rs1 + i * rs2", "rs1 + vs2"
+_WIDTHS = {8: 0, 16: 5, 32: 6, 64: 7}
+
+
+def _accesses(letter: str, opcode: int, data: str) -> Iterator[Instruction]:
+    """Lane i's fields, `size` bytes in all, lie side by side at the effect's address. `types` starts with their number."""
+    for (mode, infix, extra, effect), fields, (bits, width) in product(
+        ((0, "", "", CONTIGUOUS), (2, "s", "rs2,", STRIDED), (1, "ux", "vs2,", INDEXED), (3, "ox", "vs2,", INDEXED)),
+        range(1, 9),
+        _WIDTHS.items(),
+    ):
+        name = f"v{letter}{infix}{f'seg{fields}' * (fields > 1)}e{'i' * (effect == INDEXED)}{bits}.v"
+        match = fields - 1 << 29 | mode << 26 | width << 12 | opcode
+        types = f"{fields} u u{bits}" if effect == INDEXED else f"{fields} u{bits} -"
+        cost = Cost.PLAIN if effect == CONTIGUOUS and fields == 1 else Cost.BY_ELEMENT
+        yield Instruction(name, match, f"{data},(rs1),{extra}vm", Kind.VECTOR_MEMORY, effect, types, cost)
+    whole = [(f"v{letter}m.v", 0x0B << 20, "1 p -")]
+    for count, (bits, width) in product((1, 2, 4, 8), _WIDTHS.items()):
+        if letter == "l" or bits == 8:
+            name = f"vl{count}re{bits}.v" if letter == "l" else f"vs{count}r.v"
+            whole.append((name, count - 1 << 29 | 0x08 << 20 | width << 12, f"1 w{count} -"))
+    for name, match, types in whole:
+        yield Instruction(name, match | UNMASKED | opcode, f"{data},(rs1)", Kind.VECTOR_MEMORY, CONTIGUOUS, types)
+
+
+MEMORY = (*_accesses("l", LOAD_FP, "vd"), *_accesses("s", STORE_FP, "vs3"))
+
+INTEGER = (
+    *_rows("vadd", OPI, 0x00, "vxi", "u u u", "add(a, b)"),
+    *_rows("vsub", OPI, 0x02, "vx", "u u u", "subtract(a, b)"),
+    *_rows("vrsub", OPI, 0x03, "xi", "u u u", "subtract(b, a)"),
+    *_rows("vminu", OPI, 0x04, "vx", "u u u", "minimum(a, b)"),
+    *_rows("vmin", OPI, 0x05, "vx", "s s s", "minimum(a, b)"),
+    *_rows("vmaxu", OPI, 0x06, "vx", "u u u", "maximum(a, b)"),
+    *_rows("vmax", OPI, 0x07, "vx", "s s s", "maximum(a, b)"),
+    *_rows("vand", OPI, 0x09, "vxi", "u u u", "bitwise_and(a, b)"),
+    *_rows("vor", OPI, 0x0A, "vxi", "u u u", "bitwise_or(a, b)"),
+    *_rows("vxor", OPI, 0x0B, "vxi", "u u u", "bitwise_xor(a, b)"),
+    *_with_v0("vadc", OPI, 0x10, "vxi", "u u u", "a + b + v0"),
+    *_with_v0("vmadc", OPI, 0x11, "vxi", "m u u", "where(v0, a >= ~b, a > ~b)"),
+    *_unmasked("vmadc", OPI, 0x11, "vxi", "m u u", "a > ~b"),
+    *_with_v0("vsbc", OPI, 0x12, "vx", "u u u", "a - b - v0"),
+    *_with_v0("vmsbc", OPI, 0x13, "vx", "m u u", "where(v0, a <= b, a < b)"),
+    *_unmasked("vmsbc", OPI, 0x13, "vx", "m u u", "a < b"),
+    *_with_v0("vmerge", OPI, 0x17, "vxi", "u u u", "where(v0, b, a)"),
+    *_rows("vmv.v.{}", OPI, 0x17, "vxi", "u - u", "b", operands="vd,{}"),
+    *_rows("vmseq", OPI, 0x18, "vxi", "m u u", "a == b"),
+    *_rows("vmsne", OPI, 0x19, "vxi", "m u u", "a != b"),
+    *_rows("vmsltu", OPI, 0x1A, "vx", "m u u", "a < b"),
+    *_rows("vmslt", OPI, 0x1B, "vx", "m s s", "a < b"),
+    *_rows("vmsleu", OPI, 0x1C, "vxi", "m u u", "a <= b"),
+    *_rows("vmsle", OPI, 0x1D, "vxi", "m s s", "a <= b"),
+    *_rows("vmsgtu", OPI, 0x1E, "xi", "m u u", "a > b"),
+    *_rows("vmsgt", OPI, 0x1F, "xi", "m s s", "a > b"),
+    *_rows("vsll", OPI, 0x25, "vxu", "u u u", "left_shift(a, b & top)"),
+    *_rows("vsrl", OPI, 0x28, "vxu", "u u u", "right_shift(a, b & top)"),
+    *_rows("vsra", OPI, 0x29, "vxu", "s s s", "right_shift(a, b & top)"),
+    *_rows("vnsrl.w{}", OPI, 0x2C, "vxu", "u u*2 u", "a >> (b & top)"),
+    *_rows("vnsra.w{}", OPI, 0x2D, "vxu", "s s*2 s", "a >> (b & top)"),
+    *_unary("vzext.vf8", OPM, 0x12, 2, "u u/8", "a"),
+    *_unary("vsext.vf8", OPM, 0x12, 3, "s s/8", "a"),
+    *_unary("vzext.vf4", OPM, 0x12, 4, "u u/4", "a"),
+    *_unary("vsext.vf4", OPM, 0x12, 5, "s s/4", "a"),
+    *_unary("vzext.vf2", OPM, 0x12, 6, "u u/2", "a"),
+    *_unary("vsext.vf2", OPM, 0x12, 7, "s s/2", "a"),
+    *_rows("vdivu", OPM, 0x20, "vx", "u u u", "quotient(a, b)", Cost.DIVIDE),
+    *_rows("vdiv", OPM, 0x21, "vx", "s s s", "quotient(a, b)", Cost.DIVIDE),
+    *_rows("vremu", OPM, 0x22, "vx", "u u u", "a - b * quotient(a, b)", Cost.DIVIDE),
+    *_rows("vrem", OPM, 0x23, "vx", "s s s", "a - b * quotient(a, b)", Cost.DIVIDE),
+    *_rows("vmulhu", OPM, 0x24, "vx", "u u u", "wide(a) * wide(b) >> bits"),
+    *_rows("vmul", OPM, 0x25, "vx", "u u u", "multiply(a, b)"),
+    *_rows("vmulhsu", OPM, 0x26, "vx", "s s u", "wide(a) * wide(b) >> bits"),
+    *_rows("vmulh", OPM, 0x27, "vx", "s s s", "wide(a) * wide(b) >> bits"),
+    *_accumulate("vmadd", OPM, 0x29, "vx", "u u u", "add(a, b * d)"),
+    *_accumulate("vnmsub", OPM, 0x2B, "vx", "u u u", "subtract(a, b * d)"),
+    *_accumulate("vmacc", OPM, 0x2D, "vx", "u u u", "add(d, a * b)"),
+    *_accumulate("vnmsac", OPM, 0x2F, "vx", "u u u", "subtract(d, a * b)"),
+    *_rows("vwaddu", OPM, 0x30, "vx", "s*2 u u", "wide(a) + wide(b)"),
+    *_rows("vwadd", OPM, 0x31, "vx", "s*2 s s", "wide(a) + wide(b)"),
+    *_rows("vwsubu", OPM, 0x32, "vx", "s*2 u u", "wide(a) - wide(b)"),
+    *_rows("vwsub", OPM, 0x33, "vx", "s*2 s s", "wide(a) - wide(b)"),
+    *_rows("vwaddu.w{}", OPM, 0x34, "vx", "s*2 s*2 u", "a + wide(b)"),
+    *_rows("vwadd.w{}", OPM, 0x35, "vx", "s*2 s*2 s", "a + wide(b)"),
+    *_rows("vwsubu.w{}", OPM, 0x36, "vx", "s*2 s*2 u", "a - wide(b)"),
+    *_rows("vwsub.w{}", OPM, 0x37, "vx", "s*2 s*2 s", "a - wide(b)"),
+    *_rows("vwmulu", OPM, 0x38, "vx", "s*2 u u", "wide(a) * wide(b)"),
+    *_rows("vwmulsu", OPM, 0x3A, "vx", "s*2 s u", "wide(a) * wide(b)"),
+    *_rows("vwmul", OPM, 0x3B, "vx", "s*2 s s", "wide(a) * wide(b)"),
+    *_accumulate("vwmaccu", OPM, 0x3C, "vx", "s*2 u u", "d + wide(a) * wide(b)"),
+    *_accumulate("vwmacc", OPM, 0x3D, "vx", "s*2 s s", "d + wide(a) * wide(b)"),
+    *_accumulate("vwmaccus", OPM, 0x3E, "x", "s*2 s u", "d + wide(a) * wide(b)"),
+    *_accumulate("vwmaccsu", OPM, 0x3F, "vx", "s*2 u s", "d + wide(a) * wide(b)"),
+)
+
+FIXED_POINT = (
+    *_rows("vsaddu", OPI, 0x20, "vxi", "u u u", "saturate(op, wide(a) + wide(b), d)"),
+    *_rows("vsadd", OPI, 0x21, "vxi", "s s s", "saturate(op, wide(a) + wide(b), d)"),
+    *_rows("vssubu", OPI, 0x22, "vx", "u u u", "saturate(op, wide(a) - wide(b), d)"),
+    *_rows("vssub", OPI, 0x23, "vx", "s s s", "saturate(op, wide(a) - wide(b), d)"),
+    *_rows("vaaddu", OPM, 0x08, "vx", "u u u", "truncate(scale(op, wide(a) + wide(b), 1))"),
+    *_rows("vaadd", OPM, 0x09, "vx", "s s s", "truncate(scale(op, wide(a) + wide(b), 1))"),
+    *_rows("vasubu", OPM, 0x0A, "vx", "u u u", "truncate(scale(op, wide(a) - wide(b), 1))"),
+    *_rows("vasub", OPM, 0x0B, "vx", "s s s", "truncate(scale(op, wide(a) - wide(b), 1))"),
+    *_rows("vsmul", OPI, 0x27, "vx", "s s s", "saturate(op, scale(op, wide(a) * wide(b), bits - 1), d)"),
+    *_rows("vssrl", OPI, 0x2A, "vxu", "u u u", "scale(op, wide(a), b & top)"),
+    *_rows("vssra", OPI, 0x2B, "vxu", "s s s", "scale(op, wide(a), b & top)"),
+    *_rows("vnclipu.w{}", OPI, 0x2E, "vxu", "u u*2 u", "saturate(op, scale(op, wide(a), b & top), d)"),
+    *_rows("vnclip.w{}", OPI, 0x2F, "vxu", "s s*2 s", "saturate(op, scale(op, wide(a), b & top), d)"),
+)
+
+
+def _conversions(prefix: str, suffix: str, first: int, to: str, source: str) -> Iterator[Instruction]:
+    for name, vs1, types, effect in (
+        ("xu.f", 0, f"u{to} f{source}", "to_integer(a, d, rm)"),
+        ("x.f", 1, f"s{to} f{source}", "to_integer(a, d, rm)"),
+        ("f.xu", 2, f"f{to} u{source}", "to_float(a, d)"),
+        ("f.x", 3, f"f{to} s{source}", "to_float(a, d)"),
+        ("rtz.xu.f", 6, f"u{to} f{source}", "to_integer(a, d, TO_ZERO)"),
+        ("rtz.x.f", 7, f"s{to} f{source}", "to_integer(a, d, TO_ZERO)"),
+    ):
+        yield from _unary(f"{prefix}.{name}.{suffix}", OPF, 0x12, first + vs1, types, effect)
+
+
+FLOAT = (
+    *_rows("vfadd", OPF, 0x00, "vf", "f f f", "add(a, b)"),
+    *_rows("vfsub", OPF, 0x02, "vf", "f f f", "subtract(a, b)"),
+    *_rows("vfrsub", OPF, 0x27, "f", "f f f", "subtract(b, a)"),
+    *_rows("vfmul", OPF, 0x24, "vf", "f f f", "multiply(a, b)"),
+    *_rows("vfdiv", OPF, 0x20, "vf", "f f f", "divide(a, b)", Cost.DIVIDE),
+    *_rows("vfrdiv", OPF, 0x21, "f", "f f f", "divide(b, a)", Cost.DIVIDE),
+    *_rows("vfsqrt.v", OPF, 0x13, "v", "f f -", "sqrt(a)", Cost.DIVIDE, "vd,vs2,vm"),
+    *_rows("vfmin", OPF, 0x04, "vf", "f f f", "smaller(a, b)"),
+    *_rows("vfmax", OPF, 0x06, "vf", "f f f", "larger(a, b)"),
+    *_rows("vfsgnj", OPF, 0x08, "vf", "r r r", "bitwise_xor(a, (a ^ b) >> top << top)"),
+    *_rows("vfsgnjn", OPF, 0x09, "vf", "r r r", "bitwise_xor(a, (a ^ ~b) >> top << top)"),
+    *_rows("vfsgnjx", OPF, 0x0A, "vf", "r r r", "bitwise_xor(a, b >> top << top)"),
+    *_unary("vfclass.v", OPF, 0x13, 0x10, "u r", "classify(a)"),
+    *_with_v0("vfmerge", OPF, 0x17, "f", "r r r", "where(v0, b, a)"),
+    *_rows("vfmv.v.f", OPF, 0x17, "f", "r - r", "b", operands="vd,{}"),
+    *_rows("vmfeq", OPF, 0x18, "vf", "m f f", "equal(a, b)"),
+    *_rows("vmfle", OPF, 0x19, "vf", "m f f", "less_equal(a, b)"),
+    *_rows("vmflt", OPF, 0x1B, "vf", "m f f", "less(a, b)"),
+    *_rows("vmfne", OPF, 0x1C, "vf", "m f f", "not_equal(a, b)"),
+    *_rows("vmfgt", OPF, 0x1D, "f", "m f f", "less(b, a)"),
+    *_rows("vmfge", OPF, 0x1F, "f", "m f f", "less_equal(b, a)"),
+    *_accumulate("vfmadd", OPF, 0x28, "vf", "f f f", "fma(b, d, a)"),
+    *_accumulate("vfnmadd", OPF, 0x29, "vf", "f f f", "fma(negative(b), d, negative(a))"),
+    *_accumulate("vfmsub", OPF, 0x2A, "vf", "f f f", "fma(b, d, negative(a))"),
+    *_accumulate("vfnmsub", OPF, 0x2B, "vf", "f f f", "fma(negative(b), d, a)"),
+    *_accumulate("vfmacc", OPF, 0x2C, "vf", "f f f", "fma(b, a, d)"),
+    *_accumulate("vfnmacc", OPF, 0x2D, "vf", "f f f", "fma(negative(b), a, negative(d))"),
+    *_accumulate("vfmsac", OPF, 0x2E, "vf", "f f f", "fma(b, a, negative(d))"),
+    *_accumulate("vfnmsac", OPF, 0x2F, "vf", "f f f", "fma(negative(b), a, d)"),
+    *_rows("vfwadd", OPF, 0x30, "vf", "f*2 f f", "add(widen(a), widen(b))"),
+    *_rows("vfwsub", OPF, 0x32, "vf", "f*2 f f", "subtract(widen(a), widen(b))"),
+    *_rows("vfwadd.w{}", OPF, 0x34, "vf", "f*2 f*2 f", "add(a, widen(b))"),
+    *_rows("vfwsub.w{}", OPF, 0x36, "vf", "f*2 f*2 f", "subtract(a, widen(b))"),
+    *_rows("vfwmul", OPF, 0x38, "vf", "f*2 f f", "multiply(widen(a), widen(b))"),
+    *_accumulate("vfwmacc", OPF, 0x3C, "vf", "f*2 f f", "fma(widen(b), widen(a), d)"),
+    *_accumulate("vfwnmacc", OPF, 0x3D, "vf", "f*2 f f", "fma(negative(widen(b)), widen(a), negative(d))"),
+    *_accumulate("vfwmsac", OPF, 0x3E, "vf", "f*2 f f", "fma(widen(b), widen(a), negative(d))"),
+    *_accumulate("vfwnmsac", OPF, 0x3F, "vf", "f*2 f f", "fma(negative(widen(b)), widen(a), d)"),
+    *_conversions("vfcvt", "v", 0x00, "", ""),
+    *_conversions("vfwcvt", "v", 0x08, "*2", ""),
+    *_conversions("vfncvt", "w", 0x10, "", "*2"),
+    *_unary("vfwcvt.f.f.v", OPF, 0x12, 0x0C, "f*2 f", "widen(a)"),
+    *_unary("vfncvt.f.f.w", OPF, 0x12, 0x14, "f f*2", "to_float(a, d)"),
+    *_unary("vfncvt.rod.f.f.w", OPF, 0x12, 0x15, "f f*2", "to_odd(a, d)"),
+)
+
+# Under a mask, a reduction's `a` holds only the active lanes, and a mask `a` is false in the others.
+CROSS_LANE = (
+    *_rows("vredsum", OPM, 0x00, "s", "u[0] u u[0]", "fold(add, b, a)"),
+    *_rows("vredand", OPM, 0x01, "s", "u[0] u u[0]", "fold(bitwise_and, b, a)"),
+    *_rows("vredor", OPM, 0x02, "s", "u[0] u u[0]", "fold(bitwise_or, b, a)"),
+    *_rows("vredxor", OPM, 0x03, "s", "u[0] u u[0]", "fold(bitwise_xor, b, a)"),
+    *_rows("vredminu", OPM, 0x04, "s", "u[0] u u[0]", "fold(minimum, b, a)"),
+    *_rows("vredmin", OPM, 0x05, "s", "s[0] s s[0]", "fold(minimum, b, a)"),
+    *_rows("vredmaxu", OPM, 0x06, "s", "u[0] u u[0]", "fold(maximum, b, a)"),
+    *_rows("vredmax", OPM, 0x07, "s", "s[0] s s[0]", "fold(maximum, b, a)"),
+    *_rows("vwredsumu.vs", OPI, 0x30, "v", "u*2[0] u u*2[0]", "fold(add, b, a)"),
+    *_rows("vwredsum.vs", OPI, 0x31, "v", "s*2[0] s s*2[0]", "fold(add, b, a)"),
+    *_rows("vfredusum", OPF, 0x01, "s", "f[0] f f[0]", "fold(add, b, a)"),
+    *_rows("vfredosum", OPF, 0x03, "s", "f[0] f f[0]", "fold(add, b, a)"),
+    *_rows("vfredmin", OPF, 0x05, "s", "f[0] f f[0]", "smallest(b, a)"),
+    *_rows("vfredmax", OPF, 0x07, "s", "f[0] f f[0]", "largest(b, a)"),
+    *_rows("vfwredusum", OPF, 0x31, "s", "f*2[0] f f*2[0]", "fold(add, b, widen(a))"),
+    *_rows("vfwredosum", OPF, 0x33, "s", "f*2[0] f f*2[0]", "fold(add, b, widen(a))"),
+    *_unmasked("vmandn.mm", OPM, 0x18, "m", "p p p", "a & ~b"),
+    *_unmasked("vmand.mm", OPM, 0x19, "m", "p p p", "a & b"),
+    *_unmasked("vmor.mm", OPM, 0x1A, "m", "p p p", "a | b"),
+    *_unmasked("vmxor.mm", OPM, 0x1B, "m", "p p p", "a ^ b"),
+    *_unmasked("vmorn.mm", OPM, 0x1C, "m", "p p p", "a | ~b"),
+    *_unmasked("vmnand.mm", OPM, 0x1D, "m", "p p p", "~(a & b)"),
+    *_unmasked("vmnor.mm", OPM, 0x1E, "m", "p p p", "~(a | b)"),
+    *_unmasked("vmxnor.mm", OPM, 0x1F, "m", "p p p", "~(a ^ b)"),
+    *_unary("vcpop.m", OPM, 0x10, 0x10, "x m", "count_nonzero(a)", "rd,vs2,vm"),
+    *_unary("vfirst.m", OPM, 0x10, 0x11, "x m", "a.argmax() if a.any() else -1", "rd,vs2,vm"),
+    *_unary("vmsbf.m", OPM, 0x14, 0x01, "m m", "a.cumsum() == 0"),
+    *_unary("vmsof.m", OPM, 0x14, 0x02, "m m", "a & (a.cumsum() == 1)"),
+    *_unary("vmsif.m", OPM, 0x14, 0x03, "m m", "a.cumsum() == a"),
+    *_unary("viota.m", OPM, 0x14, 0x10, "u m", "a.cumsum() - a"),
+    *_unary("vid.v", OPM, 0x14, 0x11, "u -", "arange(vl)", "vd,vm"),
+    *_unary("vmv.x.s", OPM, 0x10, 0, "x s[0]", "a[0]", "rd,vs2"),
+    *_unary("vfmv.f.s", OPF, 0x10, 0, "x r[0]", "int(a[0]) | 2**64 - 2**bits", "fd,vs2"),
+    *_rows("vmv.s.x", OPM, 0x10, "x", "u[0] - u", "b", operands="vd,{}"),
+    *_rows("vfmv.s.f", OPF, 0x10, "f", "r[0] - r", "b", operands="vd,{}"),
+    *_rows("vslideup", OPI, 0x0E, "xu", "u u x", "concatenate((d[:b], a))[:vl]", Cost.BY_ELEMENT),
+    *_rows("vslidedown", OPI, 0x0F, "xu", "u u[:] x", "padded(a[b:], vl)", Cost.BY_ELEMENT),
+    *_rows("vslide1up", OPM, 0x0E, "x", "u u u", "concatenate((b[None], a[:-1]))", Cost.BY_ELEMENT),
+    *_rows("vfslide1up", OPF, 0x0E, "f", "r r r", "concatenate((b[None], a[:-1]))", Cost.BY_ELEMENT),
+    *_rows("vslide1down", OPM, 0x0F, "x", "u u u", "concatenate((a[1:], b[None]))", Cost.BY_ELEMENT),
+    *_rows("vfslide1down", OPF, 0x0F, "f", "r r r", "concatenate((a[1:], b[None]))", Cost.BY_ELEMENT),
+    *_rows("vrgather", OPI, 0x0C, "v", "u u[:] u", "pick(a, b)", Cost.BY_ELEMENT),
+    *_rows("vrgatherei16", OPI, 0x0E, "v", "u u[:] u16", "pick(a, b)", Cost.BY_ELEMENT),
+    *_rows("vrgather", OPI, 0x0C, "xu", "u u[:] x", "padded(a[b:], 1)", Cost.BY_ELEMENT),
+    *_rows("vcompress", OPM, 0x17, "m", "u u m", "concatenate((a[b], d[b.sum():]))", Cost.BY_ELEMENT, "vd,vs2,{}"),
+    *_rows("vmv1r.v", OPI, 0x27, "i", "w1 w1 -", "a", operands="vd,vs2", fixed=0 << 15),
+    *_rows("vmv2r.v", OPI, 0x27, "i", "w2 w2 -", "a", operands="vd,vs2", fixed=1 << 15),
+    *_rows("vmv4r.v", OPI, 0x27, "i", "w4 w4 -", "a", operands="vd,vs2", fixed=3 << 15),
+    *_rows("vmv8r.v", OPI, 0x27, "i", "w8 w8 -", "a", operands="vd,vs2", fixed=7 << 15),
+)

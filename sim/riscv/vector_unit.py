@@ -13,6 +13,9 @@ from mtiac.target.machine import Machine
 
 Lanes = NDArray[Any]
 
+_KINDS = {"u": "u", "s": "i", "f": "f", "r": "u"}
+_SCALES = {"": 1, "*2": 2, "/2": 1 / 2, "/4": 1 / 4, "/8": 1 / 8}
+
 
 @dataclass
 class VectorState:
@@ -44,46 +47,56 @@ class VectorUnit:
 
 
 class Configured:
-    """An instruction under one configuration."""
+    """An instruction under one configuration. An operand's `type` is one word of the table's `types`."""
 
     def __init__(self, unit: VectorUnit, decoded: Decoded, config: int) -> None:
         self.unit, self.instruction, self.fields = unit, decoded.instruction, decoded.fields
         self.masked = self.fields.get("vm") == 0
         self.vl = config & VL_MASK
-        self.vlmax = max_length(config >> VL_BITS, unit.register_bytes)
-        self.sew = element_bytes(config >> VL_BITS)  # in bytes
-
-    def require_vtype(self) -> None:
-        if not self.vlmax:
+        self._vlmax = max_length(config >> VL_BITS, unit.register_bytes)
+        self._sew = element_bytes(config >> VL_BITS)
+        if not self._vlmax and "w" not in self.instruction.types:
             raise IllegalInstruction("vtype is not set to a legal value")
+        self.v0 = self.lanes(0, "p")
 
-    def lanes(self, register: int, dtype: np.dtype[Any], count: int) -> Lanes:
-        """The first elements from a register on."""
-        offset = register * self.unit.register_bytes
-        if offset + count * dtype.itemsize > len(self.unit.file):
-            raise IllegalInstruction("a register group runs past v31")
-        return np.frombuffer(self.unit.file, dtype, count, offset)
+    def active(self) -> Lanes:
+        return unpack_mask(self.v0, self.vl) if self.masked else np.ones(self.vl, np.bool_)
 
-    def group_registers(self, register: int, dtype: np.dtype[Any]) -> int:
-        """How many registers hold VLMAX such elements. Checks that a group of them may start at `register`."""
-        count = ceil(self.vlmax * dtype.itemsize / self.unit.register_bytes)
-        if count > 8 or register % count:
-            raise IllegalInstruction(f"v{register} cannot start a group of {count} registers")
-        return count
+    def dtype(self, type: str) -> np.dtype[Any]:
+        if type[0] in "mpw":
+            return np.dtype(np.uint8)
+        scale = type[1:].partition("[")[0]
+        size = int(scale) // 8 if scale.isdigit() else int(self._sew * _SCALES[scale])
+        if not (2 if type[0] in "fr" else 1) <= size <= 8:
+            raise IllegalInstruction(f"it does not take elements of {8 * self._sew} bits")
+        return np.dtype(f"<{_KINDS[type[0]]}{size}")
 
-    def group(self, register: int, dtype: np.dtype[Any]) -> Lanes:
-        self.group_registers(register, dtype)
-        return self.lanes(register, dtype, self.vlmax)
+    def registers(self, type: str) -> int:
+        """The size of an operand's register group."""
+        if type[0] == "w":
+            return int(type[1:])
+        if type[0] in "mp" or type.endswith("[0]"):
+            return 1
+        return ceil(self._vlmax * self.dtype(type).itemsize / self.unit.register_bytes)
 
-    def mask_bytes(self, register: int) -> Lanes:
-        return self.lanes(register, np.dtype(np.uint8), ceil(self.vl / 8))
+    def lanes(self, register: int, type: str, fields: int = 0) -> Lanes:
+        """A view of an operand; a mask's is of its bytes. With `fields`, it has a column for each successive group."""
+        dtype, registers, size = self.dtype(type), self.registers(type), self.unit.register_bytes
+        if register % registers or registers * max(fields, 1) > min(8, 32 - register):
+            raise IllegalInstruction(f"v{register} cannot start a group of {registers * max(fields, 1)} registers")
+        if type[0] in "mpw":
+            count = registers * size if type[0] == "w" else ceil(self.vl / 8)
+        else:
+            count = {"[0]": 1, "[:]": self._vlmax}.get(type[-3:], self.vl)
+        shape, strides = ((count, fields), (dtype.itemsize, registers * size)) if fields else ((count,), None)
+        return np.ndarray(shape, dtype, self.unit.file, register * size, strides)
 
-    def cycles(self, elements: int, widest_bytes: float) -> int:
+    def cycles(self, elements: int, widest_bytes: int) -> int:
         vector = self.unit.machine.vector
         if self.instruction.cost is Cost.BY_ELEMENT:
             cycles = ceil(elements / vector.gather_elements_per_cycle)
         else:
-            cycles = ceil(elements * widest_bytes / vector.bytes_per_cycle)
+            cycles = ceil(widest_bytes / vector.bytes_per_cycle)
         slowdown = vector.divide_slowdown if self.instruction.cost is Cost.DIVIDE else 1
         return max(cycles * slowdown, self.unit.machine.core.instruction_cycles)
 
