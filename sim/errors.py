@@ -29,3 +29,7 @@ class SimulationError(MtiacError):
 
 def _located(text: str, position: SourcePosition | None) -> list[str]:
     return [f"{position}: {text}", *position.excerpt()] if position else [text]
+
+
+class Refusal(Exception):
+    """Something a core asked for cannot be done. Whoever knows the core and its pc makes a SimulationError of it."""

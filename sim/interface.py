@@ -26,7 +26,7 @@ FindBuffer = Callable[[int], Buffer | None]
 
 @dataclass(frozen=True)
 class Settings:
-    cycle_limit: int = 2_000_000_000
+    cycle_limit: int = 500_000_000
     on_print: Callable[[str], None] | None = None  # gets each line as it is printed, also if the launch then fails
 
 

@@ -1,10 +1,16 @@
 """The machine's parameters, read from `mtia-2i.toml`. Times are in cycles, sizes in bytes."""
 
+import re
 import tomllib
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from mtiac.target.errors import MtiacError, SourcePosition
+from mtiac.target.registers import AMOUNT, MAX_CONTEXTS
 
 DEFAULT_FILE = Path(__file__).with_name("mtia-2i.toml")
 
@@ -125,3 +131,82 @@ def default_machine() -> Machine:
     tables = tomllib.loads(DEFAULT_FILE.read_text(encoding="utf-8"))
     sections: dict[str, Any] = {field.name: field.type for field in fields(Machine)}
     return Machine(**{name: section(**tables[name]) for name, section in sections.items()})
+
+
+_FIELD_BITS = dict(AMOUNT.fields)
+# What the register map can hold, and what the simulator can build.
+_LARGEST = {
+    ("local", "bytes"): 2 ** _FIELD_BITS["bytes"] - 1,
+    ("local", "circular_buffers"): 2 ** _FIELD_BITS["cb"],
+    ("commands", "contexts"): MAX_CONTEXTS,
+    ("chip", "rows"): 64,
+    ("chip", "columns"): 64,
+    ("dpe", "tile"): 256,
+    ("re", "banks"): 256,
+    ("vector", "register_bytes"): 8192,
+}
+_LARGEST_OF_ALL = 2**48
+_SMALLEST = {("vector", "register_bytes"): 16, ("fabric", "beat"): 8, ("local", "granule"): 8, ("sram", "line"): 8}
+_POWERS_OF_TWO = {*_SMALLEST, ("dpe", "tile")}
+_MAY_BE_ZERO = {"launch_cycles", "result_latency", "latency", "hop_cycles", "atomic_cycles"}
+
+
+def load_machine(path: str | Path) -> Machine:
+    """The default machine, with the keys that a TOML file sets."""
+    try:
+        text = Path(path).read_text(encoding="utf-8")
+        tables = tomllib.loads(text)
+    except OSError as error:
+        raise MtiacError(f"{path}: error: cannot read the machine file: {error.strerror}") from error
+    except ValueError as error:
+        raise MtiacError(f"{path}: error: not a TOML file: {error}") from error
+
+    machine = default_machine()
+    for table, key, problem in _problems(tables):
+        position = SourcePosition(str(path), _line_of(text, table, key))
+        raise MtiacError("\n".join([f"{position}: error: {problem}", *position.excerpt()]))
+    return replace(machine, **{name: replace(getattr(machine, name), **table) for name, table in tables.items()})
+
+
+def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """The table, the key and a sentence for each mistake."""
+    sections: dict[str, Any] = {field.name: field.type for field in fields(Machine)}
+    for name, table in tables.items():
+        if name not in sections:
+            yield name, "", f"the machine has no table [{name}]; {_suggest(name, sections)}"
+        elif not isinstance(table, dict):
+            yield name, "", f"{name} must be a table, as in [{name}]"
+        else:
+            kinds = {field.name: field.type for field in fields(sections[name])}
+            for key, value in table.items():
+                if key not in kinds:
+                    yield name, key, f"[{name}] has no key '{key}'; {_suggest(key, kinds)}"
+                elif demand := _unmet_demand(name, key, value, whole=kinds[key] is int):
+                    yield name, key, f"{name}.{key} must be {demand}, not {value!r}"
+
+
+def _unmet_demand(table: str, key: str, value: object, *, whole: bool) -> str | None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or (whole and isinstance(value, float)):
+        return "a whole number" if whole else "a number"
+    smallest = _SMALLEST.get((table, key), 0 if key in _MAY_BE_ZERO else 1 if whole else 0.001)
+    largest = _LARGEST.get((table, key), _LARGEST_OF_ALL)
+    if not smallest <= value <= largest:
+        return f"at most {largest}" if value > largest else f"at least {smallest}"
+    if (table, key) in _POWERS_OF_TWO and int(value).bit_count() != 1:
+        return "a power of two"
+    return None
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name, list(known), n=1)
+    return f"did you mean '{close[0]}'?" if close else f"it has {', '.join(known)}"
+
+
+def _line_of(text: str, table: str, key: str) -> int:
+    """The first line to name the key, from the first to name its table."""
+    lines = [line.partition("#")[0] for line in text.splitlines()]
+    index = 0
+    for name in filter(None, (table, key)):
+        word = re.compile(rf"\b{re.escape(name)}\b")
+        index = next((later for later in range(index, len(lines)) if word.search(lines[later])), index)
+    return index + 1

@@ -1,0 +1,91 @@
+"""The two ways in which bandwidth is shared."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+
+from mtiac.sim.clock import Clock
+
+_ROUNDING = 1e-3  # bytes
+
+
+class Channel:
+    """Bandwidth shared equally, at every moment, among the streams that are under way.
+
+    All streams move at one speed, so a single counter of the bytes each has been served tracks them all: a stream
+    ends when the counter has grown by its length. That takes one event for a stream, however long it is.
+    """
+
+    def __init__(self, clock: Clock, rate: float, stream_rate: float = inf) -> None:
+        self.bytes = 0
+        self._clock, self._rate, self._stream_rate = clock, rate, stream_rate
+        self._streams: list[tuple[float, int, Callable[[], None]]] = []  # by the count at which they end
+        self._order = count()
+        self._served = 0.0
+        self._speed = 0.0
+        self._since = clock.now
+        self._alarm = inf
+
+    def send(self, size: int, done: Callable[[], None]) -> None:
+        self.bytes += size
+        now = self._clock.now
+        self._served += (now - self._since) * self._speed
+        self._since = now
+        heappush(self._streams, (self._served + size, next(self._order), done))
+        self._share()
+
+    def _share(self) -> None:
+        """Works out the speed, and makes sure of an alarm no later than the first stream's end."""
+        streams = self._streams
+        if not streams:
+            self._served = self._speed = 0.0
+            return
+        self._speed = speed = min(self._stream_rate, self._rate / len(streams))
+        due = self._since + max(streams[0][0] - self._served, 0) / speed
+        if due < self._alarm:
+            self._alarm = due
+            self._clock.at(due, self._ring)
+
+    def _ring(self) -> None:
+        now = self._clock.now
+        if now != self._alarm:  # an earlier alarm replaced this one
+            return
+        self._served += (now - self._since) * self._speed
+        self._since = now
+        streams = self._streams
+        while streams and streams[0][0] <= self._served + _ROUNDING:
+            heappop(streams)[2]()
+        self._alarm = inf
+        self._share()
+
+
+class Leftovers:
+    """Bandwidth of which each newcomer gets what those before it leave, so that its end is known when it starts."""
+
+    def __init__(self, rate: float) -> None:
+        self._free = rate
+        self._releases: list[tuple[float, float]] = []  # when each share comes back, and its rate
+
+    def stream(self, now: float, size: int, cycles: float) -> float:
+        """When `size` bytes have moved, if they start now and take at least `cycles`."""
+        releases = self._releases
+        while releases and releases[0][0] <= now:
+            self._free += heappop(releases)[1]
+        wanted = size / cycles
+        if wanted <= self._free:
+            self._free -= wanted
+            heappush(releases, (now + cycles, wanted))
+            return now + cycles
+
+        share, left, self._free = self._free, float(size), 0.0
+        while share < wanted and releases and share * (releases[0][0] - now) < left:
+            time, released = heappop(releases)
+            left -= share * (time - now)
+            now = time
+            if share + released > wanted:
+                heappush(releases, (time, share + released - wanted))
+            share = min(share + released, wanted)
+        end = now + left / share
+        heappush(releases, (end, share))
+        return end

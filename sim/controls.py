@@ -1,0 +1,169 @@
+"""The control registers of one core: its side of the Command Processor."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mtiac.sim.command import Access, Command, Window
+from mtiac.sim.decoder import Decoder
+from mtiac.sim.dma import DmaPlan
+from mtiac.sim.errors import Refusal
+from mtiac.sim.image import signed
+from mtiac.sim.messages import format_message
+from mtiac.sim.system import Pe, System
+from mtiac.target.commands import Unit
+from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
+
+Resume = Callable[[int | None], None]  # lets the core go on, with the value it was reading
+
+
+class Wait(Access):
+    """A core blocked on a control register."""
+
+    __slots__ = ("control", "drains", "resume", "value")
+
+    def __init__(self, window: Window, time: float, pc: int, control: Control, resume: Resume) -> None:
+        super().__init__(window, None, time, pc)
+        self.control, self.resume = control, resume
+        self.value: int | None = None
+        self.drains: list[Command] = []
+
+    def must_wait(self) -> bool:
+        for command in reversed(self.drains):
+            if not command.retired:
+                command.on_retired.append(self)
+                return True
+        return super().must_wait()
+
+    def wake(self) -> None:
+        if not self.must_wait():
+            self.resume(self.value)
+
+
+class Controls:
+    """A core runs ahead of the clock, so all that it asks for carries the time at which it asked."""
+
+    registers: list[int]  # the core's context registers
+
+    def __init__(self, system: System, pe: Pe, core: int, resume: Resume) -> None:
+        self.window = Window(core, system.machine.commands.queue_depth, partial(resume, None))
+        self.wait: Wait | None = None  # the latest
+        self._system, self._pe, self._core, self._resume = system, pe, core, resume
+        self._local_bytes = system.machine.local.bytes
+        self._cb_selected = self._range_selected = (0, 0)
+        self._message_values: list[int] = []
+        # Each takes the value, the time and the pc, and returns a true value to block the core.
+        self.writers: dict[int, Callable[[int, float, int], bool | None]] = {
+            Control.ISSUE: self._issue,
+            Control.CB_DEFINE: lambda word, time, pc: pe.cbs.define(word),
+            Control.CB_PUSH: partial(self._advance, True),
+            Control.CB_POP: partial(self._advance, False),
+            Control.CB_SELECT: self._select_cb,
+            Control.SCRATCH_SELECT: self._select_range,
+            Control.DRAIN: self._drain,
+            Control.MESSAGE_VALUE: lambda bits, time, pc: self._message_values.append(bits),
+            Control.PRINT: lambda number, time, pc: system.clock.at(time, partial(system.print, self._message(number))),
+            Control.TRAP: self._trap,
+        }
+
+    def _issue(self, word: int, time: float, pc: int) -> bool:
+        system, registers = self._system, self.registers
+        try:
+            decoder = system.decoders.get(word) or system.decoders.setdefault(word, Decoder(word, system.machine))
+        except Refusal as refusal:
+            raise Refusal(f"bad command: {refusal}") from None
+        try:
+            plan = decoder.plan(registers)
+            command = Command(self.window, self._pe.engines[decoder.command.unit], time, pc, plan)
+            self._place_operands(command, decoder.ats)
+            if isinstance(plan, DmaPlan):
+                address = signed(registers[decoder.address] + registers[decoder.index] * plan.index_stride)
+                command.transfer = plan.resolve(address, system.memory, system.fabric)
+        except Refusal as refusal:
+            raise Refusal(f"bad {decoder.command.name} command: {refusal}") from None
+        for register, step in decoder.steps:
+            if registers[step]:
+                registers[register] = signed(registers[register] + registers[step])
+        return self.window.issue(command)
+
+    def _place_operands(self, command: Command, at_registers: list[int]) -> None:
+        """Finds the local bytes that a command touches, and what it needs of CBs."""
+        local_bytes, plan = self._local_bytes, command.plan
+        for index, operand in enumerate(plan.operands):
+            start = at = self.registers[at_registers[index]]
+            if extent := operand.extent:
+                if operand.in_cb:
+                    pointer = self._pe.cbs.pointer(operand.cb, operand.back)
+                    command.needs.append((pointer, pointer.promised + at + extent))
+                    pointer.users[command.engine, self._core] = command
+                    start = at = pointer.place(at, extent)
+                else:
+                    limit = len(self._pe.local.banks) if operand.in_banks else local_bytes
+                    if not 0 <= at <= limit - extent:
+                        memory = "the RE's banks" if operand.in_banks else "local memory"
+                        raise Refusal(
+                            f"{operand.name} is at bytes {at} to {at + extent}, outside the {limit} of {memory}"
+                        )
+                    if operand.in_banks:
+                        start += local_bytes
+                (command.writes if operand.written else command.reads).append((start, start + extent))
+            command.offsets.append(at)
+        if plan.fills:
+            command.writes.append((local_bytes + plan.fills[0], local_bytes + plan.fills[1]))
+
+    def _advance(self, back: bool, word: int, time: float, pc: int) -> None:
+        cb, amount = AMOUNT.unpack(word)
+        self._pe.cbs.pointer(cb, back).advance(amount, time, self._core, pc)
+
+    def _select_cb(self, word: int, time: float, pc: int) -> None:
+        cb, amount = AMOUNT.unpack(word)
+        self._cb_selected = cb, amount
+
+    def _select_range(self, word: int, time: float, pc: int) -> None:
+        size, offset = RANGE.unpack(word)
+        self._range_selected = offset, offset + size
+
+    def _drain(self, mask: int, time: float, pc: int) -> bool:
+        if not 0 <= mask < 1 << len(Unit):
+            raise Refusal(f"the mask {mask % 2**64:#x} names a unit that does not exist")
+        engines = [engine for unit, engine in self._pe.engines.items() if mask >> unit & 1]
+        self.wait = wait = Wait(self.window, time, pc, Control.DRAIN, self._resume)
+        wait.drains = [command for command in self.window.commands if command.engine in engines]
+        return wait.must_wait()
+
+    def _message(self, number: int) -> str:
+        values, self._message_values = self._message_values, []
+        return format_message(self._system.image.metadata.messages, number, values)
+
+    def _trap(self, number: int, time: float, pc: int) -> None:
+        raise Refusal(self._message(number))
+
+    def read(self, control: int, time: float, pc: int) -> int | None:
+        """A register's value, or None if the core must wait to be resumed with it."""
+        if control not in _READABLE:
+            raise Refusal(f"{control_name(control)} cannot be read")
+        self.wait = wait = Wait(self.window, time, pc, _READABLE[control], self._resume)
+        if control in (Control.CB_FRONT, Control.CB_BACK):
+            cb, amount = self._cb_selected
+            pointer = self._pe.cbs.pointer(cb, control == Control.CB_BACK)
+            start = pointer.place(0, amount)
+            stop = start + amount
+            wait.needs.append((pointer, pointer.promised + amount))
+        else:
+            start, stop = self._range_selected
+            if stop > self._local_bytes:
+                raise Refusal(f"bytes {start} to {stop} are outside the {self._local_bytes} of local memory")
+        if start < stop:
+            wait.reads.append((start, stop))
+            if control != Control.SCRATCH_READ:
+                wait.writes.append((start, stop))
+        wait.value = LOCAL_BASE + start
+        return None if wait.must_wait() else wait.value
+
+
+_READABLE: dict[int, Control] = {
+    control: control for control in (Control.CB_FRONT, Control.CB_BACK, Control.SCRATCH_READ, Control.SCRATCH_WRITE)
+}
+
+
+def control_name(control: int) -> str:
+    return next((each.name for each in Control if each == control), f"control register {control}")

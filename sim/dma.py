@@ -1,0 +1,193 @@
+"""The Fabric Interface: DMA in and out."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from mtiac.sim.clock import INSTANT, Clock
+from mtiac.sim.command import Command, Engine
+from mtiac.sim.errors import Refusal
+from mtiac.sim.fabric import Fabric, Footprint, Lines, lines_touched
+from mtiac.sim.memory import Addresses, GlobalMemory, Region
+from mtiac.sim.numerics import Array
+from mtiac.sim.plan import Fields, LocalMemory, Operand, Plan
+from mtiac.target.commands import STRIDES, Unit
+from mtiac.target.machine import Machine
+from mtiac.target.registers import Register
+
+_ADDRESS_LIMIT = 2**62
+
+
+@dataclass(slots=True)
+class Transfer:
+    """The global side of one DMA."""
+
+    address: int
+    region: Region | None  # None if its elements lie in several
+    footprint: Footprint
+
+
+def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> Addresses:
+    """Every element's offset from the first, in order."""
+    offsets = np.zeros(1, np.int64)
+    for size, stride in zip(shape, strides, strict=True):
+        offsets = (offsets[:, None] + np.arange(size) * stride).ravel()
+    return offsets
+
+
+class DmaPlan(Plan):
+    def __init__(self, fields: Fields) -> None:
+        command, values = fields.command, fields.values
+        self.write = command.unit is Unit.DMA_OUT
+        self.prefetches = not command.operands
+        indexed = Register.INDEX in command.registers
+        self.index_stride = values[Register.STRIDE1] if indexed else 0
+        sizes = fields.sizes(1 if indexed else 4)
+        # Outermost first, and without the outer dimensions of length one.
+        kept = [axis for axis in reversed(range(len(sizes))) if sizes[axis] != 1 or axis == 0]
+        self._shape = tuple(sizes[axis] for axis in kept)
+        self._strides = tuple(values[STRIDES[axis]] if sizes[axis] > 1 else 0 for axis in kept)
+        self.empty = not all(sizes)
+
+        self._element, operands = 1, []
+        if not self.prefetches:
+            form = fields.form(command.operands[0])
+            self._element = form.element.bytes
+            pitches = [self._element, form.pitch, values.get(Register.PITCH2, 0), values.get(Register.PITCH3, 0)]
+            if not self.empty and any(pitches[axis] < 0 for axis in kept):
+                raise Refusal("a pitch cannot be negative")
+            operands = [Operand(form, self._shape, [pitches[axis] for axis in kept], bits=True)]
+        super().__init__(fields, operands, 0)
+        self.traffic = prod(sizes) * self._element if operands else 0
+
+        reaches = [(size - 1) * stride for size, stride in zip(self._shape, self._strides, strict=True)]
+        self._low = sum(reach for reach in reaches if reach < 0)
+        self._high = sum(reach for reach in reaches if reach > 0) + self._element
+        if not self.empty and any(stride % self._element for stride in self._strides):
+            raise Refusal(f"its strides are not all multiples of its element's {self._element} bytes")
+        if not self.empty and self._high - self._low > _ADDRESS_LIMIT:
+            raise Refusal("its strides reach beyond the address space")
+        self._beat, self._line = fields.machine.fabric.beat, fields.machine.sram.line
+        self._footprints: dict[int, Footprint] = {}  # by where in a beat the first element is
+        self._lines: dict[int, Lines] = {}  # by where in a line it is
+
+    def resolve(self, address: int, memory: GlobalMemory, fabric: Fabric) -> Transfer | None:
+        """Checks the global side of a DMA that starts at `address`, and works out what it pays for."""
+        if self.empty:
+            return None
+        if address % self._element:
+            raise Refusal(
+                f"its address, {address % 2**64:#x}, is not a multiple of its element's {self._element} bytes"
+            )
+        region = memory.find(address + self._low, address + self._high, self.write)
+        if not region:
+            memory.locate(address, self._element, self.write)
+            # This names the first element that is out of bounds, or finds the buffers that the elements are in.
+            footprint = fabric.element_footprint(self._addresses(address), self._element, self.write)
+            region = memory.find(address + self._low, address + self._high, self.write)
+            if not region:
+                return Transfer(address, None, footprint)
+
+        position = address + region.shift
+        phase = position % self._beat
+        footprint = self._footprints.get(phase) or self._footprints.setdefault(phase, self._count_beats(phase))
+        if region.in_dram:
+            first_line, phase = divmod(position, self._line)
+            lines = self._lines.get(phase) or self._lines.setdefault(phase, self._list_lines(phase))
+            footprint = Footprint(footprint.bytes, lines, first_line)
+        return Transfer(address, region, footprint)
+
+    def _addresses(self, address: int) -> Addresses:
+        return _offsets(self._shape, self._strides) + address
+
+    def _count_beats(self, phase: int) -> Footprint:
+        """A row touches every beat between its ends, unless its elements are so far apart that each has its own."""
+        length, reach = self._shape[-1], (self._shape[-1] - 1) * self._strides[-1]
+        starts = _offsets(self._shape[:-1], self._strides[:-1]) + phase + min(reach, 0)
+        spanned = (starts + abs(reach) + self._element - 1) // self._beat - starts // self._beat + 1
+        return Footprint(int(np.minimum(spanned, length).sum()) * self._beat)
+
+    def _list_lines(self, phase: int) -> Lines:
+        if self._strides[-1] != self._element:
+            return lines_touched(self._addresses(phase), self._element, self._line)
+        rows = _offsets(self._shape[:-1], self._strides[:-1]) + phase
+        return lines_touched(rows, self._shape[-1] * self._element, self._line)
+
+    def copy(self, transfer: Transfer, near: Array, memory: GlobalMemory) -> None:
+        """Moves the bytes between global memory and the local view `near`."""
+        if region := transfer.region:
+            far: Array = np.ndarray(
+                self._shape, near.dtype, region.data, transfer.address - region.start, self._strides
+            )
+            if self.write:
+                far[...] = near
+                memory.changes += 1
+            else:
+                near[...] = far
+        elif self.write:
+            memory.scatter(self._addresses(transfer.address), near.flatten().view(np.uint8).reshape(-1, self._element))
+        else:
+            rows = memory.gather(self._addresses(transfer.address), self._element)
+            near[...] = rows.view(near.dtype).reshape(self._shape)
+
+
+class DmaEngine(Engine):
+    """One direction of a PE's link. It streams one command at a time; those before it wait out their latency."""
+
+    def __init__(
+        self, machine: Machine, clock: Clock, local: LocalMemory, pe: int, memory: GlobalMemory, fabric: Fabric
+    ) -> None:
+        super().__init__(machine, clock, local)
+        self._pe, self._memory, self._fabric = pe, memory, fabric
+        self._link_free = self._release = self._last_finish = 0.0
+        self._saturated = False  # the link is free, but as many commands as may be are in flight
+
+    def use_link(self, size: int) -> float:
+        """Takes the link for `size` bytes, after all who took it before. Gives the time it is free again."""
+        self._link_free = max(self._link_free, self.clock.now) + size / self.machine.fabric.bytes_per_cycle
+        return self._link_free
+
+    def start(self, command: Command) -> None:
+        plan, transfer, now = command.plan, command.transfer, self.clock.now
+        assert isinstance(plan, DmaPlan)
+        if transfer and not plan.prefetches:
+            size = transfer.footprint.bytes
+            cycles = max(size / self.machine.fabric.bytes_per_cycle, plan.cycles)
+            self.busy_cycles += cycles
+            self._release = max(self.use_link(size), self.local.bandwidth.stream(now, plan.traffic, cycles))
+            self._fabric.move(transfer.footprint, plan.write, self._streamed)
+            return
+        if transfer:
+            self._fabric.prefetch(self._pe, transfer.footprint)
+        self.busy_cycles += plan.cycles
+        self._release = now + plan.cycles
+        self._streamed(now)
+
+    def _streamed(self, arrival: float) -> None:
+        clock = self.clock
+        late = self._release - clock.now  # the memory was quicker than the link or local memory
+        if late > INSTANT:
+            arrival += late
+        self._last_finish = max(self._last_finish, arrival)
+        clock.at(self._last_finish, self.finish)
+        if late > INSTANT:
+            clock.at(self._release, self.accept)
+        else:
+            self.accept()
+
+    def accept(self) -> None:
+        self._saturated = len(self.running) >= self.machine.fabric.in_flight
+        if not self._saturated:
+            self.accepting = True
+            self.dispatch()
+
+    def finish(self) -> None:
+        command = self.running.popleft()
+        plan = command.plan
+        assert isinstance(plan, DmaPlan)
+        if command.transfer and not plan.prefetches:
+            plan.copy(command.transfer, plan.operands[0].view(self.local, command.offsets[0]), self._memory)
+        command.finish(0)
+        if self._saturated:
+            self.accept()

@@ -1,0 +1,132 @@
+"""Runs one core, and serves what it asks of the system."""
+
+from functools import partial
+
+import numpy as np
+
+from mtiac.sim.controls import Controls, control_name
+from mtiac.sim.errors import Refusal, SimulationError
+from mtiac.sim.fabric import Footprint
+from mtiac.sim.riscv.core import Core
+from mtiac.sim.riscv.port import Atomic, Fault, Gather, Load, ReadControl, Scatter, Stop, Store
+from mtiac.sim.riscv.program import Program
+from mtiac.sim.system import Pe, System
+from mtiac.target.metadata import Entry
+from mtiac.target.registers import LAUNCH_BASE, LOCAL_BASE, VECTOR_CORE
+
+# How far a core may run ahead of the clock. Its commands and global accesses still happen at their own times.
+_RUN_AHEAD = 2000
+
+GlobalRequest = Load | Store | Gather | Scatter | Atomic
+
+
+class Driver:
+    def __init__(self, system: System, pe: Pe, entry: Entry, program: Program, launch_block: bytes) -> None:
+        self.pe, self.number = pe, entry.core
+        self.core = Core(program, self, pe.local.data, launch_block, vector=entry.core == VECTOR_CORE)
+        self.controls = Controls(system, pe, entry.core, self._unblock)
+        self.blocked = self.returned = False
+        self._system, self._clock = system, system.clock
+
+        stack = range(LOCAL_BASE + entry.stack_offset, LOCAL_BASE + entry.stack_offset + entry.stack_bytes)
+        self.core.start(system.image.starts[entry.core], stack, (LAUNCH_BASE, pe.number), system.clock.now)
+        self.controls.registers = self.core.contexts
+        system.clock.at(system.clock.now, self._run)
+
+    @property
+    def finish_time(self) -> float:
+        return max(self.core.time, self.controls.window.finished)
+
+    def error(self, cause: str, pc: int) -> SimulationError:
+        return SimulationError(cause, self.pe.number, self.number, self._system.image.position(pc))
+
+    def _fail(self, cause: str, time: float, pc: int) -> None:
+        """Stops the launch when the clock catches up, so that what is printed before then is not lost."""
+
+        def stop() -> None:
+            raise self.error(cause, pc)
+
+        self._clock.at(max(time, self._clock.now), stop)
+
+    def write_control(self, control: int, value: int, time: float, pc: int) -> bool | None:
+        try:
+            writer = self.controls.writers.get(control)
+            if not writer:
+                raise Refusal(f"{control_name(control)} cannot be written")
+            return writer(value, time, pc)
+        except Refusal as refusal:
+            self._fail(str(refusal), time, pc)
+            return True
+
+    def access_local(self, offset: int, size: int, write: bool, time: float, pc: int) -> None:
+        """Only a checked core calls this."""
+
+    def _run(self) -> None:
+        core, clock = self.core, self._clock
+        try:
+            stop = core.run(clock.now + _RUN_AHEAD)
+            while isinstance(stop, ReadControl):
+                try:
+                    value = self.controls.read(stop.control, stop.time, stop.pc)
+                except Refusal as refusal:
+                    raise Fault(str(refusal), stop.pc) from None
+                if value is None:
+                    self.blocked = True
+                    return
+                core.resume(value, stop.time)
+                stop = core.run(clock.now + _RUN_AHEAD)
+        except Fault as fault:
+            self._fail(fault.message, core.time, fault.pc)
+            return
+        if stop is Stop.BLOCKED:
+            self.blocked = True
+        elif stop is Stop.PAUSED:
+            clock.at(core.time, self._run)
+        elif stop is Stop.FINISHED:
+            self.returned = True
+        else:
+            clock.at(stop.time, partial(self._access, stop))
+
+    def _unblock(self, value: int | None) -> None:
+        self.blocked = False
+        self.core.resume(value, max(self.core.time, self._clock.now))
+        self._run()
+
+    def _access(self, request: GlobalRequest) -> None:
+        """A global access has its effect at its own time; the core then waits for bandwidth and latency."""
+        try:
+            footprint, value, held = self._take_effect(request)
+        except Refusal as refusal:
+            raise self.error(str(refusal), request.pc) from None
+        write = not isinstance(request, Load | Gather)
+        (self.pe.link_out if write else self.pe.link_in).use_link(footprint.bytes)
+        self._system.fabric.move(footprint, write, partial(self._streamed, value, held))
+
+    def _take_effect(self, request: GlobalRequest) -> tuple[Footprint, bytes | None, float]:
+        """Gives what the access pays for, what it read, and how long it queued at the memory."""
+        memory, fabric = self._system.memory, self._system.fabric
+        if isinstance(request, Gather):
+            footprint = fabric.element_footprint(request.addresses, request.size, False)
+            return footprint, memory.gather(request.addresses, request.size).tobytes(), 0
+        if isinstance(request, Scatter):
+            footprint = fabric.element_footprint(request.addresses, request.size, True)
+            memory.scatter(request.addresses, np.frombuffer(request.data, np.uint8).reshape(-1, request.size))
+            return footprint, None, 0
+
+        address = request.address
+        size = len(request.data) if isinstance(request, Store) else request.size
+        region = memory.locate(address, size, not isinstance(request, Load))
+        footprint = fabric.run_footprint(region, address, size)
+        if isinstance(request, Store):
+            memory.store(region, address, request.data)
+            return footprint, None, 0
+        old = region.data[address - region.start : address - region.start + size].tobytes()
+        if isinstance(request, Load):
+            return footprint, old, 0
+        if (new := request.update(old)) is not None:
+            memory.store(region, address, new)
+        return footprint, old, fabric.hold_beat(region, address)
+
+    def _streamed(self, value: bytes | None, held: float, arrival: float) -> None:
+        self.core.resume(value, self._clock.now if value is None else arrival + held)  # a store waits for no answer
+        self._run()

@@ -1,0 +1,102 @@
+"""Reads a kernel's ELF."""
+
+import io
+from bisect import bisect_right
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from elftools.common.exceptions import DWARFError, ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from mtiac.target.errors import MtiacError, SourcePosition
+from mtiac.target.metadata import SECTION, Metadata
+from mtiac.target.registers import CODE_BASE, LAUNCH_BASE
+
+
+def signed(value: int) -> int:
+    return (value + 2**63) % 2**64 - 2**63
+
+
+class Image:
+    """What is mapped at CODE_BASE, where each core starts, and the launch metadata. Addresses are signed."""
+
+    def __init__(self, elf: bytes) -> None:
+        try:
+            self._file = ELFFile(io.BytesIO(elf))
+            if self._file["e_machine"] != "EM_RISCV" or self._file.elfclass != 64:
+                raise ValueError("it is not for RV64")
+            self.metadata = self._read_metadata()
+            self.code = self._read_segments()
+            self.starts = {entry.core: self._address_of(entry.symbol) for entry in self.metadata.entries}
+            if sorted(entry.core for entry in self.metadata.entries) not in ([0], [1], [0, 1]):
+                raise ValueError("it must have an entry for one core, or one for each of the two")
+        except (ELFError, ValueError) as error:
+            raise MtiacError(f"cannot load the ELF: {error}") from error
+
+    def _read_metadata(self) -> Metadata:
+        section = self._file.get_section_by_name(SECTION)
+        if section is None:
+            raise ValueError(f"it has no {SECTION} section, so mtiac did not make it")
+        try:
+            return Metadata.from_json(section.data().rstrip(b"\0").decode())
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"its {SECTION} section is damaged") from error
+
+    def _read_segments(self) -> bytes:
+        code = bytearray()
+        for segment in self._file.iter_segments("PT_LOAD"):
+            start, data = signed(segment["p_vaddr"]) - CODE_BASE, segment.data()
+            stop = start + max(segment["p_memsz"], len(data))
+            if start < 0 or stop > LAUNCH_BASE - CODE_BASE:
+                raise ValueError(f"its segment at {segment['p_vaddr']:#x} is outside the code's address range")
+            code.extend(bytes(max(stop - len(code), 0)))
+            code[start : start + len(data)] = data
+        return bytes(code)
+
+    def _address_of(self, name: str) -> int:
+        table = self._file.get_section_by_name(".symtab")
+        symbols = table.get_symbol_by_name(name) if isinstance(table, SymbolTableSection) else None
+        if not symbols:
+            raise ValueError(f"it does not define its entry symbol '{name}'")
+        return signed(symbols[0]["st_value"])
+
+    def position(self, pc: int) -> SourcePosition | None:
+        """The kernel source that the instruction at `pc` came from."""
+        index = bisect_right(self._line_table, pc, key=lambda row: row[0])
+        return self._line_table[index - 1][1] if index else None
+
+    @cached_property
+    def _line_table(self) -> list[tuple[int, SourcePosition | None]]:
+        if not self._file.get_section_by_name(".debug_line"):
+            return []
+        rows: list[tuple[int, SourcePosition | None]] = []
+        try:
+            dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
+            for unit in dwarf.iter_CUs():
+                if program := dwarf.line_program_for_CU(unit):
+                    directory = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
+                    rows += _rows(program, directory.value if directory else b"")
+        except (DWARFError, ELFError):
+            return []  # the fault being reported matters more than its line
+        return sorted(rows, key=lambda row: (row[0], row[1] is not None))
+
+
+def _rows(program: Any, compile_directory: bytes) -> list[tuple[int, SourcePosition | None]]:
+    """A line program's rows. Code of no line counts towards the line before it."""
+    states = [entry.state for entry in program.get_entries() if entry.state]
+    modern = program["version"] >= 5  # which counts files and directories from 0, not 1
+    directories = list(program["include_directory"]) if modern else [b"", *program["include_directory"]]
+    files = [
+        str(PurePath(*(part.decode() for part in (compile_directory, directories[file.dir_index], file.name))))
+        for file in program["file_entry"]
+    ]
+    return [
+        (
+            signed(state.address),
+            None if state.end_sequence else SourcePosition(files[state.file - (not modern)], state.line, state.column),
+        )
+        for state in states
+        if state.line or state.end_sequence
+    ]

@@ -1,0 +1,123 @@
+"""What global memory holds: the launch's buffers, and whether each lies in SRAM or DRAM."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mtiac.sim.errors import Refusal
+from mtiac.sim.interface import Buffer, Bytes, FindBuffer
+from mtiac.target.errors import MtiacError
+from mtiac.target.machine import Machine
+
+Addresses = NDArray[np.int64]
+
+_PAGE_BITS = 16
+_ALLOCATION_LINES = 2**32
+
+
+@dataclass(slots=True, eq=False)
+class Region:
+    """A buffer in its place."""
+
+    name: str
+    start: int
+    stop: int
+    data: Bytes
+    writable: bool
+    in_dram: bool
+    # Add this to an address to get its position in a space where every allocation starts on a line. Timing depends on
+    # positions alone, and so not on where the host's allocator put things.
+    shift: int
+
+
+class GlobalMemory:
+    def __init__(self, machine: Machine, buffers: Sequence[Buffer], find_buffer: FindBuffer | None = None) -> None:
+        self.sram_free = machine.sram.bytes
+        self.changes = 0  # counts the writes that may have changed something
+        self._dram_free = machine.dram.bytes
+        self._allocation_bytes = _ALLOCATION_LINES * machine.sram.line
+        self._find_buffer = find_buffer
+        self._regions: list[Region] = []
+        self._allocations: dict[int, int] = {}
+        self._last_in_page: dict[int, Region] = {}
+        for buffer in sorted(buffers, key=lambda buffer: not buffer.in_dram):  # aliases follow those sent to DRAM
+            self._place(buffer)
+
+    def _place(self, buffer: Buffer) -> None:
+        start, stop = buffer.address, buffer.address + buffer.data.size
+        aliases = [region for region in self._regions if region.start < stop and start < region.stop]
+        size = stop - start - max((min(stop, each.stop) - max(start, each.start) for each in aliases), default=0)
+        in_dram = buffer.in_dram or size > self.sram_free or any(each.in_dram for each in aliases)
+        if in_dram:
+            self._dram_free -= size
+        else:
+            self.sram_free -= size
+        if self._dram_free < 0:
+            raise MtiacError(f"'{buffer.name}' does not fit in the machine's DRAM beside the launch's other buffers")
+        origin = start if buffer.allocation is None else buffer.allocation
+        number = self._allocations.setdefault(origin, len(self._allocations) + 1)
+        shift = aliases[0].shift if aliases else number * self._allocation_bytes - origin
+        self._regions.append(Region(buffer.name, start, stop, buffer.data, buffer.writable, in_dram, shift))
+
+    def find(self, start: int, stop: int, write: bool) -> Region | None:
+        """A region that holds all these bytes and allows the access."""
+        region = self._last_in_page.get(start >> _PAGE_BITS)
+        if region and region.start <= start and stop <= region.stop and (region.writable or not write):
+            return region
+        for region in self._regions:
+            if region.start <= start and stop <= region.stop and (region.writable or not write):
+                self._last_in_page[start >> _PAGE_BITS] = region
+                return region
+        return None
+
+    def locate(self, address: int, size: int, write: bool) -> Region:
+        """Like `find`, but asks the host about an unknown address, and refuses what is still not found."""
+        region = self.find(address, address + size, write)
+        if not region and self._find_buffer and not self.find(address, address + size, False):
+            if buffer := self._find_buffer(address):
+                self._place(buffer)
+            region = self.find(address, address + size, write)
+        if not region:
+            raise Refusal(self._explain(address, size, write))
+        return region
+
+    def _explain(self, address: int, size: int, write: bool) -> str:
+        access = f"a {'write' if write else 'read'} of {size} byte{'s' * (size != 1)}"
+        if region := self.find(address, address + size, False):
+            return f"{access} at byte offset {address - region.start} of '{region.name}', which is read-only"
+        problem = f"out of bounds: {access} at {address % 2**64:#x} is outside the launch's buffers"
+        if not self._regions:
+            return problem
+        near = min(self._regions, key=lambda region: max(region.start - address, address + size - region.stop))
+        return f"{problem}, at byte offset {address - near.start} of '{near.name}', which has {near.data.size} bytes"
+
+    def split(self, addresses: Addresses, size: int, write: bool) -> Iterator[tuple[Region, NDArray[np.intp]]]:
+        """Sorts elements of `size` bytes by region: gives each region with the indices of its addresses."""
+        left = np.arange(len(addresses))
+        while left.size:
+            region = self.locate(int(addresses[left[0]]), size, write)
+            inside = (addresses[left] >= region.start) & (addresses[left] <= region.stop - size)
+            yield region, left[inside]
+            left = left[~inside]
+
+    def store(self, region: Region, address: int, data: bytes) -> None:
+        place = region.data.data[address - region.start : address - region.start + len(data)]
+        if place != data:
+            place[:] = data
+            self.changes += 1
+
+    def gather(self, addresses: Addresses, size: int) -> Bytes:
+        """A row of `size` bytes from each address."""
+        rows = np.empty((len(addresses), size), np.uint8)
+        for region, which in self.split(addresses, size, False):
+            rows[which] = region.data[(addresses[which] - region.start)[:, None] + np.arange(size)]
+        return rows
+
+    def scatter(self, addresses: Addresses, rows: Bytes) -> None:
+        for region, which in self.split(addresses, rows.shape[1], True):
+            places = (addresses[which] - region.start)[:, None] + np.arange(rows.shape[1])
+            before = region.data[places]
+            region.data[places] = rows[which]
+            self.changes += not np.array_equal(before, region.data[places])

@@ -1,0 +1,144 @@
+"""Finds launches that cannot end, and says why."""
+
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+
+from mtiac.sim.circular import Pointer
+from mtiac.sim.driver import Driver
+from mtiac.sim.errors import SimulationError
+from mtiac.sim.system import System
+
+_MAX_SAMPLES = 1024  # of one PE
+
+Cores = Sequence[Driver]  # those of one PE
+
+
+def _unfinished(cores: Cores) -> bool:
+    return any(not driver.returned or driver.controls.window.outstanding for driver in cores)
+
+
+def _is_idle(driver: Driver) -> bool:
+    """Whether a core and its commands do nothing until something else wakes them."""
+    commands = driver.controls.window.commands
+    moving = any(command.done or command in command.engine.running for command in commands)
+    return (driver.returned or driver.blocked) and not moving
+
+
+def _lack(pointer: Pointer, target: int) -> str:
+    return f"waits for {pointer.lacks(target)} more bytes of {'room' if pointer.back else 'data'} in CB {pointer.cb}"
+
+
+def _waits(cores: Cores) -> Iterator[tuple[Driver, str, int]]:
+    """Who waits on which CB, each with a sentence and a pc: the cores first, then commands, then pushes and pops."""
+    for driver in cores:
+        wait, window = driver.controls.wait, driver.controls.window
+        if driver.blocked and window.held:
+            yield driver, "waits to issue a command, having too many outstanding", window.held.pc
+        elif driver.blocked and wait:
+            reason = _lack(*wait.needs[-1]) if wait.needs else f"waits for its commands at {wait.control.name}"
+            yield driver, reason, wait.pc
+    for driver in cores:
+        for command in driver.controls.window.commands:
+            if command.waiting and command.needs:
+                yield driver, f"has a {command.plan.name} command that {_lack(*command.needs[-1])}", command.pc
+    by_number = {driver.number: driver for driver in cores}
+    for pointers in cores[0].pe.cbs.defined.values():
+        for pointer in pointers:
+            if pointer.pending and pointer.lacks((advance := pointer.pending[0]).target) > 0:
+                kind = "push" if pointer.back else "pop"
+                yield by_number[advance.core], f"has a {kind} that {_lack(pointer, advance.target)}", advance.pc
+
+
+def _state(cores: Cores) -> Hashable:
+    """All that decides what a PE does next, but for its memories."""
+    pointers = [pointer for pair in cores[0].pe.cbs.defined.values() for pointer in pair]
+    return (
+        tuple((each.promised % each.size, each.lacks(each.promised), len(each.pending)) for each in pointers),
+        tuple((driver.core.pc, *driver.core.x, *driver.core.f, *driver.core.contexts) for driver in cores),
+        tuple((command.pc, *command.offsets) for driver in cores for command in driver.controls.window.commands),
+    )
+
+
+def _checksum(cores: Cores) -> int:
+    local = cores[0].pe.local
+    checksum = zlib.crc32(local.data, zlib.crc32(local.banks))
+    for driver in cores:
+        checksum = zlib.crc32(driver.core.v, checksum)
+    return checksum
+
+
+class Watchdog:
+    """Looks at the chip now and then.
+
+    A PE that comes back to a state it was in, while global memory has not changed, will keep doing so until another PE
+    changes global memory. Once that is true of every PE that can still run, none ever will.
+    """
+
+    def __init__(self, system: System, pes: Sequence[Cores]) -> None:
+        self._system, self._pes = system, pes
+        self._changes = -1
+        # For each PE and state: the instructions its cores had run, and its memories' checksum once the state recurred.
+        self._seen: dict[int, dict[Hashable, tuple[list[int], int | None]]] = {}
+        self._spinning: dict[int, Driver] = {}
+
+    def look(self) -> None:
+        """Raises if the launch is over its cycle limit, or spins for ever."""
+        system = self._system
+        if system.memory.changes != self._changes:
+            self._changes = system.memory.changes
+            self._seen.clear()
+            self._spinning.clear()
+        elif self._all_spin():
+            driver = self._spinning[min(self._spinning)]
+            raise driver.error(
+                f"this loop can never end: it repeats without changing anything, on {len(self._spinning)} PE(s), and "
+                "nothing else is running. A PE runs its programs one after another in ascending order, so a program "
+                "cannot wait for a later one",
+                driver.core.pc,
+            )
+        self.check_limit()
+
+    def check_limit(self) -> None:
+        limit = self._system.settings.cycle_limit
+        drivers = [driver for cores in self._pes for driver in cores]
+        if self._system.clock.now > limit:
+            driver = next((each for each in drivers if not each.returned), drivers[0])
+            raise driver.error(f"still running after {limit:,} cycles; raise the cycle limit to go on", driver.core.pc)
+
+    def _all_spin(self) -> bool:
+        verdict = True
+        for number, cores in enumerate(self._pes):
+            if number not in self._spinning and not all(map(_is_idle, cores)) and not self._recurs(number, cores):
+                verdict = False
+                if not self._spinning:  # while nothing is suspect, looking at one PE is enough
+                    break
+        return verdict and bool(self._spinning)
+
+    def _recurs(self, number: int, cores: Cores) -> bool:
+        seen = self._seen.setdefault(number, {})
+        state, counts = _state(cores), [driver.core.instructions for driver in cores]
+        if state not in seen:
+            if len(seen) == _MAX_SAMPLES:
+                seen.clear()
+            seen[state] = counts, None
+            return False
+        before, old_checksum = seen[state]
+        ran = [driver for driver, then in zip(cores, before, strict=True) if driver.core.instructions > then]
+        if not ran or not all(driver in ran or _is_idle(driver) for driver in cores):  # the other may only be slow
+            return False
+        seen[state] = counts, (checksum := _checksum(cores))
+        if checksum == old_checksum:
+            self._spinning[number] = ran[0]
+        return checksum == old_checksum
+
+    def check_finished(self) -> None:
+        """Raises if anything is left to do, though nothing more can happen."""
+        stuck = [cores for cores in self._pes if _unfinished(cores)]
+        if not stuck:
+            return
+        position = self._system.image.position
+        (driver, reason, pc), *others = _waits(stuck[0])
+        notes = [(f"core {other.number} {why}", position(where)) for other, why, where in others]
+        if len(stuck) > 1:
+            notes.append((f"{len(stuck) - 1} more PE(s) are deadlocked too", None))
+        raise SimulationError(f"deadlock: it {reason}", driver.pe.number, driver.number, position(pc), notes)
