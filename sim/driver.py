@@ -37,6 +37,11 @@ class Driver:
     def finish_time(self) -> float:
         return max(self.core.time, self.controls.window.finished)
 
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the clock has yet to reach the core, so that some of what it asked for has not begun."""
+        return self.core.time > self._clock.now
+
     def error(self, cause: str, pc: int) -> SimulationError:
         return SimulationError(cause, self.pe.number, self.number, self._system.image.position(pc))
 

@@ -21,7 +21,7 @@ def _is_idle(driver: Driver) -> bool:
     """Whether a core and its commands do nothing until something else wakes them."""
     commands = driver.controls.window.commands
     moving = any(command.done or command in command.engine.running for command in commands)
-    return (driver.returned or driver.blocked) and not moving
+    return (driver.returned or driver.blocked) and not moving and not driver.is_ahead
 
 
 def _lack(pointer: Pointer, target: int) -> str:
