@@ -8,6 +8,7 @@ from mtiac.cli.common import show_error
 from mtiac.cli.compile import compile_
 from mtiac.cli.opt import opt
 from mtiac.cli.run import run
+from mtiac.cli.sim import sim
 from mtiac.target.errors import MtiacError
 
 
@@ -18,9 +19,12 @@ class _Group(click.Group):
         except MtiacError as error:
             show_error(error)
             ctx.exit(1)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(130)
 
 
-@click.group(cls=_Group, commands=[compile_, run, opt], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Group, commands=[compile_, run, sim, opt], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mtiac")
 def main() -> None:
     """Compile Triton kernels for a model of the MTIA-2i accelerator, and run them on its simulator."""

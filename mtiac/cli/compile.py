@@ -10,7 +10,7 @@ from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
 
-@click.command("compile")
+@click.command("compile", short_help="Compile a kernel to an ELF, or print a stage on the way.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("-k", "--kernel", metavar="NAME", help="Which kernel, if the file has several.")
 @click.option("--signature", metavar="TYPES", help="The parameters that are not constexpr, as in '*fp32,*fp32,i32'.")

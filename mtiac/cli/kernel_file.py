@@ -87,13 +87,12 @@ class KernelFile:
 
     def _pruned(self, statement: ast.If | ast.Try, names: set[str]) -> ast.stmt | None:
         pruned = copy.deepcopy(statement)
-        owners = [pruned, *getattr(pruned, "handlers", ())]
-        blocks = [
-            block for owner in owners for part in ("body", "orelse", "finalbody") if (block := getattr(owner, part, 0))
-        ]
+        blocks = [pruned.body, pruned.orelse]
+        if isinstance(pruned, ast.Try):
+            blocks += [pruned.finalbody, *(handler.body for handler in pruned.handlers)]
         kept = [self._affecting(block, names) for block in blocks]
         for block, own in zip(blocks, kept, strict=True):
-            block[:] = own or [ast.copy_location(ast.Pass(), statement)]
+            block[:] = own or [ast.copy_location(ast.Pass(), each) for each in block[:1]]
         return pruned if any(kept) else None
 
     def _writes(self, statement: ast.stmt) -> set[str]:

@@ -1,10 +1,7 @@
 """`mtiac run`: runs a program whose kernels launch on the simulator."""
 
-import atexit
-import json
 import os
 import sys
-import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,12 +9,10 @@ from typing import Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import check_writable, dump_flags, machine_flag, names, options_flag, show_error, write_output
-from mtiac.cli.summary import summary
+from mtiac.cli.common import dump_flags, options_flag, show_error
+from mtiac.cli.reporting import launch_flags, start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
-
-REPORT_FORMAT = 1
 
 
 class _StopsAtModule(click.Command):
@@ -34,30 +29,27 @@ class _StopsAtModule(click.Command):
         return super().parse_args(ctx, args)
 
 
-@click.command(cls=_StopsAtModule, context_settings={"allow_interspersed_args": False})
+@click.command(
+    cls=_StopsAtModule,
+    short_help="Run a program whose kernels launch on the simulator.",
+    context_settings={"allow_interspersed_args": False},
+)
 @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]...")
 @click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does.")
-@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the launches as JSON.")
-@click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Kernel parameters to hold in DRAM.")
+@launch_flags
 @click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps, which are otherwise skipped.")
 @options_flag
-@machine_flag
 @dump_flags
 def run(program: tuple[str, ...], module: str | None, report: Path | None, **flags: Any) -> None:
-    """Run a program as `python` would, with `import triton` giving ours. Launches are summed up on standard error."""
+    """Run a program as `python` would, with `import triton` giving ours.
+
+    Its launches are summed up on standard error.
+    """
     if not module and not program:
         raise click.UsageError("name a script, or a module with -m")
     if not module and not os.path.exists(program[0]):
         raise click.UsageError(f"there is no script {program[0]}")
-    Settings(**flags).check()
-    if report:
-        check_writable(report)
-    descriptor, log_file = tempfile.mkstemp(prefix="mtiac-launches-")
-    os.close(descriptor)
-    settings = Settings(**flags, log_file=log_file)
-    settings.activate()
-    # At exit, the program's threads and its own exit functions have finished launching.
-    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute(), os.getpid())
+    start_reporting(Settings(**flags), report)
     try:
         if module:
             scripts.prepare(None, program)
@@ -69,9 +61,6 @@ def run(program: tuple[str, ...], module: str | None, report: Path | None, **fla
     except MtiacError as error:
         show_error(error, scripts.users_last_line(error))
         sys.exit(1)
-    except KeyboardInterrupt:
-        click.echo("interrupted", err=True)
-        sys.exit(130)
     except Exception as error:
         entry = scripts.users_traceback(error)
         sys.excepthook(type(error), error.with_traceback(entry), entry)
@@ -82,18 +71,3 @@ def _require_module(module: str) -> None:
     parts = module.split(".")
     if not all(parts) or not all(find_spec(".".join(parts[: depth + 1])) for depth in range(len(parts))):
         raise MtiacError(f"there is no module named {module}")
-
-
-def _sum_up(settings: Settings, log_file: Path, report: Path | None, owner: int) -> None:
-    if os.getpid() != owner:  # a fork of the program
-        return
-    launches = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
-    log_file.unlink()
-    sys.stdout.flush()
-    click.echo("\n".join(summary(launches, settings)), err=True)
-    try:
-        if report:
-            write_output(json.dumps({"format": REPORT_FORMAT, "launches": launches}, indent=1) + "\n", report)
-    except MtiacError as error:
-        show_error(error)
-        os._exit(1)  # the only way to change the status this late

@@ -13,7 +13,6 @@ IDLE_BELOW = 0.5
 
 def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
     if not launches:
-        yield "mtiac: no kernel was launched"
         return
     machine = settings.machine()
     cycles = sum(launch["cycles"] for launch in launches)

@@ -84,6 +84,14 @@ def element_type(name: str, dtype: Any) -> dtypes.dtype:
     return ELEMENTS[spelling]
 
 
+def numpy_type_of(element: dtypes.dtype) -> Any:
+    """NumPy's type for such elements, or None if it has none."""
+    import ml_dtypes
+
+    types = [getattr(ml_dtypes, name, getattr(np, name, None)) for name, each in ELEMENTS.items() if each == element]
+    return types[-1]
+
+
 def host_buffer(name: str, owner: object, span: range, allocation: int, writable: bool = True) -> Buffer:
     """The host's bytes at the addresses in `span`, which `owner` keeps alive."""
     interface = {"version": 3, "typestr": "|u1", "shape": (len(span),), "data": (span.start, not writable)}

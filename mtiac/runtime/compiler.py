@@ -32,7 +32,7 @@ class Compilation(Mapping[str, str]):
         print_locations: bool = False,
     ) -> None:
         self.globals_read = GlobalsRead()
-        self._options, self._machine, self._instruments = options, machine, instruments
+        self._options, self.machine, self._instruments = options, machine, instruments
         self._print_locations = print_locations
         with mlir_context():
             self._module = build_module(function, arguments, debug=debug, globals_read=self.globals_read)
@@ -41,14 +41,14 @@ class Compilation(Mapping[str, str]):
     @cached_property
     def mtia(self) -> str:
         with mlir_context():
-            run_passes(self._module, pipeline.to_mtia(self._options, self._machine), self._instruments)
+            run_passes(self._module, pipeline.to_mtia(self._options, self.machine), self._instruments)
             return self._text()
 
     @cached_property
     def metadata(self) -> Metadata:
         self.mtia  # noqa: B018 - the stage before
         with mlir_context():
-            run_passes(self._module, pipeline.to_llvm(self._options, self._machine), self._instruments)
+            run_passes(self._module, pipeline.to_llvm(self._options, self.machine), self._instruments)
             return pipeline.metadata_of(self._module)
 
     @cached_property
@@ -61,13 +61,13 @@ class Compilation(Mapping[str, str]):
     def asm(self) -> str:
         from mtiac.codegen.backend import assembly  # LLVM is slow to load
 
-        return assembly(self.llvm, self.metadata, self._machine)
+        return assembly(self.llvm, self.metadata, self.machine)
 
     @cached_property
     def elf(self) -> bytes:
         from mtiac.codegen.backend import build_elf
 
-        return build_elf(self.llvm, self.metadata, self._machine)
+        return build_elf(self.llvm, self.metadata, self.machine)
 
     def finish(self) -> None:
         """Run every stage that a launch needs."""

@@ -12,13 +12,14 @@ import numpy as np
 
 from mtiac.language import dtypes
 from mtiac.runtime import history
-from mtiac.runtime.arrays import ELEMENTS, Array, as_array
+from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.memory import Undo, find_buffer, overlap_groups
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.specialize import plain
 from mtiac.sim import interface
 from mtiac.sim.interface import Report
+from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import Metadata, Parameter
 
 Grid = tuple[int, int, int]
@@ -34,7 +35,8 @@ class Executable:
 
     def __getitem__(self, grid: Any) -> Callable[..., Report]:
         def launch(*args: Any, dram: Collection[str] = (), **kwargs: Any) -> Report:
-            return self.launch(normal_grid(grid), self._bind(args, kwargs), dram)
+            values = [as_array(name, value) or plain(value) for name, value in self.bind(args, kwargs).items()]
+            return self.launch(normal_grid(grid), values, dram)
 
         return launch
 
@@ -69,13 +71,14 @@ class Executable:
             return trials.run((self.elf, grid, slots), lambda: run(is_trial=True))
         return history.record(run(is_trial=False), [buffer.name for buffer in buffers if buffer.in_dram])
 
-    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Each parameter's argument, in order."""
         names = [parameter.name for parameter in self.metadata.parameters]
         if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
             takes = ", ".join(f"{each.name}: {each.type}" for each in self.metadata.parameters)
-            raise LaunchError(f"{self.metadata.kernel} takes ({takes}), each once")
+            raise LaunchError(f"{self.metadata.kernel} takes ({takes}): give each one argument")
         given = dict(zip(names, args, strict=False)) | kwargs
-        return [as_array(name, given[name]) or plain(given[name]) for name in names]
+        return {name: given[name] for name in names}
 
     def _checked_names(self, dram: Collection[str]) -> list[str]:
         names = [dram] if isinstance(dram, str) else list(dram)
@@ -91,7 +94,10 @@ def load(file: str | os.PathLike[str]) -> Executable:
     from mtiac.sim.image import Image
 
     elf = Path(file).read_bytes()
-    return Executable(elf, Image(elf).metadata)
+    try:
+        return Executable(elf, Image(elf).metadata)
+    except MtiacError as error:
+        raise MtiacError(f"{file}: {error}") from None
 
 
 def normal_grid(grid: Any) -> Grid:
@@ -138,13 +144,12 @@ def _slot(parameter: Parameter, value: Any) -> int:
 
 
 def _float_bits(name: str, value: float, type_: dtypes.dtype) -> int:
-    import ml_dtypes
-
-    for spelling, element in ELEMENTS.items():
-        if element == type_ and (scalar := getattr(np, spelling, None) or getattr(ml_dtypes, spelling, None)):
-            with np.errstate(over="ignore"):
-                return int.from_bytes(np.array(float(value)).astype(scalar).tobytes(), "little")
-    raise ArgumentError(name, f"cannot be passed as {type_.signature}; pass it as fp32 and convert it in the kernel")
+    if (numpy_type := numpy_type_of(type_)) is None:
+        raise ArgumentError(
+            name, f"cannot be passed as {type_.signature}; pass it as fp32 and convert it in the kernel"
+        )
+    with np.errstate(over="ignore"):
+        return int.from_bytes(np.array(float(value)).astype(numpy_type).tobytes(), "little")
 
 
 def _check_overlaps(arrays: Sequence[tuple[Parameter, interface.Buffer | None]]) -> None:

@@ -17,6 +17,7 @@ from mtiac.runtime.executable import Executable, normal_grid
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
+from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
     from mtiac.runtime.compiler import Compilation
@@ -72,6 +73,10 @@ class CompiledKernel:
     @property
     def elf(self) -> bytes:
         return self.asm.elf
+
+    @property
+    def machine(self) -> Machine:
+        return self.asm.machine
 
     @property
     def metadata(self) -> SimpleNamespace:

@@ -1,6 +1,6 @@
 """Describes a launch's arguments to the compiler: their types, and the few facts that code is specialised on."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
-from mtiac.language.functions import JitFunction, Parameter, constexpr, like, unwrap
+from mtiac.language.functions import JitFunction, Parameter, constexpr, like
 from mtiac.runtime.arrays import Array, as_array, is_torch
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.memory import overlap_groups
@@ -42,7 +42,7 @@ def specialize(
     return Specialization(with_alias_groups(tuple(arguments), lambda _: next(facts)), values)
 
 
-def with_alias_groups(argument: Any, group_of: Any) -> Any:
+def with_alias_groups(argument: Any, group_of: Callable[[RuntimeValue], int | None]) -> Any:
     """The argument with `group_of(value)` as the alias group of each RuntimeValue in it, taken depth first."""
     if isinstance(argument, RuntimeValue):
         return replace(argument, alias_group=group_of(argument))
@@ -54,7 +54,7 @@ def with_alias_groups(argument: Any, group_of: Any) -> Any:
     return argument
 
 
-def cache_key(argument: Any) -> Hashable:
+def cache_key(argument: Any) -> tuple[Any, ...]:
     """Equal only for arguments that compile alike: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
     if isinstance(argument, tuple | list):
         return type(argument), *map(cache_key, argument)
@@ -78,13 +78,9 @@ def scalar_type(name: str, value: bool | int | float) -> dtypes.dtype:
 
 
 def _constant(name: str, value: Any) -> Any:
-    value = plain(unwrap(adopt(value)))
-    if isinstance(value, tuple | list):
-        members = [_constant(name, member) for member in value]
-        return like(value, members) if isinstance(value, tuple) else members
     if isinstance(value, np.ndarray) or is_torch(value):
         raise ArgumentError(name, "is an array, and its parameter is a tl.constexpr; pass a Python value")
-    return value
+    return adopt(value)
 
 
 def _is_constant(value: Any) -> bool:
@@ -139,7 +135,7 @@ class _Describer:
         base = self._pointer(name, array)
         shape = tuple(self._number(int(size), dtypes.int32) for size in descriptor.shape)
         strides = tuple(self._number(int(stride), dtypes.int64) for stride in descriptor.strides)
-        return HostDescriptor(base, shape, strides, _constant(name, tuple(descriptor.block_shape)), descriptor.padding)
+        return HostDescriptor(base, shape, strides, _constant(name, descriptor.block_shape), descriptor.padding)
 
     def _divisibility(self, value: float) -> int | None:
         return DIVISOR if self.notes_divisibility and value % DIVISOR == 0 else None

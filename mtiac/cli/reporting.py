@@ -1,0 +1,58 @@
+"""Gathers the launches of this process and its children, and reports them when it exits."""
+
+import atexit
+import json
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from mtiac.cli.common import Command, check_writable, machine_flag, names, show_error, write_output
+from mtiac.cli.summary import summary
+from mtiac.runtime.settings import Settings
+from mtiac.target.errors import MtiacError
+
+REPORT_FORMAT = 1
+
+
+def launch_flags(command: Command) -> Command:
+    for flag in (
+        machine_flag,
+        click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Parameters to hold in DRAM."),
+        click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the launches as JSON."),
+    ):
+        command = flag(command)
+    return command
+
+
+def start_reporting(settings: Settings, report: Path | None) -> None:
+    """Put the settings in force for every launch from now on."""
+    settings.check()
+    if report:
+        check_writable(report)
+    descriptor, log_file = tempfile.mkstemp(prefix="mtiac-launches-")
+    os.close(descriptor)
+    replace(settings, log_file=log_file).activate()
+    # At exit, the program's threads and its own exit functions have finished launching.
+    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute(), os.getpid())
+
+
+def _sum_up(settings: Settings, log_file: Path, report: Path | None, owner: int) -> None:
+    if os.getpid() != owner:  # a fork of the program
+        return
+    launches = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
+    log_file.unlink()
+    try:
+        if report:
+            write_output(json.dumps({"format": REPORT_FORMAT, "launches": launches}, indent=1) + "\n", report)
+    except MtiacError as error:
+        show_error(error)
+        os._exit(1)  # the only way to change the status this late
+    with suppress(OSError, ValueError):  # the program may have closed it
+        sys.stdout.flush()
+    for line in summary(launches, settings):
+        click.echo(line, err=True)

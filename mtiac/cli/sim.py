@@ -1,0 +1,97 @@
+"""`mtiac sim`: launches a saved ELF on arrays in .npy files."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mtiac.cli.common import check_writable, write_output
+from mtiac.cli.reporting import launch_flags, start_reporting
+from mtiac.runtime.errors import ArgumentError
+from mtiac.runtime.settings import Settings
+from mtiac.target.errors import MtiacError
+from mtiac.target.metadata import Parameter
+
+
+def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[int]:
+    try:
+        return [int(size) for size in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"expected {parameter.metavar}, not '{text}'") from None
+
+
+# Unknown options are let through for the sake of negative numbers.
+@click.command(short_help="Launch a compiled ELF on .npy files.", context_settings={"ignore_unknown_options": True})
+@click.argument("elf", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, metavar="[[NAME=]VALUE]...")
+@click.option("--grid", required=True, callback=_sizes, metavar="X[,Y[,Z]]", help="How many programs to run.")
+@click.option(
+    "-o",
+    "--output-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Save the arrays that the kernel writes here, as NAME.npy, and leave the given files as they are.",
+)
+@launch_flags
+def sim(
+    elf: str, arguments: tuple[str, ...], grid: list[int], output_dir: Path | None, report: Path | None, **flags: Any
+) -> None:
+    """Launch an ELF that `mtiac compile` wrote, with a .npy file for each pointer and a number for each scalar.
+
+    The files of the arrays that the kernel writes are updated in place.
+    """
+    import numpy as np
+
+    from mtiac.runtime.executable import load
+
+    executable = load(elf)
+    parameters = executable.metadata.parameters
+    named = [text.split("=", 1) for text in arguments if text.partition("=")[0] in (each.name for each in parameters)]
+    unnamed = [text for text in arguments if text.split("=", 1) not in named]
+    texts = executable.bind(unnamed, {pair[0]: pair[-1] for pair in named})
+    arrays: dict[Path, Any] = {}  # a file that is named twice is one array
+    values = [_value(each, texts[each.name], arrays) for each in parameters]
+    results = {
+        output_dir / f"{each.name}.npy" if output_dir else Path(texts[each.name]): value
+        for each, value in zip(parameters, values, strict=True)
+        if each.written
+    }
+    for path in results:
+        if output_dir and path.parent != output_dir:
+            raise MtiacError(f"{elf} has a parameter whose name is not a file's: {path}")
+        check_writable(path)
+    start_reporting(Settings(**flags), report)
+    executable[grid](*values)
+    for path, array in results.items():
+        np.save(content := io.BytesIO(), array)
+        write_output(content.getvalue(), path)
+        click.echo(f"wrote {path}", err=True)
+
+
+def _value(parameter: Parameter, text: str, arrays: dict[Path, Any]) -> Any:
+    from mtiac.runtime.signature import parse_constant
+
+    if parameter.type.startswith("*"):
+        path = Path(text).resolve()
+        return arrays[path] if path in arrays else arrays.setdefault(path, _read_array(parameter, text))
+    try:
+        return number if isinstance(number := parse_constant(text), int) else float(text)
+    except ValueError:
+        raise ArgumentError(parameter.name, f"must be a number ({parameter.type}), not {text!r}") from None
+
+
+def _read_array(parameter: Parameter, file: str) -> Any:
+    import numpy as np
+
+    from mtiac.language.dtypes import parse_type
+    from mtiac.runtime.arrays import numpy_type_of
+
+    try:
+        with open(file, "rb") as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+    except (OSError, ValueError) as error:
+        raise ArgumentError(parameter.name, f"must be a .npy file, and {file} cannot be read as one: {error}") from None
+    # NumPy saves the types that ml_dtypes adds as plain bytes.
+    element = parse_type(parameter.type).element_ty
+    is_raw = array.dtype.kind == "V" and array.itemsize == element.itemsize and numpy_type_of(element)
+    return array.view(numpy_type_of(element)) if is_raw else array

@@ -1,0 +1,78 @@
+"""The package as it is installed, and the examples that come with it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import mtiac as package
+
+ROOT = Path(__file__).parents[2]
+FOLDERS = {"mtiac": "mtiac", "dialects": "mtiac/dialects", "passes": "mtiac/passes", "sim": "mtiac/sim"}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import mtiac.sim.launch",
+        "from mtiac.cli import main; main(['--help'], standalone_mode=False)",
+        "import mtiac; mtiac.load",
+    ],
+)
+def test_the_compiler_is_loaded_only_to_compile(code):
+    check = "import sys; assert not {'torch_mlir', 'llvmlite', 'torch', 'triton'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", f"{code}; {check}"], check=True, capture_output=True)
+
+
+def test_every_public_name_exists_and_is_documented():
+    manual = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert all(getattr(package, name) for name in package.__all__)
+    assert set(re.findall(r"`@?mtiac\.(\w+)", manual)) - {"language"} == set(package.__all__)
+
+
+def test_every_flag_is_documented():
+    from mtiac.cli import main
+
+    flags = {flag for each in main.commands.values() for one in each.params for flag in one.opts if flag[0] == "-"}
+    assert flags <= set(re.findall(r"-[-\w]+", (ROOT / "docs/cli.md").read_text(encoding="utf-8")))
+
+
+def test_a_wheel_holds_every_source_file_and_runs_outside_the_checkout(tmp_path):
+    source, installed = tmp_path / "source", tmp_path / "installed"
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    expected = {
+        f"{home}/{file.relative_to(source / folder).as_posix()}"
+        for folder, home in FOLDERS.items()
+        for file in (source / folder).rglob("*")
+        if file.is_file()
+    }
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("mtiac/")} == expected
+        wheel.extractall(installed)
+
+    # With -S the editable install of the checkout is out of reach.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(installed), sysconfig.get_path("purelib")])}
+    command = [sys.executable, "-S", "-m", "mtiac", "run", ROOT / "examples/vector_add.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "agree with NumPy" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("command", [["softmax.py"], ["matmul.py", "300"]])
+def test_an_example_agrees_with_numpy(mtiac, command):
+    assert "with NumPy" in mtiac("run", ROOT / "examples" / command[0], *command[1:]).stdout
+
+
+def test_an_example_compiles_with_no_flags(mtiac, tmp_path):
+    mtiac("compile", ROOT / "examples/vector_add.py")
+    assert package.load(tmp_path / "vector_add.elf").metadata.kernel == "vector_add"
