@@ -1,8 +1,11 @@
 """One core: its registers and clock, and the loop that runs translated code. `port` shows how to drive it."""
 
 from collections.abc import Sequence
+from contextvars import Context
 from math import ceil
 from typing import Any
+
+import numpy as np
 
 from mtiac.sim.riscv.address_space import AddressSpace, Suspending
 from mtiac.sim.riscv.blocks import STACK_POINTER
@@ -35,6 +38,9 @@ class Core:
         self._region: Any = None  # the generator that is running
         self._thread = self._execute()
         next(self._thread)
+        # Overflow and NaNs are ordinary results here. Entering a context is far cheaper than `np.errstate`.
+        self._quiet = Context()
+        self._quiet.run(np.seterr, all="ignore")
 
     def start(self, pc: int, stack: range, arguments: Sequence[int] = (), time: float = 0) -> None:
         """Call it once. `stack` holds addresses; sp starts at its end, and may not leave it."""
@@ -48,7 +54,7 @@ class Core:
         program = self.program
         if self._vector and program.vector_unit.state is not self._vector:
             program.vector_unit.switch_to(self._vector)
-        reason, self.time, self.pc = program.quiet.run(self._thread.send, self.time)
+        reason, self.time, self.pc = self._quiet.run(self._thread.send, self.time)
         return reason
 
     def resume(self, value: int | bytes | None, time: float) -> None:
@@ -78,7 +84,9 @@ class Core:
         return self.csrs.read(csr, self._live()[SAVED_NAMES.index("config")])
 
     def stack_fault(self, sp: int, pc: int) -> Fault:
-        side = f"{self.stack.start - sp} bytes below" if sp < self.stack.start else f"{sp - self.stack.stop} above"
+        side = (
+            f"{self.stack.start - sp} bytes below" if sp < self.stack.start else f"{sp - self.stack.stop} bytes above"
+        )
         return Fault(f"the stack pointer leaves the stack of {len(self.stack)} bytes, {side} it", pc)
 
     def _live(self) -> tuple[int, ...]:

@@ -117,7 +117,7 @@ class Kind(Enum):
     TRAP = auto()
     CONFIGURE = auto()  # the vector length asked for
     VECTOR = auto()  # the destination's lanes: see `vector_table`
-    VECTOR_MEMORY = auto()  # the address of lane i's field j
+    VECTOR_MEMORY = auto()  # the address of lane i
 
 
 class Cost(Enum):

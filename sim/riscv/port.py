@@ -39,6 +39,8 @@ class Fault(MtiacError):
 
 
 class Port(Protocol):
+    """Its methods must not run another vector core, since those of one program take turns at one register file."""
+
     def write_control(self, control: int, value: int, time: float, pc: int) -> bool | None:
         """Takes a write to the `Control` with that number. A true result stops the core, BLOCKED, just after it."""
 

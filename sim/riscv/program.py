@@ -2,11 +2,8 @@
 
 import struct
 from collections.abc import Callable
-from contextvars import Context
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from mtiac.sim.riscv.address_space import Suspending
 from mtiac.sim.riscv.blocks import NAMES, BlockWriter
@@ -35,9 +32,6 @@ class Program:
         self.vector_unit = VectorUnit(machine, self.reads_flags)
         self._entries: dict[bool, dict[int, Entry]] = {False: {}, True: {}}
         self._names = dict(NAMES)
-        # Overflow and NaNs are ordinary results here. Entering a context is far cheaper than `np.errstate`.
-        self.quiet = Context()
-        self.quiet.run(np.seterr, all="ignore")
 
     def entry(self, pc: int, has_vector: bool, came_from: int) -> Entry:
         entries = self._entries[has_vector]

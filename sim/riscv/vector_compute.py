@@ -67,7 +67,7 @@ def _may_be_v0(d_type: str) -> bool:
 def _binder(instruction: Instruction, masked: bool, keeps_flags: bool) -> Callable[..., Run]:
     body = _read_operands(instruction, masked) + _compute_and_store(instruction, masked, keeps_flags)
     source = [f"def bind({', '.join(_BOUND)}):", *indent(["def run(x):", *indent(body), "return run"])]
-    names = _NAMES | {"effect": compile(instruction.effect, instruction.name, "eval")}
+    names: dict[str, Any] = _NAMES | {"effect": compile(instruction.effect, instruction.name, "eval")}
     exec(compile("\n".join(source), f"<{instruction.name}>", "exec"), names)
     bind: Callable[..., Run] = names["bind"]
     return bind

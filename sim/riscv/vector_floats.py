@@ -15,7 +15,7 @@ from mtiac.sim.riscv.vector_integers import fold
 from mtiac.sim.riscv.vector_unit import Configured, Lanes
 
 _UNSIGNED = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
-_WIDER = {2: np.dtype(np.float32), 4: np.dtype(np.float64)}
+_WIDER: dict[int, np.dtype[Any]] = {2: np.dtype(np.float32), 4: np.dtype(np.float64)}
 _DOUBLE = np.dtype(np.float64)
 _LOW_28_BITS = np.array(2**28 - 1, np.uint64)
 

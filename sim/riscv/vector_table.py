@@ -75,7 +75,7 @@ _WIDTHS = {8: 0, 16: 5, 32: 6, 64: 7}
 
 
 def _accesses(letter: str, opcode: int, data: str) -> Iterator[Instruction]:
-    """Lane i's fields, `size` bytes in all, lie side by side at the effect's address. `types` starts with their number."""
+    """Lane i's fields, `size` bytes in all, lie side by side at the effect's address. `types` first counts them."""
     for (mode, infix, extra, effect), fields, (bits, width) in product(
         ((0, "", "", CONTIGUOUS), (2, "s", "rs2,", STRIDED), (1, "ux", "vs2,", INDEXED), (3, "ox", "vs2,", INDEXED)),
         range(1, 9),

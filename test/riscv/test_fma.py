@@ -1,0 +1,31 @@
+"""Random operands hardly ever show a second rounding, so these are made to."""
+
+import numpy as np
+import pytest
+
+from mtiac.sim.riscv.fpu import FORMATS, NEAREST_EVEN, Fpu
+from mtiac.sim.riscv.vector_floats import fma
+
+
+@pytest.mark.parametrize(("dtype", "subnormal"), [(np.float32, False), (np.float32, True), (np.float64, False)])
+def test_a_product_just_under_half_an_ulp_is_rounded_once(dtype, subnormal):
+    random, info = np.random.default_rng(0), np.finfo(dtype)
+    c = (random.uniform(0.5, 1, 200) * random.choice([-1, 1], 200) * (info.tiny if subnormal else 1)).astype(dtype)
+    nudge = random.integers(1, 4, 200).astype(dtype) * info.eps
+    scale = dtype(2**60)
+    a, b = (1 + nudge) * random.choice([-1, 1], 200).astype(dtype) / scale, (1 - nudge) * (np.spacing(c) * scale / 2)
+    with np.errstate(all="ignore"):
+        assert (fma(a, b, c) == c).all()
+        assert ((a.astype(float) * b + c).astype(dtype) != c).any()
+
+
+@pytest.mark.parametrize("size", [2, 4, 8])
+def test_short_significands_agree_with_the_exact_unit(size):
+    """Few set bits make for many ties and cancellations."""
+    random, form = np.random.default_rng(size), FORMATS[size]
+    spread = form.fraction_bits + 1
+    terms = random.choice([-1, 1], (3, 3, 3000)) * 2.0 ** -random.integers(0, spread, (3, 3, 3000))
+    a, b, c = (terms.sum(axis=0) * 2.0 ** -random.integers(0, spread, (3, 3000))).astype(f"f{size}")
+    bits = [each.view(f"u{size}").tolist() for each in (a, b, c)]
+    expected = [Fpu(True).fma(form, NEAREST_EVEN, *lane) for lane in zip(*bits, strict=True)]
+    assert fma(a, b, c).view(f"u{size}").tolist() == expected
