@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from mtiac.sim.clock import Clock
 from mtiac.sim.errors import Refusal
+from mtiac.sim.observer import Observers
 from mtiac.target.machine import Machine
 from mtiac.target.registers import DEFINITION
 
 if TYPE_CHECKING:
-    from mtiac.sim.command import Command
+    from mtiac.sim.command import Command, Window
 
 
 class Waiter(Protocol):
@@ -27,13 +28,13 @@ def wake_all(waiters: list[Waiter]) -> None:
         waiter.wake()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Advance:
     """A push or a pop that has not yet taken effect."""
 
     target: int
     time: float
-    core: int
+    window: Window
     pc: int
     after: list[Command]
 
@@ -43,7 +44,7 @@ class Pointer:
 
     other: Pointer
 
-    def __init__(self, clock: Clock, cb: int, base: int, size: int, back: bool) -> None:
+    def __init__(self, clock: Clock, observers: Observers, cb: int, base: int, size: int, back: bool) -> None:
         self.cb, self.base, self.size, self.back = cb, base, size, back
         self.lead = size if back else 0  # how far it may get ahead of the other pointer
         self.position = 0
@@ -51,7 +52,7 @@ class Pointer:
         self.pending: deque[Advance] = deque()
         self.users: dict[object, Command] = {}  # since the last advance, the last command of each queue to use it
         self.waiters: list[Waiter] = []  # for it to move
-        self._clock = clock
+        self._clock, self._observers = clock, observers
 
     def place(self, at: int, extent: int) -> int:
         """Where in local memory the bytes are that start `at` bytes past this pointer."""
@@ -66,12 +67,14 @@ class Pointer:
         """How many more bytes the other pointer must move before this one can reach `target`."""
         return target - self.lead - self.other.position
 
-    def advance(self, amount: int, time: float, core: int, pc: int) -> None:
+    def advance(self, amount: int, time: float, window: Window, pc: int) -> None:
         if amount > self.size:
             raise Refusal(f"{amount} bytes are more than the {self.size} of CB {self.cb}")
         self.promised += amount
-        self.pending.append(Advance(self.promised, time, core, pc, list(self.users.values())))
+        self.pending.append(Advance(self.promised, time, window, pc, list(self.users.values())))
         self.users.clear()
+        for observer in self._observers:
+            observer.promised(self, self.pending[-1])
         if len(self.pending) == 1:
             self.wake()
 
@@ -79,7 +82,10 @@ class Pointer:
         """Carries out pending advances, up to the first that must wait."""
         before = self.position
         while self.pending and self._may_take_effect(self.pending[0]):
-            self.position = self.pending.popleft().target
+            advance = self.pending.popleft()
+            self.position = advance.target
+            for observer in self._observers:
+                observer.advanced(self, advance)
         if self.position != before and self.waiters:
             wake_all(self.waiters)
 
@@ -104,9 +110,9 @@ class Pointer:
 class CircularBuffers:
     """The CBs of one PE."""
 
-    def __init__(self, machine: Machine, clock: Clock) -> None:
+    def __init__(self, machine: Machine, clock: Clock, observers: Observers) -> None:
         self.defined: dict[int, tuple[Pointer, Pointer]] = {}  # front and back
-        self._local, self._clock = machine.local, clock
+        self._local, self._clock, self._observers = machine.local, clock, observers
 
     def define(self, word: int) -> None:
         cb, size, base = DEFINITION.unpack(word)
@@ -119,7 +125,7 @@ class CircularBuffers:
             raise Refusal(f"CB {cb} ends at byte {base + size}, and local memory has {local.bytes}")
         if cb in self.defined and (self.defined[cb][0].base, self.defined[cb][0].size) == (base, size):
             return
-        front, back = (Pointer(self._clock, cb, base, size, back) for back in (False, True))
+        front, back = (Pointer(self._clock, self._observers, cb, base, size, back) for back in (False, True))
         front.other, back.other = back, front
         self.defined[cb] = front, back
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
+from random import Random
 
 # Rates need not be whole numbers, so times are floats. Times closer than this are the same time.
 INSTANT = 1e-6
@@ -19,6 +20,10 @@ class Clock:
     def at(self, time: float, action: Callable[[], None]) -> None:
         heappush(self._events, (time, next(self._order), action))
 
+    def jitter(self, time: float) -> float:
+        """The time of something whose timing no correct program depends on."""
+        return time
+
     def advance(self, cycles: float) -> bool:
         """Runs the next event and those within `cycles` of it. Returns whether any are left."""
         events = self._events
@@ -27,3 +32,14 @@ class Clock:
             self.now, _, action = heappop(events)
             action()
         return bool(events)
+
+
+class JitteredClock(Clock):
+    """Makes things late at random: mostly by a few cycles, now and then by hundreds."""
+
+    def __init__(self, now: float, seed: int) -> None:
+        super().__init__(now)
+        self._random = Random(seed)
+
+    def jitter(self, time: float) -> float:
+        return time + int(1000 * self._random.random() ** 6)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from mtiac.sim.circular import Pointer, Waiter, wake_all
 from mtiac.sim.clock import Clock
+from mtiac.sim.observer import Observers, Stall
 from mtiac.sim.plan import LocalMemory, Plan
 from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
     from mtiac.sim.dma import Transfer
 
+Resume = Callable[[int | None, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
 Span = tuple[int, int]  # local bytes from, and up to; the RE's banks count on from the end of local memory
 
 
@@ -28,10 +30,11 @@ def _overlap(these: list[Span], those: list[Span]) -> bool:
 class Access:
     """Something a core wants done to local memory: a command, or the core's own work after a blocking read."""
 
-    __slots__ = ("engine", "needs", "pc", "reads", "time", "window", "writes")
+    __slots__ = ("engine", "needs", "pc", "reads", "stall", "time", "window", "writes")
 
     def __init__(self, window: Window, engine: Engine | None, time: float, pc: int) -> None:
         self.window, self.engine, self.time, self.pc = window, engine, time, pc
+        self.stall: Stall = "dependency"  # why it last had to wait
         self.reads: list[Span] = []
         self.writes: list[Span] = []
         self.needs: list[tuple[Pointer, int]] = []  # each pointer must be free to reach that position
@@ -46,6 +49,7 @@ class Access:
             pointer, target = needs[-1]
             if pointer.lacks(target) > 0:
                 pointer.other.waiters.append(self)
+                self.stall = "room" if pointer.back else "data"
                 return True
             needs.pop()
 
@@ -66,19 +70,20 @@ class Access:
         if obstacle is None:
             return False
         obstacle.append(self)
+        self.stall = "dependency"
         return True
 
 
 class Command(Access):
     """It is done when it has had its effect, and retired when its results may be read."""
 
-    __slots__ = ("done", "offsets", "on_done", "on_retired", "plan", "retired", "transfer", "waiting")
+    __slots__ = ("cycles", "done", "offsets", "on_done", "on_retired", "plan", "retired", "transfer", "waiting")
     engine: Engine
     transfer: Transfer | None  # set for a DMA
 
     def __init__(self, window: Window, engine: Engine, time: float, pc: int, plan: Plan) -> None:
         Access.__init__(self, window, engine, time, pc)
-        self.plan = plan
+        self.plan, self.cycles = plan, plan.cycles
         self.offsets: list[int] = []
         self.waiting = self.done = self.retired = False
         self.on_done: list[Waiter] = []
@@ -102,6 +107,8 @@ class Command(Access):
     def finish(self, latency: float) -> None:
         """Records that its effect has taken place, and that the results can be read after `latency`."""
         window, clock = self.window, self.engine.clock
+        for observer in self.engine.observers:
+            observer.finished(self)
         self.done = True
         window.finished = clock.now
         window.outstanding -= 1
@@ -124,13 +131,13 @@ class Command(Access):
 class Window:
     """One core's commands that have not yet retired, oldest first."""
 
-    def __init__(self, core: int, depth: int, resume: Callable[[], None]) -> None:
-        self.core = core
+    def __init__(self, pe: int, core: int, depth: int, resume: Resume) -> None:
+        self.pe, self.core = pe, core
         self.commands: list[Command] = []
         self.outstanding = 0
         self.held: Command | None = None  # issued into a full window, which blocks the core
         self.finished = 0.0  # when the last one did
-        self._depth, self._resume = depth, resume
+        self.resume, self._depth = resume, depth
 
     def issue(self, command: Command) -> bool:
         """Returns whether the core is blocked."""
@@ -150,14 +157,14 @@ class Window:
         assert command
         command.time = max(command.time, now)
         self.issue(command)
-        self._resume()
+        self.resume(None, "issue", command.pc)
 
 
 class Engine:
     """A unit and its two queues. As it stands it serves the SE and the MLU, which run one command at a time."""
 
-    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory) -> None:
-        self.machine, self.clock, self.local = machine, clock, local
+    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory, observers: Observers) -> None:
+        self.machine, self.clock, self.local, self.observers = machine, clock, local, observers
         self.queues: tuple[deque[Command], deque[Command]] = (deque(), deque())
         self.running: deque[Command] = deque()
         self.accepting = True
@@ -181,18 +188,22 @@ class Engine:
         self.commands += 1
         self.running.append(command)
         self.start(command)
+        self.busy_cycles += command.cycles
+        for observer in self.observers:
+            observer.started(command)
 
     def start(self, command: Command) -> None:
-        plan = command.plan
-        self.busy_cycles += plan.cycles
-        self.clock.at(self.local.bandwidth.stream(self.clock.now, plan.traffic, plan.cycles), self._finish_and_accept)
+        end = self.local.bandwidth.stream(self.clock.now, command.plan.traffic, command.cycles)
+        self.clock.at(self.clock.jitter(end), self._finish_and_accept)
 
     def _finish_and_accept(self) -> None:
-        self.accepting = True
         self.finish()
-        self.dispatch()
+        self.accept()
 
     def accept(self) -> None:
+        """The unit is free for its next command."""
+        for observer in self.observers:
+            observer.released(self)
         self.accepting = True
         self.dispatch()
 

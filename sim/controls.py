@@ -3,40 +3,50 @@
 from collections.abc import Callable
 from functools import partial
 
-from mtiac.sim.command import Access, Command, Window
+from mtiac.sim.command import Access, Command, Resume, Window
 from mtiac.sim.decoder import Decoder
 from mtiac.sim.dma import DmaPlan
 from mtiac.sim.errors import Refusal
 from mtiac.sim.image import signed
 from mtiac.sim.messages import format_message
+from mtiac.sim.observer import Observers
 from mtiac.sim.system import Pe, System
 from mtiac.target.commands import Unit
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
-
-Resume = Callable[[int | None], None]  # lets the core go on, with the value it was reading
 
 
 class Wait(Access):
     """A core blocked on a control register."""
 
-    __slots__ = ("control", "drains", "resume", "value")
+    __slots__ = ("control", "drains", "observers", "value")
 
-    def __init__(self, window: Window, time: float, pc: int, control: Control, resume: Resume) -> None:
+    def __init__(self, window: Window, time: float, pc: int, control: Control, observers: Observers) -> None:
         super().__init__(window, None, time, pc)
-        self.control, self.resume = control, resume
+        self.control, self.observers = control, observers
         self.value: int | None = None
-        self.drains: list[Command] = []
+        self.drains: list[Unit] = []
 
     def must_wait(self) -> bool:
-        for command in reversed(self.drains):
-            if not command.retired:
-                command.on_retired.append(self)
-                return True
-        return super().must_wait()
+        if self.drains:
+            for command in reversed(self.window.commands):
+                if command.plan.unit in self.drains:
+                    command.on_retired.append(self)
+                    return True
+        if super().must_wait():
+            return True
+        for observer in self.observers:
+            observer.waited(self)
+        return False
+
+    def begin(self) -> bool:
+        """Returns whether the core is blocked."""
+        for observer in self.observers:
+            observer.issued(self)
+        return self.must_wait()
 
     def wake(self) -> None:
         if not self.must_wait():
-            self.resume(self.value)
+            self.window.resume(self.value, self.stall, self.pc)
 
 
 class Controls:
@@ -45,9 +55,9 @@ class Controls:
     registers: list[int]  # the core's context registers
 
     def __init__(self, system: System, pe: Pe, core: int, resume: Resume) -> None:
-        self.window = Window(core, system.machine.commands.queue_depth, partial(resume, None))
+        self.window = Window(pe.number, core, system.machine.commands.queue_depth, resume)
         self.wait: Wait | None = None  # the latest
-        self._system, self._pe, self._core, self._resume = system, pe, core, resume
+        self._system, self._pe, self._core = system, pe, core
         self._local_bytes = system.machine.local.bytes
         self._cb_selected = self._range_selected = (0, 0)
         self._message_values: list[int] = []
@@ -77,12 +87,14 @@ class Controls:
             self._place_operands(command, decoder.ats)
             if isinstance(plan, DmaPlan):
                 address = signed(registers[decoder.address] + registers[decoder.index] * plan.index_stride)
-                command.transfer = plan.resolve(address, system.memory, system.fabric)
+                command.transfer = plan.resolve(address, system.fabric)
         except Refusal as refusal:
             raise Refusal(f"bad {decoder.command.name} command: {refusal}") from None
         for register, step in decoder.steps:
             if registers[step]:
                 registers[register] = signed(registers[register] + registers[step])
+        for observer in system.observers:
+            observer.issued(command)
         return self.window.issue(command)
 
     def _place_operands(self, command: Command, at_registers: list[int]) -> None:
@@ -112,7 +124,7 @@ class Controls:
 
     def _advance(self, back: bool, word: int, time: float, pc: int) -> None:
         cb, amount = AMOUNT.unpack(word)
-        self._pe.cbs.pointer(cb, back).advance(amount, time, self._core, pc)
+        self._pe.cbs.pointer(cb, back).advance(amount, time, self.window, pc)
 
     def _select_cb(self, word: int, time: float, pc: int) -> None:
         cb, amount = AMOUNT.unpack(word)
@@ -125,10 +137,9 @@ class Controls:
     def _drain(self, mask: int, time: float, pc: int) -> bool:
         if not 0 <= mask < 1 << len(Unit):
             raise Refusal(f"the mask {mask % 2**64:#x} names a unit that does not exist")
-        engines = [engine for unit, engine in self._pe.engines.items() if mask >> unit & 1]
-        self.wait = wait = Wait(self.window, time, pc, Control.DRAIN, self._resume)
-        wait.drains = [command for command in self.window.commands if command.engine in engines]
-        return wait.must_wait()
+        self.wait = wait = Wait(self.window, time, pc, Control.DRAIN, self._system.observers)
+        wait.drains = [unit for unit in self._pe.engines if mask >> unit & 1]
+        return wait.begin()
 
     def _message(self, number: int) -> str:
         values, self._message_values = self._message_values, []
@@ -141,7 +152,7 @@ class Controls:
         """A register's value, or None if the core must wait to be resumed with it."""
         if control not in _READABLE:
             raise Refusal(f"{control_name(control)} cannot be read")
-        self.wait = wait = Wait(self.window, time, pc, _READABLE[control], self._resume)
+        self.wait = wait = Wait(self.window, time, pc, _READABLE[control], self._system.observers)
         if control in (Control.CB_FRONT, Control.CB_BACK):
             cb, amount = self._cb_selected
             pointer = self._pe.cbs.pointer(cb, control == Control.CB_BACK)
@@ -157,7 +168,7 @@ class Controls:
             if control != Control.SCRATCH_READ:
                 wait.writes.append((start, stop))
         wait.value = LOCAL_BASE + start
-        return None if wait.must_wait() else wait.value
+        return None if wait.begin() else wait.value
 
 
 _READABLE: dict[int, Control] = {

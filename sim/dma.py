@@ -11,6 +11,7 @@ from mtiac.sim.errors import Refusal
 from mtiac.sim.fabric import Fabric, Footprint, Lines, lines_touched
 from mtiac.sim.memory import Addresses, GlobalMemory, Region
 from mtiac.sim.numerics import Array
+from mtiac.sim.observer import Observers
 from mtiac.sim.plan import Fields, LocalMemory, Operand, Plan
 from mtiac.target.commands import STRIDES, Unit
 from mtiac.target.machine import Machine
@@ -46,45 +47,46 @@ class DmaPlan(Plan):
         sizes = fields.sizes(1 if indexed else 4)
         # Outermost first, and without the outer dimensions of length one.
         kept = [axis for axis in reversed(range(len(sizes))) if sizes[axis] != 1 or axis == 0]
-        self._shape = tuple(sizes[axis] for axis in kept)
-        self._strides = tuple(values[STRIDES[axis]] if sizes[axis] > 1 else 0 for axis in kept)
+        self.shape = tuple(sizes[axis] for axis in kept)
+        self.strides = tuple(values[STRIDES[axis]] if sizes[axis] > 1 else 0 for axis in kept)
         self.empty = not all(sizes)
 
-        self._element, operands = 1, []
+        self.element_bytes, operands = 1, []
         if not self.prefetches:
             form = fields.form(command.operands[0])
-            self._element = form.element.bytes
-            pitches = [self._element, form.pitch, values.get(Register.PITCH2, 0), values.get(Register.PITCH3, 0)]
+            self.element_bytes = form.element.bytes
+            pitches = [self.element_bytes, form.pitch, values.get(Register.PITCH2, 0), values.get(Register.PITCH3, 0)]
             if not self.empty and any(pitches[axis] < 0 for axis in kept):
                 raise Refusal("a pitch cannot be negative")
-            operands = [Operand(form, self._shape, [pitches[axis] for axis in kept], bits=True)]
+            operands = [Operand(form, self.shape, [pitches[axis] for axis in kept], bits=True)]
         super().__init__(fields, operands, 0)
-        self.traffic = prod(sizes) * self._element if operands else 0
+        self.traffic = prod(sizes) * self.element_bytes if operands else 0
 
-        reaches = [(size - 1) * stride for size, stride in zip(self._shape, self._strides, strict=True)]
+        reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
         self._low = sum(reach for reach in reaches if reach < 0)
-        self._high = sum(reach for reach in reaches if reach > 0) + self._element
-        if not self.empty and any(stride % self._element for stride in self._strides):
-            raise Refusal(f"its strides are not all multiples of its element's {self._element} bytes")
+        self._high = sum(reach for reach in reaches if reach > 0) + self.element_bytes
+        if not self.empty and any(stride % self.element_bytes for stride in self.strides):
+            raise Refusal(f"its strides are not all multiples of its element's {self.element_bytes} bytes")
         if not self.empty and self._high - self._low > _ADDRESS_LIMIT:
             raise Refusal("its strides reach beyond the address space")
         self._beat, self._line = fields.machine.fabric.beat, fields.machine.sram.line
         self._footprints: dict[int, Footprint] = {}  # by where in a beat the first element is
         self._lines: dict[int, Lines] = {}  # by where in a line it is
 
-    def resolve(self, address: int, memory: GlobalMemory, fabric: Fabric) -> Transfer | None:
+    def resolve(self, address: int, fabric: Fabric) -> Transfer | None:
         """Checks the global side of a DMA that starts at `address`, and works out what it pays for."""
         if self.empty:
             return None
-        if address % self._element:
+        if address % self.element_bytes:
             raise Refusal(
-                f"its address, {address % 2**64:#x}, is not a multiple of its element's {self._element} bytes"
+                f"its address, {address % 2**64:#x}, is not a multiple of its element's {self.element_bytes} bytes"
             )
+        memory = fabric.memory
         region = memory.find(address + self._low, address + self._high, self.write)
         if not region:
-            memory.locate(address, self._element, self.write)
+            memory.locate(address, self.element_bytes, self.write)
             # This names the first element that is out of bounds, or finds the buffers that the elements are in.
-            footprint = fabric.element_footprint(self._addresses(address), self._element, self.write)
+            footprint = fabric.element_footprint(self.addresses(address), self.element_bytes, self.write)
             region = memory.find(address + self._low, address + self._high, self.write)
             if not region:
                 return Transfer(address, None, footprint)
@@ -98,48 +100,48 @@ class DmaPlan(Plan):
             footprint = Footprint(footprint.bytes, lines, first_line)
         return Transfer(address, region, footprint)
 
-    def _addresses(self, address: int) -> Addresses:
-        return _offsets(self._shape, self._strides) + address
+    def addresses(self, address: int) -> Addresses:
+        return _offsets(self.shape, self.strides) + address
 
     def _count_beats(self, phase: int) -> Footprint:
         """A row touches every beat between its ends, unless its elements are so far apart that each has its own."""
-        length, reach = self._shape[-1], (self._shape[-1] - 1) * self._strides[-1]
-        starts = _offsets(self._shape[:-1], self._strides[:-1]) + phase + min(reach, 0)
-        spanned = (starts + abs(reach) + self._element - 1) // self._beat - starts // self._beat + 1
+        length, reach = self.shape[-1], (self.shape[-1] - 1) * self.strides[-1]
+        starts = _offsets(self.shape[:-1], self.strides[:-1]) + phase + min(reach, 0)
+        spanned = (starts + abs(reach) + self.element_bytes - 1) // self._beat - starts // self._beat + 1
         return Footprint(int(np.minimum(spanned, length).sum()) * self._beat)
 
     def _list_lines(self, phase: int) -> Lines:
-        if self._strides[-1] != self._element:
-            return lines_touched(self._addresses(phase), self._element, self._line)
-        rows = _offsets(self._shape[:-1], self._strides[:-1]) + phase
-        return lines_touched(rows, self._shape[-1] * self._element, self._line)
+        if self.strides[-1] != self.element_bytes:
+            return lines_touched(self.addresses(phase), self.element_bytes, self._line)
+        rows = _offsets(self.shape[:-1], self.strides[:-1]) + phase
+        return lines_touched(rows, self.shape[-1] * self.element_bytes, self._line)
 
     def copy(self, transfer: Transfer, near: Array, memory: GlobalMemory) -> None:
         """Moves the bytes between global memory and the local view `near`."""
         if region := transfer.region:
-            far: Array = np.ndarray(
-                self._shape, near.dtype, region.data, transfer.address - region.start, self._strides
-            )
+            far: Array = np.ndarray(self.shape, near.dtype, region.data, transfer.address - region.start, self.strides)
             if self.write:
                 far[...] = near
                 memory.changes += 1
             else:
                 near[...] = far
         elif self.write:
-            memory.scatter(self._addresses(transfer.address), near.flatten().view(np.uint8).reshape(-1, self._element))
+            memory.scatter(
+                self.addresses(transfer.address), near.flatten().view(np.uint8).reshape(-1, self.element_bytes)
+            )
         else:
-            rows = memory.gather(self._addresses(transfer.address), self._element)
-            near[...] = rows.view(near.dtype).reshape(self._shape)
+            rows = memory.gather(self.addresses(transfer.address), self.element_bytes)
+            near[...] = rows.view(near.dtype).reshape(self.shape)
 
 
 class DmaEngine(Engine):
     """One direction of a PE's link. It streams one command at a time; those before it wait out their latency."""
 
     def __init__(
-        self, machine: Machine, clock: Clock, local: LocalMemory, pe: int, memory: GlobalMemory, fabric: Fabric
+        self, machine: Machine, clock: Clock, local: LocalMemory, observers: Observers, fabric: Fabric
     ) -> None:
-        super().__init__(machine, clock, local)
-        self._pe, self._memory, self._fabric = pe, memory, fabric
+        super().__init__(machine, clock, local, observers)
+        self._fabric = fabric
         self._link_free = self._release = self._last_finish = 0.0
         self._saturated = False  # the link is free, but as many commands as may be are in flight
 
@@ -153,14 +155,12 @@ class DmaEngine(Engine):
         assert isinstance(plan, DmaPlan)
         if transfer and not plan.prefetches:
             size = transfer.footprint.bytes
-            cycles = max(size / self.machine.fabric.bytes_per_cycle, plan.cycles)
-            self.busy_cycles += cycles
+            command.cycles = cycles = max(size / self.machine.fabric.bytes_per_cycle, plan.cycles)
             self._release = max(self.use_link(size), self.local.bandwidth.stream(now, plan.traffic, cycles))
             self._fabric.move(transfer.footprint, plan.write, self._streamed)
             return
         if transfer:
-            self._fabric.prefetch(self._pe, transfer.footprint)
-        self.busy_cycles += plan.cycles
+            self._fabric.prefetch(command.window.pe, transfer.footprint)
         self._release = now + plan.cycles
         self._streamed(now)
 
@@ -179,15 +179,14 @@ class DmaEngine(Engine):
     def accept(self) -> None:
         self._saturated = len(self.running) >= self.machine.fabric.in_flight
         if not self._saturated:
-            self.accepting = True
-            self.dispatch()
+            super().accept()
 
     def finish(self) -> None:
         command = self.running.popleft()
         plan = command.plan
         assert isinstance(plan, DmaPlan)
         if command.transfer and not plan.prefetches:
-            plan.copy(command.transfer, plan.operands[0].view(self.local, command.offsets[0]), self._memory)
+            plan.copy(command.transfer, plan.operands[0].view(self.local, command.offsets[0]), self._fabric.memory)
         command.finish(0)
         if self._saturated:
             self.accept()

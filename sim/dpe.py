@@ -10,6 +10,7 @@ from mtiac.sim.clock import Clock
 from mtiac.sim.command import Command, Engine
 from mtiac.sim.errors import Refusal
 from mtiac.sim.numerics import matrix_product
+from mtiac.sim.observer import Observers
 from mtiac.sim.plan import ACCUMULATOR_BYTES, LOCAL_SPACES, Fields, Form, LocalMemory, Operand, Plan, bank_bytes, matrix
 from mtiac.target.commands import DPE_ACCUMULATORS
 from mtiac.target.machine import Machine
@@ -81,8 +82,8 @@ class DpePlan(Plan):
 class DpeEngine(Engine):
     """A pipeline of three stages that each bank passes through: preload, multiply and drain."""
 
-    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory) -> None:
-        super().__init__(machine, clock, local)
+    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory, observers: Observers) -> None:
+        super().__init__(machine, clock, local, observers)
         self._array_free = self._port_free = self._last_finish = 0.0
         self._bank_free = [0.0] * machine.re.banks
         self._lookahead = bank_bytes(machine) / machine.re.local_bytes_per_cycle
@@ -90,7 +91,6 @@ class DpeEngine(Engine):
     def start(self, command: Command) -> None:
         plan, now, bank_free = command.plan, self.clock.now, self._bank_free
         assert isinstance(plan, DpePlan)
-        self.busy_cycles += plan.cycles
         count = len(plan.banks) or 1
         port_cycles = count * (plan.preload + plan.drain)
 
@@ -107,7 +107,7 @@ class DpeEngine(Engine):
         for index, bank in enumerate(plan.banks, 1):
             bank_free[bank] = begin + index * step + plan.drain
         self._array_free = end
-        self._last_finish = max(self._last_finish, end + plan.drain)
+        self._last_finish = max(self._last_finish, self.clock.jitter(end + plan.drain))
         self.clock.at(self._last_finish, self.finish)
         # The next command is taken early enough to preload its first bank under this one's last.
         self.clock.at(max(end - self._lookahead, now + self.machine.commands.min_cycles), self.accept)

@@ -7,8 +7,9 @@ import numpy as np
 from mtiac.sim.controls import Controls, control_name
 from mtiac.sim.errors import Refusal, SimulationError
 from mtiac.sim.fabric import Footprint
+from mtiac.sim.observer import GlobalRequest, Stall
 from mtiac.sim.riscv.core import Core
-from mtiac.sim.riscv.port import Atomic, Fault, Gather, Load, ReadControl, Scatter, Stop, Store
+from mtiac.sim.riscv.port import Fault, Gather, Load, ReadControl, Request, Scatter, Stop, Store
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
 from mtiac.target.metadata import Entry
@@ -17,21 +18,24 @@ from mtiac.target.registers import LAUNCH_BASE, LOCAL_BASE, VECTOR_CORE
 # How far a core may run ahead of the clock. Its commands and global accesses still happen at their own times.
 _RUN_AHEAD = 2000
 
-GlobalRequest = Load | Store | Gather | Scatter | Atomic
+_SAMPLE_CYCLES = 40  # how often the pc of a core is noted, for those who observe it
 
 
 class Driver:
     def __init__(self, system: System, pe: Pe, entry: Entry, program: Program, launch_block: bytes) -> None:
         self.pe, self.number = pe, entry.core
-        self.core = Core(program, self, pe.local.data, launch_block, vector=entry.core == VECTOR_CORE)
+        vector, checked = entry.core == VECTOR_CORE, system.settings.check
+        self.core = Core(program, self, pe.local.data, launch_block, vector=vector, checked=checked)
         self.controls = Controls(system, pe, entry.core, self._unblock)
         self.blocked = self.returned = False
         self._system, self._clock = system, system.clock
+        self._run_core = self._run_observed if system.observers else self.core.run
 
         stack = range(LOCAL_BASE + entry.stack_offset, LOCAL_BASE + entry.stack_offset + entry.stack_bytes)
-        self.core.start(system.image.starts[entry.core], stack, (LAUNCH_BASE, pe.number), system.clock.now)
+        start = system.clock.jitter(system.clock.now)
+        self.core.start(system.image.starts[entry.core], stack, (LAUNCH_BASE, pe.number), start)
         self.controls.registers = self.core.contexts
-        system.clock.at(system.clock.now, self._run)
+        system.clock.at(self.core.time, self._run)
 
     @property
     def finish_time(self) -> float:
@@ -64,12 +68,31 @@ class Driver:
             return True
 
     def access_local(self, offset: int, size: int, write: bool, time: float, pc: int) -> None:
-        """Only a checked core calls this."""
+        for observer in self._system.observers:
+            observer.accessed_local(self.controls.window, offset, size, write, pc)
+
+    def _run_observed(self, limit: float) -> Request | Stop:
+        """Like `Core.run`, and stops at the same place, but in short steps that the observers hear of."""
+        core = self.core
+        while True:
+            start, pc = core.time, core.pc
+            stop = core.run(min(limit, start + _SAMPLE_CYCLES))
+            for observer in self._system.observers:
+                observer.ran(self.controls.window, start, core.time, core.pc or pc)
+            if stop is not Stop.PAUSED or core.time > limit:
+                return stop
+
+    def _resume(self, value: int | bytes | None, time: float, stall: Stall, pc: int) -> None:
+        since = self.core.time
+        self.core.resume(value, time)
+        for observer in self._system.observers:
+            observer.stalled(self.controls.window, since, self.core.time, pc, stall)
+        self._run()
 
     def _run(self) -> None:
         core, clock = self.core, self._clock
         try:
-            stop = core.run(clock.now + _RUN_AHEAD)
+            stop = self._run_core(clock.now + _RUN_AHEAD)
             while isinstance(stop, ReadControl):
                 try:
                     value = self.controls.read(stop.control, stop.time, stop.pc)
@@ -79,7 +102,7 @@ class Driver:
                     self.blocked = True
                     return
                 core.resume(value, stop.time)
-                stop = core.run(clock.now + _RUN_AHEAD)
+                stop = self._run_core(clock.now + _RUN_AHEAD)
         except Fault as fault:
             self._fail(fault.message, core.time, fault.pc)
             return
@@ -92,10 +115,9 @@ class Driver:
         else:
             clock.at(stop.time, partial(self._access, stop))
 
-    def _unblock(self, value: int | None) -> None:
+    def _unblock(self, value: int | None, stall: Stall, pc: int) -> None:
         self.blocked = False
-        self.core.resume(value, max(self.core.time, self._clock.now))
-        self._run()
+        self._resume(value, self._clock.now, stall, pc)
 
     def _access(self, request: GlobalRequest) -> None:
         """A global access has its effect at its own time; the core then waits for bandwidth and latency."""
@@ -103,9 +125,11 @@ class Driver:
             footprint, value, held = self._take_effect(request)
         except Refusal as refusal:
             raise self.error(str(refusal), request.pc) from None
-        write = not isinstance(request, Load | Gather)
+        for observer in self._system.observers:
+            observer.accessed_global(self.controls.window, request)
+        write = not isinstance(request, (Load, Gather))
         (self.pe.link_out if write else self.pe.link_in).use_link(footprint.bytes)
-        self._system.fabric.move(footprint, write, partial(self._streamed, value, held))
+        self._system.fabric.move(footprint, write, partial(self._streamed, value, held, request.pc))
 
     def _take_effect(self, request: GlobalRequest) -> tuple[Footprint, bytes | None, float]:
         """Gives what the access pays for, what it read, and how long it queued at the memory."""
@@ -132,6 +156,5 @@ class Driver:
             memory.store(region, address, new)
         return footprint, old, fabric.hold_beat(region, address)
 
-    def _streamed(self, value: bytes | None, held: float, arrival: float) -> None:
-        self.core.resume(value, self._clock.now if value is None else arrival + held)  # a store waits for no answer
-        self._run()
+    def _streamed(self, value: bytes | None, held: float, pc: int, arrival: float) -> None:
+        self._resume(value, self._clock.now if value is None else arrival + held, "memory", pc)  # a store has no answer

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from mtiac.target.errors import MtiacError, SourcePosition
 
+Note = tuple[str, SourcePosition | None]
+
 
 class SimulationError(MtiacError):
     """A launch stopped. `notes` are further places that bear on it, each with a sentence."""
@@ -14,7 +16,7 @@ class SimulationError(MtiacError):
         pe: int | None = None,
         core: int | None = None,
         position: SourcePosition | None = None,
-        notes: Sequence[tuple[str, SourcePosition | None]] = (),
+        notes: Sequence[Note] = (),
     ) -> None:
         super().__init__(cause, pe, core, position, tuple(notes))
         self.cause, self.pe, self.core, self.position, self.notes = cause, pe, core, position, tuple(notes)

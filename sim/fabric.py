@@ -68,7 +68,7 @@ class Fabric:
     def __init__(self, machine: Machine, clock: Clock, memory: GlobalMemory) -> None:
         self.sram = Channel(clock, machine.sram.bytes_per_cycle, machine.fabric.bytes_per_cycle)
         self.dram = Channel(clock, machine.dram.bytes_per_cycle)
-        self._machine, self._clock, self._memory = machine, clock, memory
+        self._machine, self._clock, self.memory = machine, clock, memory
         self._cached: OrderedDict[int, _Fill] = OrderedDict()  # least recently used first
         self._dirty: set[int] = set()
         self._prefetches: list[deque[_Fill]] = [deque() for _ in range(machine.chip.pes)]
@@ -89,7 +89,7 @@ class Fabric:
         beat, line = self._machine.fabric.beat, self._machine.sram.line
         beats = 0
         lines: Lines = {}
-        for region, which in self._memory.split(addresses, size, write):
+        for region, which in self.memory.split(addresses, size, write):
             positions = addresses[which] + region.shift
             beats += len({*(positions // beat).tolist(), *((positions + size - 1) // beat).tolist()})
             if region.in_dram:
@@ -113,10 +113,10 @@ class Fabric:
         self.sram.send(footprint.bytes, partial(self._left_sram, streamed))
 
     def _left_sram(self, streamed: Streamed) -> None:
-        streamed(self._clock.now + self._machine.sram.latency)
+        streamed(self._clock.jitter(self._clock.now + self._machine.sram.latency))
 
     def _filled(self, fill: _Fill) -> None:
-        fill.arrival = arrival = self._clock.now + self._machine.dram.latency
+        fill.arrival = arrival = self._clock.jitter(self._clock.now + self._machine.dram.latency)
         while fill.waiters:
             fill.waiters.pop(0)(arrival)
 
@@ -138,7 +138,7 @@ class Fabric:
                 own.bytes += line_bytes
         if write:
             self._dirty.update(first + number for number in footprint.lines)
-        for _ in range(len(cached) - self._memory.sram_free // line_bytes):
+        for _ in range(len(cached) - self.memory.sram_free // line_bytes):
             number, _ = cached.popitem(last=False)
             if number in self._dirty:
                 self._dirty.remove(number)

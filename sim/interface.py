@@ -2,9 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mtiac.target.errors import SourcePosition
+
+if TYPE_CHECKING:
+    from mtiac.sim.trace import Trace
 
 Bytes = NDArray[np.uint8]
 
@@ -28,6 +34,21 @@ FindBuffer = Callable[[int], Buffer | None]
 class Settings:
     cycle_limit: int = 500_000_000
     on_print: Callable[[str], None] | None = None  # gets each line as it is printed, also if the launch then fails
+    on_progress: Callable[[int, int], None] | None = None  # gets the cycles so far and the PEs done, now and then
+    check: bool = False  # stop at a race, or at a read of uninitialised local memory
+    profile: bool = False  # fill in `Report.profile`
+    trace: "Trace | None" = None
+    jitter: int | None = None  # a seed for random delays, which change the results only of a racy program
+
+
+@dataclass(frozen=True)
+class LineProfile:
+    """The cycles that one source line cost one unit, summed over all PEs."""
+
+    position: SourcePosition | None
+    unit: str  # dma_in, dma_out, dpe, se, mlu, scalar_core or vector_core
+    busy: float
+    stalls: dict[str, float]  # by `observer.Stall`
 
 
 @dataclass(frozen=True)
@@ -43,3 +64,4 @@ class Report:
     bytes: dict[str, int]  # traffic: sram and dram
     pe_cycles: tuple[int, ...]  # when each PE finished
     printed: tuple[str, ...]
+    profile: tuple[LineProfile, ...] = ()

@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
+from threading import RLock
 
 import numpy as np
 
+from mtiac.sim.check import Checker
 from mtiac.sim.clock import INSTANT
 from mtiac.sim.driver import Driver
 from mtiac.sim.image import Image
-from mtiac.sim.interface import Buffer, FindBuffer, Report, Settings
+from mtiac.sim.interface import Buffer, FindBuffer, LineProfile, Report, Settings
 from mtiac.sim.memory import GlobalMemory
+from mtiac.sim.profile import Profiler
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
-from mtiac.sim.watchdog import Cores, Watchdog
+from mtiac.sim.watchdog import Cores, Watchdog, is_finished
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine, default_machine
 from mtiac.target.metadata import LaunchSlot, Metadata
 
 _WATCH_CYCLES = 2000  # between the watchdog's looks
+_TURN = RLock()  # launches of one ELF share its translated code, so threads take turns
 
 
 def simulate(
@@ -44,15 +48,26 @@ def simulate(
         buffers = [*buffers, Buffer("the spill area", spill.ctypes.data, spill)]
     block = _launch_block(machine, grid, spill.ctypes.data if spill.size else 0, arguments)
 
-    system = System(machine, settings or Settings(), image, GlobalMemory(machine, buffers, find_buffer))
-    pes = [Pe(system, number) for number in range(machine.chip.pes)]
-    drivers = [[Driver(system, pe, entry, program, block) for entry in metadata.entries] for pe in pes]
+    settings = settings or Settings()
+    system = System(machine, settings, image, GlobalMemory(machine, buffers, find_buffer))
+    profiler = Profiler(system) if settings.profile else None
+    tracer = settings.trace.follow(system) if settings.trace else None
+    system.observers += filter(None, [profiler, tracer, Checker(system) if settings.check else None])
+
+    with _TURN, np.errstate(all="ignore"):
+        pes = [Pe(system, number) for number in range(machine.chip.pes)]
+        drivers = [[Driver(system, pe, entry, program, block) for entry in metadata.entries] for pe in pes]
+        _run(system, drivers)
+        return _report(system, grid, pes, drivers, profiler.lines() if profiler else ())
+
+
+def _run(system: System, drivers: Sequence[Cores]) -> None:
     watchdog = Watchdog(system, drivers)
-    with np.errstate(all="ignore"):
-        while system.clock.advance(_WATCH_CYCLES):
-            watchdog.look()
+    while system.clock.advance(_WATCH_CYCLES):
+        watchdog.look()
+        if system.settings.on_progress:
+            system.settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
     watchdog.check_finished()
-    return _report(system, grid, pes, drivers)
 
 
 @lru_cache(maxsize=32)
@@ -84,7 +99,13 @@ def _whole(cycles: float) -> int:
     return ceil(cycles - INSTANT)
 
 
-def _report(system: System, grid: tuple[int, int, int], pes: Sequence[Pe], drivers: Sequence[Cores]) -> Report:
+def _report(
+    system: System,
+    grid: tuple[int, int, int],
+    pes: Sequence[Pe],
+    drivers: Sequence[Cores],
+    profile: tuple[LineProfile, ...],
+) -> Report:
     cores = [driver.core for each in drivers for driver in each]
     finishes = tuple(_whole(max(driver.finish_time for driver in each)) for each in drivers)
     busy = {unit.name.lower(): _whole(sum(pe.engines[unit].busy_cycles for pe in pes)) for unit in Unit}
@@ -98,4 +119,5 @@ def _report(system: System, grid: tuple[int, int, int], pes: Sequence[Pe], drive
         bytes={"sram": system.fabric.sram.bytes, "dram": system.fabric.dram.bytes},
         pe_cycles=finishes,
         printed=tuple(system.printed),
+        profile=profile,
     )

@@ -61,6 +61,15 @@ class GlobalMemory:
         shift = aliases[0].shift if aliases else number * self._allocation_bytes - origin
         self._regions.append(Region(buffer.name, start, stop, buffer.data, buffer.writable, in_dram, shift))
 
+    def aliases(self, region: Region) -> list[Region]:
+        """A region with all that overlap it, and all that overlap those."""
+        found = [region]
+        for one in found:
+            found += [
+                each for each in self._regions if each.start < one.stop and one.start < each.stop and each not in found
+            ]
+        return found
+
     def find(self, start: int, stop: int, write: bool) -> Region | None:
         """A region that holds all these bytes and allows the access."""
         region = self._last_in_page.get(start >> _PAGE_BITS)

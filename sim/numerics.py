@@ -142,7 +142,7 @@ _EXACT_INT8_DEPTH = 2**24 // 128**2  # up to this K, every partial sum is a whol
 def matrix_product(a: Array, b: Array) -> Array:
     """FP32 from floats, and INT32 from INT8. Both go through BLAS."""
     if a.dtype is not _INT8:
-        return widen(a) @ widen(b)  # type: ignore[no-any-return]
+        return widen(a) @ widen(b)
     if a.shape[1] <= _EXACT_INT8_DEPTH:
         return (widen(a) @ widen(b)).astype(np.int32)
     return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(np.int32)

@@ -124,7 +124,7 @@ class Plan:
     """Each unit has its own kinds of plan."""
 
     def __init__(self, fields: Fields, operands: Sequence[Operand], cycles: float) -> None:
-        self.name = fields.command.name
+        self.name, self.unit = fields.command.name, fields.command.unit
         self.operands = tuple(operands)  # in the order of the command's table entry
         self.cycles = max(cycles, fields.machine.commands.min_cycles)  # of its unit's own work
         self.traffic = sum(operand.traffic for operand in operands)  # bytes of local memory read and written

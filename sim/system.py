@@ -1,7 +1,7 @@
 """The parts of the chip, put together for one launch."""
 
 from mtiac.sim.circular import CircularBuffers
-from mtiac.sim.clock import Clock
+from mtiac.sim.clock import Clock, JitteredClock
 from mtiac.sim.command import Engine
 from mtiac.sim.decoder import Decoder
 from mtiac.sim.dma import DmaEngine
@@ -10,6 +10,7 @@ from mtiac.sim.fabric import Fabric
 from mtiac.sim.image import Image
 from mtiac.sim.interface import Settings
 from mtiac.sim.memory import GlobalMemory
+from mtiac.sim.observer import Observer
 from mtiac.sim.plan import LocalMemory
 from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
@@ -20,7 +21,9 @@ class System:
 
     def __init__(self, machine: Machine, settings: Settings, image: Image, memory: GlobalMemory) -> None:
         self.machine, self.settings, self.image, self.memory = machine, settings, image, memory
-        self.clock = Clock(machine.chip.launch_cycles)
+        start = machine.chip.launch_cycles
+        self.clock = Clock(start) if settings.jitter is None else JitteredClock(start, settings.jitter)
+        self.observers: list[Observer] = []
         self.fabric = Fabric(machine, self.clock, memory)
         self.decoders: dict[int, Decoder] = {}  # by issue word
         self.printed: list[str] = []
@@ -35,16 +38,16 @@ class Pe:
     """What a PE's two cores share."""
 
     def __init__(self, system: System, number: int) -> None:
-        machine, clock = system.machine, system.clock
+        machine, clock, observers = system.machine, system.clock, system.observers
         self.number = number
         self.local = local = LocalMemory(machine)
-        self.cbs = CircularBuffers(machine, clock)
-        self.link_in = DmaEngine(machine, clock, local, number, system.memory, system.fabric)
-        self.link_out = DmaEngine(machine, clock, local, number, system.memory, system.fabric)
+        self.cbs = CircularBuffers(machine, clock, observers)
+        self.link_in = DmaEngine(machine, clock, local, observers, system.fabric)
+        self.link_out = DmaEngine(machine, clock, local, observers, system.fabric)
         self.engines: dict[Unit, Engine] = {
             Unit.DMA_IN: self.link_in,
             Unit.DMA_OUT: self.link_out,
-            Unit.DPE: DpeEngine(machine, clock, local),
-            Unit.SE: Engine(machine, clock, local),
-            Unit.MLU: Engine(machine, clock, local),
+            Unit.DPE: DpeEngine(machine, clock, local, observers),
+            Unit.SE: Engine(machine, clock, local, observers),
+            Unit.MLU: Engine(machine, clock, local, observers),
         }

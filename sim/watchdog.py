@@ -13,8 +13,8 @@ _MAX_SAMPLES = 1024  # of one PE
 Cores = Sequence[Driver]  # those of one PE
 
 
-def _unfinished(cores: Cores) -> bool:
-    return any(not driver.returned or driver.controls.window.outstanding for driver in cores)
+def is_finished(cores: Cores) -> bool:
+    return all(driver.returned and not driver.controls.window.outstanding for driver in cores)
 
 
 def _is_idle(driver: Driver) -> bool:
@@ -46,7 +46,7 @@ def _waits(cores: Cores) -> Iterator[tuple[Driver, str, int]]:
         for pointer in pointers:
             if pointer.pending and pointer.lacks((advance := pointer.pending[0]).target) > 0:
                 kind = "push" if pointer.back else "pop"
-                yield by_number[advance.core], f"has a {kind} that {_lack(pointer, advance.target)}", advance.pc
+                yield by_number[advance.window.core], f"has a {kind} that {_lack(pointer, advance.target)}", advance.pc
 
 
 def _state(cores: Cores) -> Hashable:
@@ -96,12 +96,12 @@ class Watchdog:
                 "cannot wait for a later one",
                 driver.core.pc,
             )
-        self.check_limit()
+        self._check_limit()
 
-    def check_limit(self) -> None:
+    def _check_limit(self) -> None:
         limit = self._system.settings.cycle_limit
-        drivers = [driver for cores in self._pes for driver in cores]
         if self._system.clock.now > limit:
+            drivers = [driver for cores in self._pes for driver in cores]
             driver = next((each for each in drivers if not each.returned), drivers[0])
             raise driver.error(f"still running after {limit:,} cycles; raise the cycle limit to go on", driver.core.pc)
 
@@ -133,7 +133,7 @@ class Watchdog:
 
     def check_finished(self) -> None:
         """Raises if anything is left to do, though nothing more can happen."""
-        stuck = [cores for cores in self._pes if _unfinished(cores)]
+        stuck = [cores for cores in self._pes if not is_finished(cores)]
         if not stuck:
             return
         position = self._system.image.position

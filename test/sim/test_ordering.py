@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tiny import A2, T0, Code, X, Y, Z, back, front, launch, number, scratch
+from tiny import A2, T0, T1, ZERO, Code, X, Y, Z, back, front, launch, number, scratch
 
 from mtiac.target.commands import Unit
 from mtiac.target.registers import LOCAL_BASE, Control
@@ -124,10 +124,10 @@ def test_cb_reads_give_the_pointers_address_in_program_order():
     code.define(3, 1024, 96)
     code.push(3, 64)
     code.pop(3, 32)
-    code.li(T0 + 1, X)
+    code.li(T1, X)
     for index, control in enumerate((Control.CB_FRONT, Control.CB_BACK)):
         code.wait_cb(control, 3, 32)
-        code.op("sd", rs1=T0 + 1, rs2=A2, offset=8 * index)
+        code.op("sd", rs1=T1, rs2=A2, offset=8 * index)
     launch(code, y)
     assert list(y - LOCAL_BASE) == [1024 + 32, 1024 + 64]
 
@@ -171,7 +171,8 @@ def core_overwrites_scratch(wait):
     code.copy_word(X, LOCAL_BASE)
     code.store(Y, scratch(0), 4)
     code.wait_scratch(Control.SCRATCH_WRITE if wait else Control.SCRATCH_READ, 0, 4)
-    code.copy_word(LOCAL_BASE + 64, LOCAL_BASE)
+    code.li(T0, LOCAL_BASE)
+    code.op("sw", rs1=T0, rs2=ZERO)
     return code
 
 
@@ -228,19 +229,19 @@ def core_follows_dma_out(wait):
     return code
 
 
+COPIES = [
+    core_reads_scratch,
+    core_overwrites_scratch,
+    core_reads_a_cb,
+    core_reads_its_own_update_of_a_cb,
+    cores_share_scratch,
+    dma_in_follows_dma_out,
+    core_follows_dma_out,
+]
+
+
 @pytest.mark.parametrize("wait", [True, False])
-@pytest.mark.parametrize(
-    "program",
-    [
-        core_reads_scratch,
-        core_overwrites_scratch,
-        core_reads_a_cb,
-        core_reads_its_own_update_of_a_cb,
-        cores_share_scratch,
-        dma_in_follows_dma_out,
-        core_follows_dma_out,
-    ],
-)
+@pytest.mark.parametrize("program", COPIES)
 def test_a_missing_wait_gives_a_wrong_answer(program, wait):
     y = floats(0)
     launch(program(wait), floats(7), y, floats(0))

@@ -1,0 +1,106 @@
+"""Writes the tables of `docs/machine.md` from the target's own: `python -m mtiac.target.reference docs/machine.md`."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from mtiac.target import registers
+from mtiac.target.commands import COMMANDS
+from mtiac.target.machine import DEFAULT_FILE
+from mtiac.target.metadata import LaunchSlot
+from mtiac.target.registers import WORDS, Control, Element, Register, Space
+
+_SECTION = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    heading = list(heading)
+    lines = [" | ".join(str(cell).replace("*", r"\*") for cell in row) for row in (heading, *rows)]
+    lines.insert(1, " | ".join(["---"] * len(heading)))
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+def _address_map() -> str:
+    areas = {
+        0: "Global memory, at the host's addresses",
+        registers.CODE_BASE: "Instructions and constants, read-only",
+        registers.LAUNCH_BASE: "The launch block, read-only",
+        registers.LOCAL_BASE: "The PE's local memory",
+        registers.REGISTER_BASE: f"{registers.MAX_CONTEXTS} contexts, each of {registers.CONTEXT_SLOTS} register slots",
+        registers.control_address(Control(0)): "The control registers",
+    }
+    return _table(["From", "Holds"], [(f"`{start % 2**64:#018x}`", what) for start, what in areas.items()])
+
+
+def _launch_block() -> str:
+    return _table(["Byte", "Slot"], [(8 * slot, slot.name) for slot in LaunchSlot])
+
+
+def _context_registers() -> str:
+    rows = [(registers.register_address(0, each), each.name, each.doc) for each in Register]
+    return _table(["Address in context 0", "Register", "Meaning"], rows)
+
+
+def _control_registers() -> str:
+    rows = [(registers.control_address(each), each.name, each.doc) for each in Control]
+    return _table(["Address", "Register", "Meaning"], rows)
+
+
+def _words() -> str:
+    rows = [(word.name, ", ".join(f"{name} ({bits})" for name, bits in word.fields)) for word in WORDS]
+    return _table(["Word", "Fields and their bits, lowest first"], rows)
+
+
+def _spaces() -> str:
+    return _table(["Number", "Space", "An offset counts from"], [(each.value, each.name, each.doc) for each in Space])
+
+
+def _elements() -> str:
+    return _table(["Number", "Element", "Bytes"], [(each.value, each.name, each.bytes) for each in Element])
+
+
+def _commands() -> str:
+    rows = [
+        (each.opcode, f"`{name}`", ", ".join(each.operands), ", ".join(one.name for one in each.registers), each.effect)
+        for name, each in COMMANDS.items()
+    ]
+    return _table(["Opcode", "Command", "Operands", "Other registers", "Effect"], rows)
+
+
+def _parameters() -> str:
+    """Each key with its comment, which says where the value comes from unless its table's comment does."""
+    rows = []
+    table = table_note = ""
+    for line in DEFAULT_FILE.read_text(encoding="utf-8").splitlines():
+        setting, _, note = (part.strip() for part in line.partition("#"))
+        if setting.startswith("["):
+            table, table_note = setting.strip("[]"), note
+        elif setting:
+            key, value = (part.strip() for part in setting.split("="))
+            source = ["assumed"] if table_note.endswith("all assumed") else []
+            rows.append((f"`{table}.{key}`", value, "; ".join(filter(None, [*source, note]))))
+    return _table(["Key", "Value", "Source"], rows)
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "address map": _address_map,
+    "launch block": _launch_block,
+    "context registers": _context_registers,
+    "control registers": _control_registers,
+    "words": _words,
+    "spaces": _spaces,
+    "elements": _elements,
+    "commands": _commands,
+    "parameters": _parameters,
+}
+
+
+def refresh(page: str) -> str:
+    """The page with a fresh table between each `<!-- generated: NAME -->` and the `<!-- end -->` after it."""
+    return _SECTION.sub(lambda found: f"{found[1]}\n{TABLES[found[2]]()}\n{found[3]}", page)
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(refresh(path.read_text(encoding="utf-8")), encoding="utf-8")

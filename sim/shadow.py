@@ -1,0 +1,51 @@
+"""Remembers which accesses last touched each byte of a memory. Accesses are numbered from 1."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int32]
+
+
+@dataclass(slots=True)
+class Block:
+    """Some bytes of a memory: elements of `size` bytes, in any number of dimensions."""
+
+    start: int
+    size: int
+    shape: Sequence[int] = ()
+    strides: Sequence[int] = ()
+
+    def of(self, numbers: Numbers) -> Numbers:
+        if not self.shape:
+            return numbers[self.start : self.start + self.size]
+        strides = [stride * numbers.itemsize for stride in (*self.strides, 1)]
+        return np.ndarray((*self.shape, self.size), numbers.dtype, numbers, self.start * numbers.itemsize, strides)
+
+
+def _distinct(numbers: Numbers) -> set[int]:
+    if numbers.size <= 64:
+        return set(numbers.ravel().tolist())
+    flat = numbers.ravel()
+    return {int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()}
+
+
+class Shadow:
+    """The last write of each byte, and the last read by each of the kinds of reader that the caller tells apart."""
+
+    def __init__(self, size: int) -> None:
+        self._writes = np.zeros(size, np.int32)
+        self._reads: defaultdict[Hashable, Numbers] = defaultdict(lambda: np.zeros(size, np.int32))
+
+    def writes(self, block: Block) -> set[int]:
+        """It includes 0 if some byte was never written."""
+        return _distinct(block.of(self._writes))
+
+    def reads(self, block: Block) -> set[int]:
+        return set().union(*(_distinct(block.of(numbers)) for numbers in self._reads.values()))
+
+    def record(self, block: Block, number: int, write: bool, reader: Hashable) -> None:
+        block.of(self._writes if write else self._reads[reader])[...] = number

@@ -1,0 +1,93 @@
+"""A timeline in the Trace Event format, which Perfetto opens. It is written as the launches run."""
+
+import json
+from functools import cache
+from pathlib import PurePath
+from typing import TextIO
+
+from mtiac.sim.circular import Advance, Pointer
+from mtiac.sim.command import Command, Engine, Window
+from mtiac.sim.observer import CORE_NAMES, Observer, Stall
+from mtiac.sim.system import System
+from mtiac.target.commands import Unit
+
+_TRACKS = (*CORE_NAMES, *(unit.name.lower() for unit in Unit))  # of each PE, numbered from 1
+
+
+class Trace:
+    """Lays launches one after another in a file. Call `finish` after the last, even if it failed."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.end = 0  # of all that is written, in nanoseconds
+        self._file = file
+        self._named_pes = 0
+        self._file.write('{"displayTimeUnit":"ns","traceEvents":[\n')
+        self._file.write('{"ph":"M","pid":0,"name":"process_name","args":{"name":"Launches"}}')
+
+    def write(self, fields: str) -> None:
+        self._file.write(f",\n{{{fields}}}")
+
+    def follow(self, system: System) -> Observer:
+        for pe in range(self._named_pes, system.machine.chip.pes):
+            self.write(f'"ph":"M","pid":{pe + 1},"name":"process_name","args":{{"name":"PE {pe:02}"}}')
+            for track, name in enumerate(_TRACKS, 1):
+                self.write(f'"ph":"M",{_track(pe, track)},"name":"thread_name","args":{{"name":"{name}"}}')
+            self._named_pes += 1
+        return _Tracer(self, system)
+
+    def finish(self) -> None:
+        self._file.write("\n]}\n")
+
+
+def _track(pe: int, track: int) -> str:
+    return f'"pid":{pe + 1},"tid":{(pe + 1) * 100 + track}'
+
+
+class _Tracer(Observer):
+    def __init__(self, trace: Trace, system: System) -> None:
+        self._trace, self._clock, self._image = trace, system.clock, system.image
+        self._origin, self._cycles_a_nanosecond = trace.end, system.machine.chip.clock_ghz
+        self._held: dict[Engine, tuple[Command, float]] = {}
+        self._source = cache(self._describe)
+        self._slice('"pid":0,"tid":0', json.dumps(system.image.metadata.kernel), 0, system.clock.now, "{}")
+
+    def _describe(self, pc: int) -> str:
+        position = self._image.position(pc)
+        if not position:
+            return "{}"
+        text = "".join(position.excerpt()[:1]).strip()
+        return json.dumps({"line": f"{PurePath(position.file).name}:{position.line}", "source": text})
+
+    def _nanoseconds(self, time: float) -> int:
+        """Perfetto keeps whole nanoseconds. Rounding both ends alike keeps neighbouring slices from overlapping."""
+        nanoseconds = self._origin + round(time / self._cycles_a_nanosecond)
+        self._trace.end = max(self._trace.end, nanoseconds)
+        return nanoseconds
+
+    def _slice(self, track: str, name: str, start: float, stop: float, arguments: str) -> None:
+        first, last = self._nanoseconds(start), self._nanoseconds(stop)
+        if last > first:
+            times = f'"ts":{first / 1000:.3f},"dur":{(last - first) / 1000:.3f}'
+            self._trace.write(f'"ph":"X",{track},"name":{name},{times},"args":{arguments}')
+
+    def started(self, command: Command) -> None:
+        self._held[command.engine] = command, self._clock.now
+
+    def released(self, engine: Engine) -> None:
+        command, start = self._held.pop(engine)
+        track = _track(command.window.pe, len(CORE_NAMES) + command.plan.unit + 1)
+        self._slice(track, f'"{command.plan.name}"', start, self._clock.now, self._source(command.pc))
+
+    def finished(self, command: Command) -> None:
+        self._nanoseconds(self._clock.now)  # so that the next launch comes after it
+
+    def advanced(self, pointer: Pointer, advance: Advance) -> None:
+        level, time = abs(pointer.position - pointer.other.position), self._nanoseconds(self._clock.now) / 1000
+        counter = f'"pid":{advance.window.pe + 1},"name":"CB {pointer.cb}"'
+        self._trace.write(f'"ph":"C",{counter},"ts":{time:.3f},"args":{{"bytes":{level}}}')
+
+    def ran(self, window: Window, start: float, stop: float, pc: int) -> None:
+        self._slice(_track(window.pe, window.core + 1), '"run"', start, stop, self._source(pc))
+
+    def stalled(self, window: Window, start: float, stop: float, pc: int, stall: Stall) -> None:
+        self._slice(_track(window.pe, window.core + 1), f'"wait: {stall}"', start, stop, self._source(pc))

@@ -1,0 +1,71 @@
+"""Machine files, and the machine's page."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from mtiac.target.errors import MtiacError
+from mtiac.target.machine import DEFAULT_FILE, default_machine, load_machine
+from mtiac.target.reference import TABLES, refresh
+
+PAGE = Path(__file__).parents[2] / "docs" / "machine.md"
+
+
+def test_the_page_has_every_table_and_is_current():
+    page = PAGE.read_text(encoding="utf-8")
+    assert set(re.findall(r"<!-- generated: (.*) -->", page)) == set(TABLES)
+    assert refresh(page) == page, "run: python -m mtiac.target.reference docs/machine.md"
+
+
+def test_every_parameter_says_where_it_comes_from():
+    rows = TABLES["parameters"]().splitlines()[2:]
+    assert len(rows) == sum(len(vars(table)) for table in vars(default_machine()).values())
+    assert [row for row in rows if not re.search("published|derived|assumed|account", row)] == []
+
+
+def test_a_file_overrides_only_its_keys(tmp_path):
+    (path := tmp_path / "small.toml").write_text("sram.latency = 0\n[chip]\nrows = 2\nclock_ghz = 1\n")
+    base = default_machine()
+    chip, sram = replace(base.chip, rows=2, clock_ghz=1), replace(base.sram, latency=0)
+    assert load_machine(path) == replace(base, chip=chip, sram=sram)
+    assert load_machine(DEFAULT_FILE) == base
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        ("# sarm\n[sarm]\nbytes = 1", 2, "no table [sarm]; did you mean 'sram'?"),
+        ("[sram]\nlatency = 1\n[dram]\nlatncy = 1", 4, "[dram] has no key 'latncy'; did you mean 'latency'?"),
+        ("[mlu]\nspeed = 1", 2, "it has bytes_per_cycle"),
+        ("chip = 4", 1, "chip must be a table"),
+        ("[sram]\nlatency = 1\n[dram]\nlatency = -1", 4, "dram.latency must be at least 0, not -1"),
+        ("[chip]\nrows = 0", 2, "at least 1"),
+        ("[chip]\nrows = 2.5", 2, "a whole number"),
+        ("[chip]\nrows = true", 2, "a whole number"),
+        ("[mlu]\nbytes_per_cycle = 'fast'", 2, "a number"),
+        ("[mlu]\nbytes_per_cycle = 0.0", 2, "at least 0.001"),
+        ("[mlu]\nbytes_per_cycle = nan", 2, "at least 0.001"),
+        ("[mlu]\nbytes_per_cycle = inf", 2, "at most"),
+        ("[fabric]\nbeat = 48", 2, "a power of two"),
+        ("[local]\ncircular_buffers = 17", 2, "at most 16"),
+        ("[commands]\ncontexts = 9", 2, "at most 8"),
+        ("[local]\nbytes = 268435456", 2, "at most 268435455"),
+    ],
+)
+def test_a_mistake_is_shown_at_its_line(tmp_path, text, line, message):
+    (path := tmp_path / "machine.toml").write_text(text)
+    with pytest.raises(MtiacError) as caught:
+        load_machine(path)
+    first, excerpt, _ = str(caught.value).splitlines()
+    assert first.startswith(f"{path}:{line}: error: ") and message in first
+    assert excerpt.strip() == text.splitlines()[line - 1]
+
+
+def test_a_file_that_cannot_be_read(tmp_path):
+    with pytest.raises(MtiacError, match="cannot read the machine file"):
+        load_machine(tmp_path / "absent.toml")
+    (path := tmp_path / "broken.toml").write_text("[chip]\nrows 8")
+    with pytest.raises(MtiacError, match=r"not a TOML file: .*line 2"):
+        load_machine(path)
