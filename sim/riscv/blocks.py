@@ -32,6 +32,7 @@ from mtiac.target.registers import FIRST_CONTROL, LOCAL_BASE
 STACK_POINTER = 2
 VECTOR_KINDS = (Kind.CONFIGURE, Kind.VECTOR, Kind.VECTOR_MEMORY)
 _CUT = re.compile(r"(wrap|word)\(((?:[^()]|\([^()]*\))*)\)")  # one call around the whole effect
+_UNIMP = 0xC0001073  # a write to a read-only CSR, which is how LLVM traps
 _SIGNED_BITS = {"wrap": 63, "word": 31}
 
 # The global names of translated code.
@@ -105,7 +106,7 @@ class BlockWriter:
         if not (decoded := decode(self._word)) or decoded.fields.get("rm", 0) not in ROUNDING_NAMES:
             raise IllegalInstruction("it is not an instruction of these cores")
         kind, csr = decoded.instruction.kind, decoded.fields.get("csr", Csr.FCSR)
-        if kind is Kind.TRAP or self._word == 0xC0001073:  # the latter is `unimp`
+        if kind is Kind.TRAP or self._word == _UNIMP:
             raise IllegalInstruction("it is a trap")
         if csr not in CSR_NAMES or (csr >= Csr.VL and self._writes_csr(decoded)):
             raise IllegalInstruction("that CSR is absent or read-only")
@@ -136,9 +137,8 @@ class BlockWriter:
         fields, code = decoded.fields, decoded.instruction.types
         number = self._register_at(fields["rs1"], fields["imm"], code)
         if number is not None and number >= FIRST_CONTROL:
-            self._cycles += self._timing.instruction_cycles
-            request = f"ReadControl({self._now}, {self._pc}, {number - FIRST_CONTROL})"
-            self.lines += [f"t = (yield {request}, {self._now}, {self._pc}) - {self._cycles}"]
+            self._catch_up()
+            self.lines += [f"t = yield ReadControl(t, {self._pc}, {number - FIRST_CONTROL}), t, {self._pc}"]
             self._assign(fields, "wrap(space.answer)")
             return
         self.lines += [self._if_local(fields["rs1"], fields["imm"], code) + f"value, = unpack_{code}(local, o)"]
@@ -150,13 +150,13 @@ class BlockWriter:
         if (number := self._register_at(fields["rs1"], fields["offset"], code)) is None:
             self.lines += [self._if_local(fields["rs1"], fields["offset"], code) + f"pack_{code}(local, o, {value})"]
             self._access("else: t = yield from space.store", f"o + {LOCAL_BASE}, layout_{code}.pack({value})")
-            return
-        self._cycles += self._timing.instruction_cycles
-        if number < FIRST_CONTROL:
+        elif number < FIRST_CONTROL:
+            self._cycles += self._timing.instruction_cycles
             self.lines += [f"contexts[{number}] = {value}"]
         else:
-            blocked = f"write_control({number - FIRST_CONTROL}, {value}, {self._now}, {self._pc})"
-            self.lines += [f"if {blocked}: t = (yield BLOCKED, {self._now}, {self._pc + 4}) - {self._cycles}"]
+            self._catch_up()
+            blocked = f"write_control({number - FIRST_CONTROL}, {value}, t, {self._pc})"
+            self.lines += [f"if {blocked}: t = yield BLOCKED, t, {self._pc + 4}"]
 
     def _atomic(self, decoded: Decoded) -> None:
         self._indivisible(decoded, "atomic", f"lambda old, rs2={self._cut(decoded)}: {decoded.instruction.effect}")
@@ -174,13 +174,14 @@ class BlockWriter:
         self.lines += ["else:", *indent(self._settle(self._timing.instruction_cycles) + self._go_to(self._pc + 4))]
 
     def _jump(self, decoded: Decoded) -> None:
-        self.lines += [f"target = {self._expand(decoded)}"]
-        self._assign(decoded.fields, str(self._pc + 4))
-        self.lines += self._settle(self._timing.taken_branch_cycles)
-        if "far" in decoded.fields:
-            self.lines += self._go_to(self._pc + decoded.fields["far"])
+        fields = decoded.fields
+        if "far" in fields:
+            leave = self._go_to(self._pc + fields["far"])
         else:
-            self.lines += [f"return target, {self._pc}"]
+            self.lines += [f"target = {self._expand(decoded)}"]
+            leave = [f"return target, {self._pc}"]
+        self._assign(fields, str(self._pc + 4), self._pc + 4)
+        self.lines += [*self._settle(self._timing.taken_branch_cycles), *leave]
 
     def _csr(self, decoded: Decoded) -> None:
         self._cycles += self._timing.instruction_cycles
@@ -209,7 +210,7 @@ class BlockWriter:
 
     def _vector(self, decoded: Decoded) -> None:
         fields = decoded.fields
-        call = f"run({'f[' + str(fields['fs1']) + ']' if 'fs1' in fields else self._x(fields.get('rs1', 0))})"
+        call = f"run(f[{fields['fs1']}])" if "fs1" in fields else f"run({self._x(fields.get('rs1', 0))})"
         self.lines += [f"run, cycles = {self._vector_site(decoded, self._word, self._pc)}[config]"]
         self.lines += ["t += cycles; busy += cycles"]
         if "vd" in fields:
@@ -253,13 +254,13 @@ class BlockWriter:
     def _assign(self, fields: dict[str, int], expression: str, constant: int | None = None) -> None:
         if "fd" in fields:
             self.lines += [f"f[{fields['fd']}] = {expression}"]
-        elif not fields["rd"]:
-            self.lines += [expression]  # it may still raise flags
-        else:
+        elif fields["rd"]:
             self.lines += [f"x{fields['rd']} = {expression}"]
             self._changed(fields["rd"])
             if constant is not None:
                 self._known[fields["rd"]] = constant
+        elif constant is None:
+            self.lines += [expression]  # it may still raise flags
 
     def _changed(self, number: int) -> None:
         self._known.pop(number, None)
@@ -293,6 +294,11 @@ class BlockWriter:
     @property
     def _now(self) -> str:
         return f"t + {self._cycles}"
+
+    def _catch_up(self) -> None:
+        """Brings `t` to the end of an instruction that the system sees, so that no later fault seems to precede it."""
+        self.lines += [f"t += {self._cycles + self._timing.instruction_cycles}"]
+        self._cycles = 0
 
     def _settle(self, more_cycles: int = 0) -> list[str]:
         return [f"t += {self._cycles + more_cycles}; retired += {self._retired}"]

@@ -1,5 +1,7 @@
 """A core's control and status registers, and the one integer that holds both vtype and vl."""
 
+from collections.abc import Callable
+
 from mtiac.sim.riscv.fpu import NEAREST_AWAY, Fpu
 from mtiac.sim.riscv.instruction import Csr
 from mtiac.sim.riscv.port import Fault
@@ -33,22 +35,10 @@ class Csrs:
     def __init__(self, register_bytes: int, keeps_flags: bool) -> None:
         self.fpu = Fpu(keeps_flags)
         self.vxrm = self.vxsat = 0
-        self._register_bytes = register_bytes
+        self.register_bytes = register_bytes
 
     def read(self, csr: int, config: int) -> int:
-        values: dict[int, int] = {
-            Csr.FFLAGS: self.fpu.flags,
-            Csr.FRM: self.fpu.frm,
-            Csr.FCSR: self.fpu.frm << 5 | self.fpu.flags,
-            Csr.VSTART: 0,
-            Csr.VXSAT: self.vxsat,
-            Csr.VXRM: self.vxrm,
-            Csr.VCSR: self.vxrm << 1 | self.vxsat,
-            Csr.VL: config & VL_MASK,
-            Csr.VTYPE: config >> VL_BITS,
-            Csr.VLENB: self._register_bytes,
-        }
-        return values[csr]
+        return _READERS[csr](self, config)
 
     def write(self, csr: int, value: int, pc: int) -> None:
         match csr:
@@ -68,3 +58,17 @@ class Csrs:
                 raise Fault("vstart can only be zero: no vector instruction is ever interrupted", pc)
         if self.fpu.frm > NEAREST_AWAY:
             raise Fault(f"there is no rounding mode {self.fpu.frm}", pc)
+
+
+_READERS: dict[int, Callable[[Csrs, int], int]] = {
+    Csr.FFLAGS: lambda csrs, _: csrs.fpu.flags,
+    Csr.FRM: lambda csrs, _: csrs.fpu.frm,
+    Csr.FCSR: lambda csrs, _: csrs.fpu.frm << 5 | csrs.fpu.flags,
+    Csr.VSTART: lambda *_: 0,
+    Csr.VXSAT: lambda csrs, _: csrs.vxsat,
+    Csr.VXRM: lambda csrs, _: csrs.vxrm,
+    Csr.VCSR: lambda csrs, _: csrs.vxrm << 1 | csrs.vxsat,
+    Csr.VL: lambda _, config: config & VL_MASK,
+    Csr.VTYPE: lambda _, config: config >> VL_BITS,
+    Csr.VLENB: lambda csrs, _: csrs.register_bytes,
+}

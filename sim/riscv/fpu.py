@@ -47,6 +47,8 @@ class Format:
 
 H, S, D = Format("e", "H", 10), Format("f", "I", 23), Format("d", "Q", 52)
 FORMATS = {2: H, 4: S, 8: D}
+# A double with any of these bits set is not halfway between two narrower floats, so it can be rounded a second time.
+NOT_HALFWAY = 2**28 - 1
 
 
 def _round(numerator: int, denominator: int, exponent: int, negative: bool, mode: int) -> tuple[int, bool]:
@@ -94,8 +96,10 @@ class Fpu:
 
     def fma(self, form: Format, mode: int, a: int, b: int, c: int) -> int:
         x, y, z = self._read(form, a), self._read(form, b), self._read(form, c)
+        if mode == self._host_mode and form is not D and D.nearest(x * y + z) & NOT_HALFWAY:
+            return form.nearest(x * y + z)
         if not (math.isfinite(x) and math.isfinite(y)):
-            return self._special(form, x * y + z, x, y) if math.isnan(x * y) else self._special(form, x * y + z, z)
+            return self._special(form, x * y, x, y) if math.isnan(x * y) else self._special(form, x * y + z, z)
         if not math.isfinite(z):
             return form.nearest(z)
         (xn, xd), (yn, yd), (zn, zd) = x.as_integer_ratio(), y.as_integer_ratio(), z.as_integer_ratio()

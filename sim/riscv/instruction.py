@@ -8,14 +8,14 @@ from functools import cached_property
 
 WORD = re.compile(r"\b[A-Za-z_]\w*")
 
-X_NAMES = re.split(
-    " ", "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
-)
-F_NAMES = [
-    f"f{role}{number}"
-    for role, first, last in (("t", 0, 7), ("s", 0, 1), ("a", 0, 7), ("s", 2, 11), ("t", 8, 11))
-    for number in range(first, last + 1)
-]
+
+def _register_names(*runs: tuple[str, int, int]) -> list[str]:
+    return [f"{prefix}{number}" for prefix, first, last in runs for number in range(first, last + 1)]
+
+
+X_NAMES = ["zero", "ra", "sp", "gp", "tp"]
+X_NAMES += _register_names(("t", 0, 2), ("s", 0, 1), ("a", 0, 7), ("s", 2, 11), ("t", 3, 6))
+F_NAMES = _register_names(("ft", 0, 7), ("fs", 0, 1), ("fa", 0, 7), ("fs", 2, 11), ("ft", 8, 11))
 ROUNDING_NAMES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
 DYNAMIC_ROUNDING = 7
 

@@ -1,6 +1,6 @@
 """The whole instruction table, and the decoder and disassembler that derive from it."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from mtiac.sim.riscv import scalar_table, vector_table
 from mtiac.sim.riscv.instruction import FIELDS, WORD, Decoded, Instruction
@@ -32,6 +32,7 @@ def _patterns(opcode: int) -> dict[int, dict[int, Instruction]]:
     return patterns
 
 
+@lru_cache(maxsize=2**14)
 def decode(word: int) -> Decoded | None:
     for mask, matches in _patterns(word & OPCODE_BITS).items():
         if instruction := matches.get(word & mask):

@@ -147,7 +147,7 @@ def _floats(suffix: str, size_suffix: str, code: str) -> Iterator[Instruction]:
     """One format's instructions. Its registers hold unsigned bits, with ones above a narrow value."""
     form, number, size = suffix.upper(), _FORMAT_NUMBERS[suffix], struct.calcsize(code)
     a, b, c = (f"{form}.unbox(fs{place})" for place in (1, 2, 3))
-    box, sign, ones = f"{form}.box", f"{form}.sign", f"{(1 << 8 * size) - 1:#X}".replace("X", "x")
+    box, sign, ones = f"{form}.box", f"{form}.sign", "0x" + "FF" * size
 
     def row(name: str, funct5: int, operands: str, effect: str, funct3: int = 0, rs2: int = 0) -> Instruction:
         match = _bits(OP_FP, funct3, funct5 << 2 | number, rs2)

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from mtiac.sim.riscv.fpu import FORMATS, NEAREST_EVEN, TO_ODD, TO_ZERO, D, Fpu
+from mtiac.sim.riscv.fpu import FORMATS, NEAREST_EVEN, NOT_HALFWAY, TO_ODD, TO_ZERO, D, Fpu
 from mtiac.sim.riscv.vector_integers import fold
 from mtiac.sim.riscv.vector_unit import Configured, Lanes
 
 _UNSIGNED = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
 _WIDER: dict[int, np.dtype[Any]] = {2: np.dtype(np.float32), 4: np.dtype(np.float64)}
 _DOUBLE = np.dtype(np.float64)
-_LOW_28_BITS = np.array(2**28 - 1, np.uint64)
+_NOT_HALFWAY = np.array(NOT_HALFWAY, np.uint64)
 
 
 def _bits(a: Lanes) -> Lanes:
@@ -124,8 +124,8 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
         return _fma_doubles(*np.broadcast_arrays(a, b, c))
     product, addend = a.astype(_DOUBLE) * b.astype(_DOUBLE), c.astype(_DOUBLE)  # both exact
     total = product + addend
-    low_bits = total.view(np.uint64) & _LOW_28_BITS
-    if not low_bits.item(low_bits.argmin()):  # only then may a lane lie halfway between two results
+    low_bits = total.view(np.uint64) & _NOT_HALFWAY
+    if not low_bits.item(low_bits.argmin()):
         total = _sum_to_odd(product, addend, total)
     return total.astype(c.dtype)
 

@@ -70,7 +70,10 @@ class _Access:
             return False
         window = np.ndarray(lanes.shape, lanes.dtype, local, first, (stride, lanes.itemsize))
         target, source = (lanes, window) if self.loads else (window, lanes)
-        np.copyto(target, source, where=self.op.active()[:, None] if self.op.masked else True)
+        if self.op.masked:
+            np.copyto(target, source, "no", self.op.active()[:, None])
+        else:
+            target[...] = source
         return True
 
     def general(self, space: AddressSpace, address: int, stride: int, time: int, pc: int) -> Suspending[int]:

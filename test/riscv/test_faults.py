@@ -84,3 +84,10 @@ def test_registers_are_those_before_the_fault():
     with pytest.raises(Fault):
         system.run()
     assert system.core.x[A1] == 7
+
+
+def test_a_fault_is_no_earlier_than_what_the_system_has_seen():
+    system = System([NOTHING, encode("sd", 0, control_address(Control.PRINT), 0), encode("lb", A1, -1, A0)], CODE_BASE)
+    with pytest.raises(Fault):
+        system.run()
+    assert system.core.time == system.writes[0][2] == 2
