@@ -4,10 +4,14 @@ A kernel is one `func.func` over `tt`, `arith`, `math` and `scf`, with every cal
 `tt.name`, `tt.type` (as in a signature), `tt.divisibility`, `tt.equals` and `tt.alias_group`.
 """
 
+# mypy: disable-error-code="call-arg, name-defined, valid-type"
+
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from mtiac.dialects.build import element_of, integer, shape_of, tensor, with_element
 from mtiac.dialects.mlir import ext, ir
 
 Operand, Result = ext.Operand[Any], ext.Result[Any]
@@ -31,14 +35,74 @@ def pointee_of(type_: ir.Type) -> ir.Type:
     return ir.TypeAttr(PointerType(type_).params[0]).value
 
 
+def _types(op: ir.OpView) -> list[ir.Type]:
+    """Of the operands, then of the results."""
+    return [each.type for each in (*op.operands, *op.results)]
+
+
+def _require(op: ir.OpView, holds: bool, message: str) -> bool:
+    if not holds:
+        op.location.emit_error(f"'{op.OPERATION_NAME}' {message}")
+    return holds
+
+
+def _expect(op: ir.OpView, *expected: ir.Type) -> bool:
+    found = _types(op)
+    if found == list(expected):
+        return True
+    return _require(op, False, f"needs types {', '.join(map(str, expected))}, not {', '.join(map(str, found))}")
+
+
+def _has_axis(op: ir.OpView, rank: int) -> bool:
+    return _require(op, 0 <= op.attributes["axis"].value < rank, f"needs an axis below {rank}")
+
+
+def _is_one_of(op: ir.OpView, attribute: str, choices: str) -> bool:
+    return _require(op, op.attributes[attribute].value in choices.split(), f"needs `{attribute}` among: {choices}")
+
+
+def _holds(op: ir.OpView, type_: ir.Type, kind: type, what: str) -> bool:
+    return _require(op, isinstance(element_of(type_), kind), f"needs {what}, not {type_}")
+
+
+def _is_pointers(op: ir.OpView, type_: ir.Type) -> bool:
+    return _holds(op, type_, PointerType, "pointers")
+
+
+def _keeps_element(op: ir.OpView) -> bool:
+    source, out = _types(op)
+    return _expect(op, source, with_element(out, element_of(source)))
+
+
+def _data(pointers: ir.Type) -> ir.Type:
+    return with_element(pointers, pointee_of(element_of(pointers)))
+
+
+def _mask(type_: ir.Type) -> ir.Type:
+    return with_element(type_, integer(1))
+
+
+def _without(shape: Sequence[int], axis: int) -> list[int]:
+    return [size for index, size in enumerate(shape) if index != axis]
+
+
+_ORDERINGS = "relaxed acquire release acq_rel"
+
+
 class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return _has_axis(self, 3) and _expect(self, integer(32))
 
 
 class GetNumPrograms(Triton.Operation, name="get_num_programs", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return _has_axis(self, 3) and _expect(self, integer(32))
 
 
 class MakeRange(Triton.Operation, name="make_range", traits=[ext.Pure]):
@@ -46,10 +110,18 @@ class MakeRange(Triton.Operation, name="make_range", traits=[ext.Pure]):
     end: ir.IntegerAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        size = self.end.value - self.start.value
+        return _require(self, size > 0, "needs `start` below `end`") and _expect(self, tensor([size], integer(32)))
+
 
 class Splat(Triton.Operation, name="splat", traits=[ext.Pure]):
     source: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        out = self.out.type
+        return _require(self, bool(shape_of(out)), "gives a tensor") and _expect(self, element_of(out), out)
 
 
 class Unsplat(Triton.Operation, name="unsplat", traits=[ext.Pure]):
@@ -58,11 +130,21 @@ class Unsplat(Triton.Operation, name="unsplat", traits=[ext.Pure]):
     source: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source = self.source.type
+        single = set(shape_of(source)) == {1}
+        return _require(self, single, "needs a tensor of one element") and _expect(self, source, element_of(source))
+
 
 class ExpandDims(Triton.Operation, name="expand_dims", traits=[ext.Pure]):
     source: Operand
     axis: ir.IntegerAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        source, shape, axis = self.source.type, shape_of(self.source.type), self.axis.value
+        wider = tensor([*shape[:axis], 1, *shape[axis:]], element_of(source))
+        return _has_axis(self, len(shape) + 1) and _expect(self, source, wider)
 
 
 class Broadcast(Triton.Operation, name="broadcast", traits=[ext.Pure]):
@@ -71,10 +153,20 @@ class Broadcast(Triton.Operation, name="broadcast", traits=[ext.Pure]):
     source: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source, out = _types(self)
+        old, new = shape_of(source), shape_of(out)
+        fits = len(old) == len(new) and all(a in (1, b) for a, b in zip(old, new, strict=True))
+        return _require(self, fits, "only repeats dimensions of size one") and _keeps_element(self)
+
 
 class Reshape(Triton.Operation, name="reshape", traits=[ext.Pure]):
     source: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        old, new = (math.prod(shape_of(each)) for each in _types(self))
+        return _require(self, old == new, "keeps the number of elements") and _keeps_element(self)
 
 
 class Trans(Triton.Operation, name="trans", traits=[ext.Pure]):
@@ -84,6 +176,11 @@ class Trans(Triton.Operation, name="trans", traits=[ext.Pure]):
     order: Any
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source, shape, order = self.source.type, shape_of(self.source.type), list(self.order)
+        valid = _require(self, sorted(order) == list(range(len(shape))), "needs a permutation of the dimensions")
+        return valid and _expect(self, source, tensor([shape[each] for each in order], element_of(source)))
+
 
 class Join(Triton.Operation, name="join", traits=[ext.Pure]):
     """Stacks two tensors along a new last dimension."""
@@ -91,6 +188,10 @@ class Join(Triton.Operation, name="join", traits=[ext.Pure]):
     left: Operand
     right: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        half = self.left.type
+        return _expect(self, half, half, tensor([*shape_of(half), 2], element_of(half)))
 
 
 class Split(Triton.Operation, name="split", traits=[ext.Pure]):
@@ -100,6 +201,10 @@ class Split(Triton.Operation, name="split", traits=[ext.Pure]):
     left: Result
     right: Result
 
+    def verify_invariants(self) -> bool:
+        half = self.left.type
+        return _expect(self, tensor([*shape_of(half), 2], element_of(half)), half, half)
+
 
 class AddPtr(Triton.Operation, name="addptr", traits=[ext.Pure]):
     """Adds a signed number of elements, of any integer width above one, to each pointer."""
@@ -108,15 +213,28 @@ class AddPtr(Triton.Operation, name="addptr", traits=[ext.Pure]):
     offset: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        base, offset = self.base.type, element_of(self.offset.type)
+        wide = _require(self, isinstance(offset, ir.IntegerType) and offset.width > 1, "needs integer offsets")
+        return wide and _is_pointers(self, base) and _expect(self, base, with_element(base, offset), base)
+
 
 class PtrToInt(Triton.Operation, name="ptr_to_int", traits=[ext.Pure]):
     source: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source = self.source.type
+        return _is_pointers(self, source) and _expect(self, source, with_element(source, integer(64)))
+
 
 class IntToPtr(Triton.Operation, name="int_to_ptr", traits=[ext.Pure]):
     source: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        out = self.out.type
+        return _is_pointers(self, out) and _expect(self, with_element(out, integer(64)), out)
 
 
 class Bitcast(Triton.Operation, name="bitcast", traits=[ext.Pure]):
@@ -124,6 +242,11 @@ class Bitcast(Triton.Operation, name="bitcast", traits=[ext.Pure]):
 
     source: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        source, out = _types(self)
+        pointers = _is_pointers(self, source) and _is_pointers(self, out)
+        return pointers and _expect(self, source, with_element(source, element_of(out)))
 
 
 class Load(Triton.Operation, name="load"):
@@ -137,11 +260,19 @@ class Load(Triton.Operation, name="load"):
     other: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        at = self.pointers.type
+        return _is_pointers(self, at) and _expect(self, at, _mask(at), _data(at), _data(at))
+
 
 class Store(Triton.Operation, name="store"):
     pointers: Operand
     values: Operand
     mask: Operand
+
+    def verify_invariants(self) -> bool:
+        at = self.pointers.type
+        return _is_pointers(self, at) and _expect(self, at, _data(at), _mask(at))
 
 
 class AtomicRmw(Triton.Operation, name="atomic_rmw"):
@@ -157,6 +288,15 @@ class AtomicRmw(Triton.Operation, name="atomic_rmw"):
     sem: ir.StringAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        at = self.pointers.type
+        return (
+            _is_one_of(self, "kind", "and or xor add fadd max min umax umin exch")
+            and _is_one_of(self, "sem", _ORDERINGS)
+            and _is_pointers(self, at)
+            and _expect(self, at, _data(at), _mask(at), _data(at))
+        )
+
 
 class AtomicCas(Triton.Operation, name="atomic_cas"):
     """Compare and swap, on integers. Gives the old values."""
@@ -166,6 +306,15 @@ class AtomicCas(Triton.Operation, name="atomic_cas"):
     values: Operand
     sem: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        at = self.pointers.type
+        return (
+            _is_one_of(self, "sem", _ORDERINGS)
+            and _is_pointers(self, at)
+            and _holds(self, _data(at), ir.IntegerType, "integers")
+            and _expect(self, at, *[_data(at)] * 3)
+        )
 
 
 class Barrier(Triton.Operation, name="barrier"):
@@ -184,6 +333,22 @@ class Dot(Triton.Operation, name="dot", traits=[ext.Pure]):
     c: Operand
     precision: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        a, b, c, _ = _types(self)
+        element, left, right = element_of(a), shape_of(a), shape_of(b)
+        sums = {"f16": "f32", "bf16": "f32", "f32": "f32", "f64": "f64", "i8": "i32"}.get(str(element))
+        return (
+            _is_one_of(self, "precision", "tf32 tf32x3 bf16x3 bf16x6 ieee")
+            and _require(self, len(left) in (2, 3) and bool(right), "needs two or three dimensions")
+            and _require(self, sums == str(element_of(c)), f"cannot sum products of {element} in {element_of(c)}")
+            and _expect(
+                self,
+                a,
+                tensor([*left[:-2], left[-1], right[-1]], element),
+                *[tensor([*left[:-1], right[-1]], element_of(c))] * 2,
+            )
+        )
 
 
 # IRDL gives all the values of one variadic group the same type, so a list of mixed types is cut into several groups.
@@ -204,6 +369,21 @@ def segments(types: Sequence[ir.Type]) -> ir.Attribute:
     return ir.DenseI32ArrayAttr.get(sizes + [0] * (MIXED_GROUPS - len(sizes)))
 
 
+def _verify_combining(op: ir.OpView, keeps_axis: bool) -> bool:
+    sources = [each.type for each in op.operands]
+    if not (_require(op, bool(sources), "needs a source") and _has_axis(op, len(shape_of(sources[0])))):
+        return False
+    shape, scalars = shape_of(sources[0]), [element_of(each) for each in sources]
+    result_shape = shape if keeps_axis else _without(shape, op.attributes["axis"].value)
+    if not _expect(op, *(tensor(each, scalar) for each in (shape, result_shape) for scalar in scalars)):
+        return False
+    blocks = list(op.regions[0].blocks)
+    end = blocks[0].operations[-1] if len(blocks) == 1 and len(blocks[0].operations) else None
+    fits = end is not None and end.name == f"{op.OPERATION_NAME}_return" and _types(end) == scalars
+    fits = fits and [each.type for each in blocks[0].arguments] == scalars * 2
+    return _require(op, fits, "needs a region that takes two scalars for each source and returns one")
+
+
 class Reduce(MixedValues, name="reduce", traits=[ext.Pure]):
     """Reduces tensors of one shape along `axis`; tensors of one dimension give scalars.
 
@@ -212,6 +392,9 @@ class Reduce(MixedValues, name="reduce", traits=[ext.Pure]):
 
     axis: ir.IntegerAttr
     combine: ext.Region
+
+    def verify_invariants(self) -> bool:
+        return _verify_combining(self, keeps_axis=False)
 
 
 class ReduceReturn(MixedOperands, name="reduce_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
@@ -224,6 +407,9 @@ class Scan(MixedValues, name="scan", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     reverse: ir.IntegerAttr
     combine: ext.Region
+
+    def verify_invariants(self) -> bool:
+        return _verify_combining(self, keeps_axis=True)
 
 
 class ScanReturn(MixedOperands, name="scan_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
@@ -238,6 +424,17 @@ class Gather(Triton.Operation, name="gather", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source, indices, _ = _types(self)
+        old, new, axis = shape_of(source), shape_of(indices), self.axis.value
+        fits = len(old) == len(new) and _without(old, axis) == _without(new, axis)
+        return (
+            _has_axis(self, len(old))
+            and _holds(self, indices, ir.IntegerType, "integer indices")
+            and _require(self, fits, "needs shapes that differ only along its axis")
+            and _expect(self, source, indices, with_element(indices, element_of(source)))
+        )
+
 
 class Histogram(Triton.Operation, name="histogram", traits=[ext.Pure]):
     """Counts, as i32, how often each bin's number occurs among the live lanes of a vector of i32."""
@@ -246,11 +443,21 @@ class Histogram(Triton.Operation, name="histogram", traits=[ext.Pure]):
     mask: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source, _, out = _types(self)
+        vectors = _require(self, len(shape_of(source)) == len(shape_of(out)) == 1, "works on vectors")
+        return vectors and _expect(
+            self, with_element(source, integer(32)), _mask(source), with_element(out, integer(32))
+        )
+
 
 class MulHiUi(Triton.Operation, name="mulhiui", traits=[ext.Pure]):
     left: Operand
     right: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return _holds(self, self.out.type, ir.IntegerType, "integers") and _expect(self, *[self.out.type] * 3)
 
 
 class PreciseDivF(Triton.Operation, name="precise_divf", traits=[ext.Pure]):
@@ -260,6 +467,9 @@ class PreciseDivF(Triton.Operation, name="precise_divf", traits=[ext.Pure]):
     right: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return _holds(self, self.out.type, ir.FloatType, "floats") and _expect(self, *[self.out.type] * 3)
+
 
 class Table(Triton.Operation, name="extern_elementwise", traits=[ext.Pure]):
     """A function of f32 that the SE has and `math` lacks: `symbol` is sigmoid or gelu."""
@@ -267,6 +477,10 @@ class Table(Triton.Operation, name="extern_elementwise", traits=[ext.Pure]):
     source: Operand
     symbol: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        floats = with_element(self.source.type, ir.F32Type.get())
+        return _is_one_of(self, "symbol", "sigmoid gelu") and _expect(self, floats, floats)
 
 
 class Print(Triton.Operation, name="print"):
@@ -279,9 +493,15 @@ class Print(Triton.Operation, name="print"):
     template: ir.StringAttr
     types: Any
 
+    def verify_invariants(self) -> bool:
+        return _require(self, len(self.types) == len(self.operands), "needs a signature type for each operand")
+
 
 class Assert(Triton.Operation, name="assert"):
     """Stops the launch with `message` unless every lane is true."""
 
     condition: Operand
     message: ir.StringAttr
+
+    def verify_invariants(self) -> bool:
+        return _expect(self, _mask(self.condition.type))

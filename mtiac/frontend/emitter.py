@@ -42,9 +42,11 @@ def new_block(region: ir.Region, types: Sequence[dtype]) -> Iterator[tuple[tenso
         yield _typed(list(block.arguments), types)
 
 
-def _create(name: str, operands: Any, types: Sequence[dtype] = (), regions: int = 0, **attributes: Any) -> ir.Operation:
+def _create(
+    name: str, operands: Any, results: Sequence[dtype] = (), regions: int = 0, **attributes: Any
+) -> ir.Operation:
     handles = [each.handle for each in tensors_in(tuple(operands))]
-    return build.create(name, handles, [ir_type(each) for each in types], regions, **attributes)
+    return build.create(name, handles, [ir_type(each) for each in results], regions, **attributes)
 
 
 def _types_in(value: Any) -> list[dtype]:

@@ -150,7 +150,7 @@ class Expressions:
         return names.attribute(owner, node.attr)
 
     def _members(self, nodes: Iterable[ast.expr]) -> tuple[Any, ...]:
-        values = []
+        values: list[Any] = []
         for node in nodes:
             values += self.visit(node.value) if isinstance(node, ast.Starred) else [self.visit(node)]
         return tuple(values)
@@ -182,7 +182,9 @@ class Expressions:
         if isinstance(owner, tuple) and isinstance(index, tl.tensor):
             hint = "loop with tl.static_range, or annotate the index with `: tl.constexpr`"
             raise CompileError("a tuple's index must be known at compile time", hint=hint)
-        return builder().call(owner.__getitem__, index) if isinstance(owner, Aggregate) else adopt(owner[index])
+        if isinstance(owner, Aggregate):
+            return builder().call(names.attribute(owner, "__getitem__"), index)
+        return adopt(owner[index])
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> str:
         return "".join(map(self.visit, node.values))

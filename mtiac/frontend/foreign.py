@@ -36,7 +36,7 @@ def adopt(value: Any) -> Any:
         return _function(value, is_constexpr="ConstexprFunction" in kinds)
     if kinds:
         return _instance(value, kinds)
-    if inspect.isclass(value) and getattr(value, "__triton_aggregate__", False):
+    if "__triton_aggregate__" in getattr(value, "__dict__", ()):
         return _aggregate(value)
     if (inspect.isclass(value) or inspect.isfunction(value)) and _in_language(value):
         return _by_name(value)

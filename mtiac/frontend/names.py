@@ -75,7 +75,9 @@ def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
 def type_of_value(value: Any) -> Any:
     if isinstance(value, tuple):
         return tl.tuple_type(map(type_of_value, value))
-    return value.type if isinstance(value, tl.tensor | Record) else tl.constexpr_type(value)
+    if isinstance(value, tl.tensor | Record):
+        return getattr(value, "type", type(value))
+    return tl.constexpr_type(value)
 
 
 def attribute(owner: Any, name: str) -> Any:

@@ -128,7 +128,7 @@ def _log_in_two_parts(x: tensor) -> tuple[tensor, tensor]:
 
 
 def _with_log_limits(x: tensor, value: tensor) -> tensor:
-    return where(x > 0, where(x == math.inf, x, value), where(x == 0, -math.inf, math.nan))
+    return where(x > 0, where(x == math.inf, x, value), where(x == 0, -math.inf, constant(math.nan, x.type)))
 
 
 @on_se("math.log")
@@ -142,9 +142,12 @@ def log2(x: tensor) -> tensor:
     return _with_log_limits(x, fused(high, 1 / LN2, exponent))
 
 
+@in_fp64
 def log10(x: tensor) -> tensor:
-    wide = log(x.to(float64))
-    return (wide / _LN10[0]).to(x.dtype)
+    high, low = _log_in_two_parts(x)
+    estimate = high / _LN10[0]
+    error = fused(estimate, -_LN10[1], fused(estimate, -_LN10[0], high)) + low
+    return _with_log_limits(x, estimate + error / _LN10[0])
 
 
 def log1p(x: tensor) -> tensor:
@@ -162,7 +165,7 @@ def expm1(x: tensor) -> tensor:
 def pow(x: tensor, y: tensor) -> tensor:
     base, power = magnitude(x).to(float64), y.to(float64)
     ordinary = exp_of_product(power, *_log_in_two_parts(base)).to(x.dtype)
-    limit = where((base > 1) == (power > 0), math.inf, 0.0)
+    limit = where((base > 1) == (power > 0), math.inf, constant(0, ordinary.type))
     size = where(base == 1, 1, where((base == 0) | (base == math.inf), limit, ordinary))
     whole = nearest_integer(power) == power
     odd = whole & (nearest_integer(power * 0.5) != power * 0.5)

@@ -1,5 +1,6 @@
 """Exact operations on floats: classifying them, taking them apart, and remainders."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -96,3 +97,33 @@ def fmod(x: tensor, y: tensor) -> tensor:
 
     rest = builder().repeat_while(dividend, lambda rest: any_lane(rest >= divisor), reduce_once)
     return where(defined, copysign(rest.to(x.dtype), x), math.nan)
+
+
+def remainder(x: tensor, y: tensor) -> tensor:
+    """IEEE's remainder: x less the nearest multiple of y, the even one on a tie."""
+    size = magnitude(y)
+    rest = fmod(magnitude(x), 2 * size)
+    odd = rest >= size
+    rest = where(odd, rest - size, rest)
+    rest = where((rest > size - rest) | (rest == size - rest) & odd, rest - size, rest)
+    return where(signbit(x), -rest, rest)
+
+
+def nextafter(x: tensor, y: tensor) -> tensor:
+    start = where(x == 0, copysign(x, y), x)
+    outward = (x == 0) | ((x < y) == (x > 0))
+    stepped = where(outward, bits_of(start) + 1, bits_of(start) - 1).to(x.dtype, bitcast=True)
+    return where(isnan(x) | isnan(y), math.nan, where(x == y, y, stepped))
+
+
+def norm(*sides: tensor) -> tensor:
+    """The square root of the sum of squares, which does not overflow or underflow on the way."""
+    sizes = [magnitude(each) for each in sides]
+    largest = functools.reduce(maximum, sizes)
+    half_range = largest.dtype.exponent_bias // 2
+    up = constant(2.0 ** (half_range * 3 // 2), largest.type)
+    scale = where(largest > 2.0 ** (half_range - 4), 1 / up, where(largest < 2.0 ** (4 - half_range), up, 1))
+    total = constant(0, largest.type)
+    for each in sizes:
+        total = fused(each * scale, each * scale, total)
+    return where(largest == math.inf, largest, square_root(total) / scale)

@@ -93,6 +93,10 @@ def any_lane(mask: tensor) -> tensor:
     return found
 
 
+def at_least_32_bits(x: tensor) -> tensor:
+    return x if x.dtype.primitive_bitwidth >= 32 else x.to(float32 if x.dtype.is_floating() else int32)
+
+
 def _extreme(name: str, pick: Callable[[tensor, tensor], tensor]) -> Callable[..., Any]:
     def extreme(
         input: tensor,
@@ -101,9 +105,7 @@ def _extreme(name: str, pick: Callable[[tensor, tensor], tensor]) -> Callable[..
         return_indices_tie_break_left: bool = True,
         keep_dims: bool = False,
     ) -> Any:
-        x = require_tensor(input)
-        if x.dtype.primitive_bitwidth < 32:
-            x = x.to(float32 if x.dtype.is_floating() else int32)
+        x = at_least_32_bits(require_tensor(input))
         best = reduce(x, axis, pick, keep_dims)
         if not return_indices:
             return best

@@ -3,6 +3,7 @@
 from mtiac.language.arithmetic import where
 from mtiac.language.builder import builder
 from mtiac.language.casts import require_tensor, to_tensor
+from mtiac.language.reductions import at_least_32_bits
 from mtiac.language.shapes import gather, positions, require_axis
 from mtiac.language.values import method, tensor
 from mtiac.target.errors import CompileError
@@ -45,4 +46,6 @@ def bitonic_merge(x: tensor, dim: int | None = None, descending: bool = False) -
 def topk(x: tensor, k: int, dim: int | None = None, descending: bool = True) -> tensor:
     if not isinstance(k, int) or not 0 < k <= _length(x, dim) or k & k - 1:
         raise CompileError(f"`k` must be a compile-time power of two no greater than {_length(x, dim)}, not {k!r}")
-    return gather(sort(x, dim, descending), positions((*x.shape[:-1], k), len(x.shape) - 1), -1)
+    best = gather(sort(x, dim, descending), positions((*x.shape[:-1], k), len(x.shape) - 1), -1)
+    # Triton's discards values with `max` or `min`, so its result has their type.
+    return best if 1 < k == x.shape[-1] else at_least_32_bits(best)

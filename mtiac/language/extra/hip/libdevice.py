@@ -1,0 +1,3 @@
+"""Another name for `tl.extra.libdevice`."""
+
+from mtiac.language.extra.libdevice import *  # noqa: F403

@@ -1,0 +1,244 @@
+"""`tl.extra.libdevice`: the C-like mathematical library of GPUs, for FP32, FP64 and integers."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+
+from mtiac.language import bessel, elementary, floats, special
+from mtiac.language import math as tl_math
+from mtiac.language.arithmetic import clamp, promote, where
+from mtiac.language.builder import emit, refused
+from mtiac.language.casts import cast, to_tensor, type_of
+from mtiac.language.dtypes import dtype, float32, float64, get_int_dtype, int32, int64, uint32, uint64
+from mtiac.language.values import Operand, tensor
+from mtiac.target.errors import CompileError
+
+_Function = Callable[..., tensor]
+
+
+def _taking(allowed: tuple[dtype, ...], function: _Function) -> _Function:
+    """`function`, with its arguments promoted to one of the allowed types."""
+
+    def apply(*args: Operand) -> tensor:
+        operands = promote(*args)
+        if operands[0].dtype not in allowed:
+            message = f"this libdevice function is for {' or '.join(map(str, allowed))}, not {operands[0].dtype}"
+            raise CompileError(message, hint=f"convert with `.to(tl.{allowed[0].codegen_name()})`")
+        return function(*operands)
+
+    return apply
+
+
+_on_floats = partial(_taking, (float32, float64))
+_on_integers = partial(_taking, (int32, uint32, int64, uint64))
+
+
+def _instruction(name: str) -> _Function:
+    return lambda *operands: emit(name, operands)
+
+
+def _reciprocal(function: _Function) -> _Function:
+    return _on_floats(lambda *args: div_rn(1, function(*args)))
+
+
+def _bessel(function: Callable[[tensor, int], tensor], order: int) -> _Function:
+    return _on_floats(elementary.in_fp64(lambda x: function(x, order)))
+
+
+# Rounding and arithmetic.
+
+abs = tl_math.abs
+floor, ceil = _on_floats(_instruction("math.floor")), _on_floats(_instruction("math.ceil"))
+trunc, round = _on_floats(_instruction("math.trunc")), _on_floats(_instruction("math.round"))
+rint = nearbyint = _on_floats(floats.nearest_integer)
+add_rn, sub_rn, mul_rn = _on_floats(operator.add), _on_floats(operator.sub), _on_floats(operator.mul)
+fma = fma_rn = _on_floats(floats.fused)
+div_rn = _on_floats(partial(tl_math.fdiv, ieee_rounding=True))
+fast_dividef = _on_floats(operator.truediv)
+rcp_rn = _reciprocal(lambda x: x)
+sqrt = sqrt_rn = _on_floats(floats.square_root)
+rsqrt = rsqrt_rn = _on_floats(elementary.rsqrt)
+cbrt, rcbrt = _on_floats(elementary.cbrt), _reciprocal(elementary.cbrt)
+hypot = norm3d = norm4d = _on_floats(floats.norm)
+rhypot = rnorm3d = rnorm4d = _reciprocal(floats.norm)
+fmod, remainder = _on_floats(floats.fmod), _on_floats(floats.remainder)
+fdim = _on_floats(lambda x, y: where(x <= y, 0, x - y))
+saturatef = _on_floats(lambda x: clamp(x, 0, 1))
+
+# Floats as encodings.
+
+isnan, isinf = _on_floats(floats.isnan), _on_floats(floats.isinf)
+finitef = isfinited = _on_floats(floats.isfinite)
+signbit = _on_floats(lambda x: floats.signbit(x).to(int32))
+copysign, nextafter = _on_floats(floats.copysign), _on_floats(floats.nextafter)
+
+
+@_on_floats
+def ilogb(x: tensor) -> tensor:
+    finite = where(floats.magnitude(x) > 0, floats.decompose(x)[1], int32.get_int_min_value())
+    return where(floats.isinf(x), int32.get_int_max_value(), finite)
+
+
+@_on_floats
+def logb(x: tensor) -> tensor:
+    finite = where(x == 0, -math.inf, floats.decompose(x)[1].to(x.dtype))
+    return where(floats.isfinite(x), finite, floats.magnitude(x))
+
+
+def ldexp(x: Operand, exponent: Operand) -> tensor:
+    if not type_of(exponent).is_int():
+        raise CompileError(f"the exponent of `ldexp` must be an integer, not {type_of(exponent)}")
+    return _on_floats(lambda value: floats.ldexp(value, cast(exponent, int32)))(x)
+
+
+scalbn = ldexp
+
+# Transcendental functions.
+
+exp = fast_expf = _on_floats(elementary.exp)
+exp2, expm1 = _on_floats(elementary.exp2), _on_floats(elementary.expm1)
+exp10 = fast_exp10f = _on_floats(elementary.exp10)
+log = fast_logf = _on_floats(elementary.log)
+log2 = fast_log2f = _on_floats(elementary.log2)
+log10 = fast_log10f = _on_floats(elementary.log10)
+log1p = _on_floats(elementary.log1p)
+sin = fast_sinf = _on_floats(elementary.sin)
+cos = fast_cosf = _on_floats(elementary.cos)
+tan = fast_tanf = _on_floats(elementary.tan)
+sinpi, cospi = _on_floats(elementary.sinpi), _on_floats(elementary.cospi)
+asin, acos = _on_floats(elementary.asin), _on_floats(elementary.acos)
+atan, atan2 = _on_floats(elementary.atan), _on_floats(elementary.atan2)
+sinh, cosh = _on_floats(elementary.sinh), _on_floats(elementary.cosh)
+tanh = fast_tanhf = _on_floats(elementary.tanh)
+asinh, acosh, atanh = _on_floats(elementary.asinh), _on_floats(elementary.acosh), _on_floats(elementary.atanh)
+erf, erfc, erfcx = _on_floats(special.erf), _on_floats(special.erfc), _on_floats(special.erfcx)
+erfinv, erfcinv = _on_floats(special.erfinv), _on_floats(special.erfcinv)
+normcdf, normcdfinv = _on_floats(special.normcdf), _on_floats(special.normcdfinv)
+lgamma, tgamma = _on_floats(special.lgamma), _on_floats(special.tgamma)
+j0, j1 = _bessel(bessel.first_kind, 0), _bessel(bessel.first_kind, 1)
+y0, y1 = _bessel(bessel.second_kind, 0), _bessel(bessel.second_kind, 1)
+cyl_bessel_i0, cyl_bessel_i1 = _bessel(bessel.modified, 0), _bessel(bessel.modified, 1)
+
+
+def pow(x: Operand, y: Operand) -> tensor:
+    if not isinstance(y, tensor) and y == 2:
+        return mul_rn(x, x)
+    if isinstance(y, tensor) and y.dtype.is_int():  # FP32 would not hold every integer
+        return _on_floats(lambda base: elementary.pow(*promote(base.to(float64), y)).to(base.dtype))(x)
+    return _on_floats(elementary.pow)(x, y)
+
+
+fast_powf = pow
+
+# Integers.
+
+
+def _unsigned(x: tensor) -> tensor:
+    return x.to(get_int_dtype(x.dtype.int_bitwidth, signed=False))
+
+
+clz = _on_integers(lambda x: emit("math.ctlz", [x]).to(int32))
+popc = _on_integers(lambda x: emit("math.ctpop", [x]).to(int32))
+ffs = _on_integers(lambda x: where(x == 0, 0, emit("math.cttz", [x]) + 1).to(int32))
+hadd = _on_integers(lambda x, y: (x & y) + ((x ^ y) >> 1))
+rhadd = _on_integers(lambda x, y: (x | y) - ((x ^ y) >> 1))
+mul24 = _taking((int32, uint32), lambda x, y: (x << 8 >> 8) * (y << 8 >> 8))
+
+
+@_on_integers
+def mulhi(x: tensor, y: tensor) -> tensor:
+    high = tl_math.umulhi(x, y)
+    return high - where(x < 0, y, 0) - where(y < 0, x, 0) if x.dtype.is_int_signed() else high
+
+
+@_on_integers
+def brev(x: tensor) -> tensor:
+    bits, width = _unsigned(x), x.dtype.int_bitwidth
+    for span in (1 << level for level in range(width.bit_length() - 1)):
+        low_halves = (1 << width) // ((1 << span) + 1)
+        bits = (bits & low_halves) << span | bits >> span & low_halves
+    return bits.to(x.dtype)
+
+
+def sad(x: Operand, y: Operand, z: Operand) -> tensor:
+    difference = _on_integers(lambda a, b: where(a > b, a - b, b - a))(x, y)
+    return difference + cast(z, difference.dtype)
+
+
+@_on_integers
+def byte_perm(x: tensor, y: tensor, selector: tensor) -> tensor:
+    pool = hiloint2double(y, x).to(uint64, bitcast=True)
+    first, second, third, fourth = ((pool >> (selector >> 4 * at & 7) * 8 & 0xFF) << 8 * at for at in range(4))
+    return (first | second | third | fourth).to(x.dtype)
+
+
+# Conversions.
+
+
+def _bits_as(target: dtype) -> _Function:
+    return lambda x: cast(x, target, bitcast=True)
+
+
+int_as_float = uint_as_float = _bits_as(float32)
+float_as_int, float_as_uint = _bits_as(int32), _bits_as(uint32)
+longlong_as_double, double_as_longlong = _bits_as(float64), _bits_as(int64)
+
+
+def hiloint2double(high: Operand, low: Operand) -> tensor:
+    return (cast(high, uint64) << 32 | cast(low, uint32)).to(float64, bitcast=True)
+
+
+def double2loint(x: Operand) -> tensor:
+    return double_as_longlong(x).to(int32)
+
+
+def double2hiint(x: Operand) -> tensor:
+    return (double_as_longlong(x) >> 32).to(int32)
+
+
+def _to_integer(rounding: _Function, target: dtype, x: Operand) -> tensor:
+    """It saturates, and NaN gives zero."""
+    whole, low, high = rounding(x), target.get_int_min_value(), target.get_int_max_value()
+    inside = where((whole >= float(low)) & (whole < float(high + 1)), whole, 0).to(target)
+    return where(whole < float(low), low, where(whole >= float(high + 1), high, inside))
+
+
+def _to_float(mode: str, target: dtype, x: Operand) -> tensor:
+    exact = to_tensor(x)
+    nearest = exact.to(target)
+    if mode == "rn":
+        return nearest
+    if exact.dtype.is_int():
+        back = _to_integer(trunc, exact.dtype, nearest)
+        above = (back > exact) | (nearest >= float(exact.dtype.get_int_max_value() + 1))
+    else:
+        back = nearest.to(exact.dtype)
+        above = back > exact
+    lower = where(above, nextafter(nearest, -math.inf), nearest)
+    upper = where(back < exact, nextafter(nearest, math.inf), nearest)
+    return lower if mode == "rd" else upper if mode == "ru" else where(exact < 0, upper, lower)
+
+
+llrint, llround = partial(_to_integer, rint, int64), partial(_to_integer, round, int64)
+
+
+def _families() -> dict[str, _Function]:
+    """The functions that come in each rounding mode, such as `float2int_rd` and `ll2double_rz`."""
+    integers = {"int": int32, "uint": uint32, "ll": int64, "ull": uint64}
+    made: dict[str, _Function] = {}
+    for mode, rounding in {"rn": rint, "rz": trunc, "rd": floor, "ru": ceil}.items():
+        made[f"double2float_{mode}"] = partial(_to_float, mode, float32)
+        for real, real_type in {"float": float32, "double": float64}.items():
+            for whole, whole_type in integers.items():
+                made[f"{real}2{whole}_{mode}"] = partial(_to_integer, rounding, whole_type)
+                made[f"{whole}2{real}_{mode}"] = partial(_to_float, mode, real_type)
+        for name in ("add", "sub", "mul", "div", "fma", "rcp", "sqrt") if mode != "rn" else ():
+            made[f"{name}_{mode}"] = refused(f"{name}_{mode}", "this machine's arithmetic rounds to nearest")
+    return made
+
+
+globals().update(_families())
+jn = refused("jn", "there are Bessel functions of order 0 and 1 only")
+yn = refused("yn", "there are Bessel functions of order 0 and 1 only")
+rcp64h = refused("rcp64h", "it is an instruction of NVIDIA's GPUs")

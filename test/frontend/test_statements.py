@@ -1,0 +1,196 @@
+"""Which programs are accepted, and what is said about those that are not. Triton must agree on both."""
+
+import textwrap
+
+import pytest
+
+from mtiac.target.errors import CompileError
+
+PRELUDE = """
+import math
+from typing import NamedTuple
+
+PLAIN = 3
+FIXED = tl.constexpr(4)
+SIZES = tl.constexpr((2, 4))
+
+class Pair(NamedTuple):
+    first: object
+    second: object
+
+@aggregate
+class Span:
+    start: tl.tensor
+    size: tl.constexpr
+
+    @jit
+    def lanes(self):
+        return self.start + tl.arange(0, self.size)
+
+    @jit
+    def __add__(self, other):
+        return Span(self.start + other, self.size)
+
+@constexpr_function
+def wider(dtype):
+    return tl.float64 if dtype == tl.float32 else tl.int64
+
+def undecorated(x):
+    return x
+
+@jit
+def sign(x):
+    if x < 0:
+        return -1
+    if x == 0:
+        return 0
+    return 1
+
+@jit
+def uneven(x):
+    if x < 0:
+        return 1.0
+    return x
+
+@jit
+def total(*values):
+    result = 0
+    for i in tl.static_range(len(values)):
+        result += values[i]
+    return result
+
+@jit
+def apply(f, x, times: tl.constexpr = 2):
+    if times == 0:
+        return x
+    else:
+        return apply(f, f(x), times - 1)
+
+@jit
+def kernel(p, n):
+    v = tl.arange(0, 4)
+"""
+
+ACCEPTED = [
+    "tl.store(p, sign(n) + total(1, n, n) + apply(sign, n))",
+    "tl.store(p + tl.arange(0, FIXED), tl.zeros(SIZES, tl.int32).sum(0) + FIXED.value)",
+    "tl.store(p, n.to(wider(n.dtype)) * math.pi)",
+    "pair = Pair(n, v)\nfor i in range(n):\n    pair = Pair(pair.first + 1, pair[1] * 2)\ntl.store(p + v, pair.second)",
+    "span = Span(n, 4)\nwhile span.start < 9:\n    span = span + 1\ntl.store(p + span.lanes(), 1)",
+    "span = tl.aggregate_replace(Span(n, 4), size=2)\ntl.static_assert(span.lanes().shape[0] == 2)",
+    "a, (b, c) = n, (1, 2.0)\ntl.static_assert(c.dtype == tl.float32)",
+    "both = [x + 1 for x in (n, v)]\ntl.store(p + both[1], both[0])",
+    "if n > 0:\n    x = 1\nelse:\n    x = 2\ntl.store(p, x)",
+    "if n > 0:\n    x = 1\nif n > 1:\n    x = 2.0",
+    "if n > 0:\n    if n > 5:\n        return\n    v += 1\ntl.store(p + v, 0)",
+    "for i in tl.static_range(3):\n    if n == i:\n        return\n    tl.store(p + i, 0)",
+    "for i in tl.static_range(2):\n    pass\nfor j in range(n):\n    for i in tl.static_range(3):\n        v += i",
+    "for i in tl.range(n, 0, -2, num_stages=3):\n    v += i",
+    "for i in range(n.to(tl.int64)):\n    tl.static_assert(i.dtype == tl.int64)",
+    "for i in range(n.to(tl.int8), n.to(tl.int8), n.to(tl.int8)):\n    tl.static_assert(i.dtype == tl.int8)",
+    "while tl.condition(n > 0, disable_licm=True):\n    n -= 1",
+    "size: tl.constexpr\nsize = 2\ntl.arange(0, size)",
+    "mode: tl.constexpr = 'a'\nif mode == 'b' and missing:\n    missing()",
+    "mask = None\nif mask is not None:\n    missing()",
+    "tl.store(p, n if 0 < n <= 4 else -n)",
+    "if (m := n + 1) > 2:\n    tl.store(p, m)",
+    "tl.store(p, max(n, 1, 2) + min(1, 2) + int(2.5) + float('inf'))",
+    "tl.static_assert(isinstance(v, tl.tensor) and hasattr(v, 'shape') and v.shape + (1,) == [4, 1])",
+    "print('v', v, n)\nassert n > 0, f'{FIXED} is the size'",
+    "d = tl.make_tensor_descriptor(p, [n, n], [n, 1], [8, 8])\nd.store([0, n], d.load([n, 0]) + d.shape[0])",
+]
+
+# The line that is at fault ends in a comment, with part of the message.
+REJECTED = [
+    "tl.store(p, PLAIN)  # not a constexpr",
+    "undecorated(n)  # not a constexpr",
+    "tl.store(p, missing)  # `missing` is not defined",
+    "abs(n)  # Python's `abs`",
+    "tl.missing(n)  # has no attribute `missing`",
+    "sign(n, n)  # too many positional arguments",
+    "uneven(n)  # the result is",
+    "if n > 0:\n    x = 1\ntl.store(p, x)  # `x` is not defined",
+    "for i in range(n):\n    x = 1\ntl.store(p, x)  # `x` is not defined",
+    "if n > 0:  # `x` is int32 on one path, but fp32 on another\n    x = 1\nelse:\n    x = 2.0",
+    "if n > 0:  # `v` is int32[4] before the `if`\n    v = v * 0.5\nelse:\n    v = v * 0.25",
+    "x = 0\nfor i in range(n):  # `x` is int32 before the loop, but int32[4] in it\n    x += v",
+    "x: tl.constexpr = 0\nwhile n > 0:  # `x` is the compile-time value 0\n    x += 1",
+    "if v > 0:  # must be a single value\n    pass",
+    "if 0.5:  # must be a boolean\n    pass",
+    "for i in range(n):\n    if i > 2:\n        return  # cannot `return`",
+    "for i in range(n):\n    break  # `break`",
+    "for i in range(0.5):  # must be integers\n    pass",
+    "for i in (1, 2):  # takes one variable over `range`\n    pass",
+    "for i in tl.static_range(n):  # compile-time integers\n    pass",
+    "size = 4\ntl.arange(0, size)  # compile-time integers",
+    "x: tl.constexpr = 1\nx: tl.constexpr = 2  # already defined",
+    "mode = 'a'  # compile-time variable",
+    "v[0] = 1  # cannot be changed in place",
+    "Span(n, 4).start = n  # cannot be changed in place",
+    "a, b = n, n, n  # cannot unpack 3 values",
+    "a = b = n  # chained assignment",
+    "(n, n)[n]  # index must be known",
+    "v**2  # `**` on tensors",
+    "1 in (1, 2)  # `in`",
+    "f = lambda x: x  # `lambda`",
+    "n if n > 0 else 0.5  # one alternative gives",
+    "int(n)  # is for compile-time values",
+    "tl.static_assert(FIXED == 5, 'too small')  # too small",
+    "tl.static_assert(n > 0)  # compile-time boolean",
+    "tl.store(p, v)  # the value has shape [4]",
+    "tl.store(p + v, 0, mask=v)  # must be boolean",
+    "tl.load(p, cache_modifier='.xx')  # cache_modifier",
+    "tl.atomic_add(p, 1, sem='weak')  # `sem` cannot be 'weak'",
+    "tl.reduce(v, 0, uneven)  # too many positional arguments",
+    "tl.make_tensor_descriptor(p, [n, n], [n, 2], [8, 8])  # last stride must be 1",
+    "1 // 0  # ZeroDivisionError",
+]
+
+# Triton has these, or leaves them to run for ever.
+REFUSED = [
+    "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [v], tl.int32, True, 1)  # `inline_asm_elementwise`",
+    "tl.extra.cuda.globaltimer()  # `globaltimer` is not supported",
+    "tl.extra.libdevice.add_rz(0.5, 0.5)  # `add_rz` is not supported",
+    "for i in tl.static_range(10**12):  # more than 200000 operations\n    pass",
+    "while True:  # never ends\n    pass",
+    "tl.advance(tl.make_block_ptr(p, (n,), (1,), (0,), (4,), (0,)), (4,))  # is not used",
+]
+
+
+def source(body):
+    return PRELUDE + textwrap.indent(body, "    ") + "\n"
+
+
+@pytest.mark.parametrize("body", ACCEPTED)
+def test_accepted(kernels, body):
+    assert "func.func @kernel" in kernels.ours(kernels.load(source(body)).kernel, "*fp32", "i32")
+
+
+@pytest.mark.parametrize("body", ACCEPTED)
+def test_accepted_as_by_triton(kernels, body):
+    kernel = kernels.load_with_triton(source(body)).kernel
+    assert "tt.func" in kernels.theirs(kernel, "*fp32", "i32")
+    assert "func.func @kernel" in kernels.ours(kernel, "*fp32", "i32")
+
+
+@pytest.mark.parametrize("body", REJECTED + REFUSED)
+def test_rejected(kernels, body):
+    with pytest.raises(CompileError) as caught:
+        kernels.ours(kernels.load(source(body)).kernel, "*fp32", "i32")
+    line, _ = caught.value.positions[-1].excerpt()
+    assert line.partition("  # ")[2] in caught.value.message
+    assert "  # " in line
+
+
+@pytest.mark.parametrize("body", REJECTED)
+def test_rejected_as_by_triton(kernels, body):
+    kernel = kernels.load_with_triton(source(body)).kernel
+    from triton.compiler.errors import CompilationError
+
+    with pytest.raises((CompilationError, RuntimeError)):
+        kernels.theirs(kernel, "*fp32", "i32")
+
+
+def test_endless_recursion_is_an_error(kernels):
+    with pytest.raises(CompileError, match="nested more than 100 deep"):
+        kernels.ours(kernels.load(source("apply(sign, n, -1)")).kernel, "*fp32", "i32")

@@ -1,0 +1,76 @@
+"""Runs small kernels, given as source, on the simulator."""
+
+import importlib.util
+import itertools
+import textwrap
+
+import numpy as np
+import pytest
+
+HEADER = """\
+import mtiac
+import mtiac.language as tl
+from mtiac.language.extra import libdevice
+"""
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def launch(tmp_path_factory):
+    """`launch(body, x=...)` runs a kernel with that body and those parameters."""
+    folder = tmp_path_factory.mktemp("kernels")
+
+    def run(body, grid=(1,), helpers="", **arguments):
+        path = folder / f"kernel{next(_numbers)}.py"
+        kernel = f"@mtiac.jit\ndef kernel({', '.join(arguments)}):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
+        path.write_text(f"{HEADER}{textwrap.dedent(helpers)}\n{kernel}")
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module.kernel[grid](**arguments)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def evaluate(launch):
+    """The value of each expression, over blocks that hold the named arrays, in an array like the one given for it."""
+
+    def run(expressions, helpers="", **inputs):
+        inputs = {name: np.ascontiguousarray(each) for name, each in inputs.items()}
+        outputs = {
+            f"out{index}": np.zeros(np.shape(each), each.dtype) for index, each in enumerate(expressions.values())
+        }
+        lines = [f"{name} = tl.load({name} + {_offsets(each)})" for name, each in inputs.items()]
+        for expression, (name, each) in zip(expressions, outputs.items(), strict=True):
+            lines += [f"value = tl.to_tensor({expression})", f"tl.static_assert(value.shape == {each.shape})"]
+            lines += [f"tl.store({name} + {_offsets(each)}, value)"]
+        launch("\n".join(lines), helpers=helpers, **inputs, **outputs)
+        return dict(zip(expressions, outputs.values(), strict=True))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def check(evaluate):
+    """`check({expression: expected}, x=...)`; values must be equal unless a tolerance is given."""
+
+    def run(expected, helpers="", rtol=0, atol=0, **inputs):
+        for expression, found in evaluate(expected, helpers, **inputs).items():
+            wanted = expected[expression]
+            if wanted.dtype.kind in "biu":
+                np.testing.assert_array_equal(found, wanted, err_msg=expression)
+            else:
+                np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol, atol, err_msg=expression)
+
+    return run
+
+
+@pytest.fixture
+def rng():
+    with np.errstate(all="ignore"):
+        yield np.random.default_rng(0)
+
+
+def _offsets(array):
+    return f"tl.arange(0, {array.size}).reshape({array.shape})" if array.shape else "0"

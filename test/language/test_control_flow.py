@@ -1,0 +1,94 @@
+import numpy as np
+from numpy.testing import assert_array_equal
+
+RANGES = [(0, 10, 3), (10, 0, -3), (9, 0, -3), (5, 5, 1), (5, 0, 2), (0, 5, -2), (-7, 8, 5), (3, -9, -4), (0, 1, 9)]
+
+
+def digest(values):
+    total = 0
+    for each in values:
+        total = total * 7 + each + 100
+    return total
+
+
+def test_ranges_count_as_in_python(launch):
+    out = np.zeros((len(RANGES), 3), "int64")
+    body = """
+        row = tl.program_id(0) * 3
+        start, end, step = tl.load(bounds + row), tl.load(bounds + row + 1), tl.load(bounds + row + 2)
+        given = tl.zeros((), tl.int64)
+        down, narrow = given, given
+        for i in range(start, end, step):
+            given = given * 7 + i + 100
+        for i in range(start, end, -2):
+            down = down * 7 + i + 100
+        for i in tl.range(start.to(tl.int8), end.to(tl.int8), step.to(tl.int8)):
+            narrow = narrow * 7 + i + 100
+        tl.store(out + row, given)
+        tl.store(out + row + 1, down)
+        tl.store(out + row + 2, narrow)
+    """
+    launch(body, grid=(len(RANGES),), bounds=np.array(RANGES, "int32"), out=out)
+    assert_array_equal(out, [[digest(range(a, b, step)) for step in (c, -2, c)] for a, b, c in RANGES])
+
+
+def test_early_returns(launch):
+    helpers = """
+        @mtiac.jit
+        def classify(n):
+            if n % 2 == 0:
+                if n % 4 == 0:
+                    return 40, n
+                n = n * 10
+            for divisor in tl.static_range(3, 6):
+                if n % divisor == 0:
+                    return divisor, -n
+            return 0, n + 1
+    """
+    body = """
+        me = tl.program_id(0)
+        if me == 7:
+            return
+        kind, value = classify(me)
+        tl.store(out + me * 2, kind)
+        if kind == 3:
+            return
+        else:
+            slot = out + me * 2 + 1
+        tl.store(slot, value if value > 0 else value * 2)
+    """
+    out = np.full((8, 2), -1, "int32")
+    launch(body, (8,), helpers, out=out)
+    assert_array_equal(out, [[40, 0], [0, 2], [4, -40], [3, -1], [40, 4], [5, -10], [3, -1], [-1, -1]])
+
+
+def test_loops_carry_tuples_and_aggregates(launch):
+    helpers = """
+        from mtiac.language.aggregates import aggregate
+
+        @aggregate
+        class Cursor:
+            at: tl.tensor
+            width: tl.constexpr
+
+            @mtiac.jit
+            def write(self, value):
+                tl.store(self.at + tl.arange(0, self.width), value)
+                return Cursor(self.at + self.width, self.width)
+    """
+    body = """
+        cursor, pair = Cursor(out, 2), (0, 1)
+        while pair[0] < limit:
+            if pair[0] % 2 == 1:
+                cursor = cursor.write(pair[0])
+            pair = pair[1], pair[0] + pair[1]
+    """
+    out = np.zeros(14, "int32")
+    launch(body, helpers=helpers, out=out, limit=30)
+    assert_array_equal(out, np.repeat([1, 1, 3, 5, 13, 21, 0], 2))
+
+
+def test_printing(launch, capfd):
+    launch('print("{x}", tl.load(x))\ntl.device_print("bits", tl.load(x), hex=True)', x=np.array([-2], "int8"))
+    printed = capfd.readouterr().out
+    assert "{x}: -2" in printed and "bits: 0xfe" in printed
