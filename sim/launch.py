@@ -1,11 +1,14 @@
 """The simulator's entry point."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from math import ceil
 from threading import RLock
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mtiac.sim.check import Checker
 from mtiac.sim.clock import INSTANT
@@ -41,33 +44,51 @@ def simulate(
     """
     machine = machine or default_machine()
     image, program = _load(elf, machine)
-    metadata = image.metadata
-    _check_fit(metadata, machine, arguments)
-    spill = np.full(metadata.spill_bytes * machine.chip.pes, 0xFF, np.uint8)
+    _check_fit(image.metadata, machine, arguments)
+    spill = np.full(image.metadata.spill_bytes * machine.chip.pes, 0xFF, np.uint8)
     if spill.size:
         buffers = [*buffers, Buffer("the spill area", spill.ctypes.data, spill)]
     block = _launch_block(machine, grid, spill.ctypes.data if spill.size else 0, arguments)
+    memory = GlobalMemory(machine, buffers, find_buffer)
+    with _host_prepared():
+        return _run(System(machine, settings or Settings(), image, memory), program, grid, block)
 
-    settings = settings or Settings()
-    system = System(machine, settings, image, GlobalMemory(machine, buffers, find_buffer))
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _host_prepared() -> Iterator[None]:
+    # The DPE's products are small: BLAS threads gain nothing on them, and on a busy host lose more than tenfold.
+    with _TURN, np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
+        # A launch makes no cyclic garbage until it ends. Then all of it is young, and quick to collect.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.collect(0)
+                gc.enable()
+
+
+def _run(system: System, program: Program, grid: tuple[int, int, int], launch_block: bytes) -> Report:
+    settings, entries = system.settings, system.image.metadata.entries
     profiler = Profiler(system) if settings.profile else None
     tracer = settings.trace.follow(system) if settings.trace else None
     system.observers += filter(None, [profiler, tracer, Checker(system) if settings.check else None])
 
-    with _TURN, np.errstate(all="ignore"):
-        pes = [Pe(system, number) for number in range(machine.chip.pes)]
-        drivers = [[Driver(system, pe, entry, program, block) for entry in metadata.entries] for pe in pes]
-        _run(system, drivers)
-        return _report(system, grid, pes, drivers, profiler.lines() if profiler else ())
-
-
-def _run(system: System, drivers: Sequence[Cores]) -> None:
+    pes = [Pe(system, number) for number in range(system.machine.chip.pes)]
+    drivers = [[Driver(system, pe, entry, program, launch_block) for entry in entries] for pe in pes]
     watchdog = Watchdog(system, drivers)
     while system.clock.advance(_WATCH_CYCLES):
         watchdog.look()
-        if system.settings.on_progress:
-            system.settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
+        if settings.on_progress:
+            settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
     watchdog.check_finished()
+    return _report(system, grid, pes, drivers, profiler.lines() if profiler else ())
 
 
 @lru_cache(maxsize=32)
