@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
-from math import inf
+from math import inf, ulp
 
 from mtiac.sim.clock import Clock
+
+Streamed = Callable[[float], None]  # called when an access has had its bandwidth, with the time it will complete
 
 _ROUNDING = 1e-3  # bytes
 
@@ -17,23 +19,24 @@ class Channel:
     ends when the counter has grown by its length. That takes one event for a stream, however long it is.
     """
 
-    def __init__(self, clock: Clock, rate: float, stream_rate: float = inf) -> None:
+    def __init__(self, clock: Clock, rate: float, latency: float, stream_rate: float = inf) -> None:
         self.bytes = 0
-        self._clock, self._rate, self._stream_rate = clock, rate, stream_rate
-        self._streams: list[tuple[float, int, Callable[[], None]]] = []  # by the count at which they end
+        self._clock, self._rate, self._latency, self._stream_rate = clock, rate, latency, stream_rate
+        self._streams: list[tuple[float, int, Streamed]] = []  # by the count at which they end
         self._order = count()
         self._served = 0.0
         self._speed = 0.0
         self._since = clock.now
         self._alarm = inf
 
-    def send(self, size: int, done: Callable[[], None]) -> None:
+    def send(self, size: int, done: Streamed) -> None:
         self.bytes += size
         now = self._clock.now
         self._served += (now - self._since) * self._speed
         self._since = now
         heappush(self._streams, (self._served + size, next(self._order), done))
-        self._share()
+        if now != self._alarm:  # else it is ringing, or about to, and will share afterwards
+            self._share()
 
     def _share(self) -> None:
         """Works out the speed, and makes sure of an alarm no later than the first stream's end."""
@@ -54,8 +57,9 @@ class Channel:
         self._served += (now - self._since) * self._speed
         self._since = now
         streams = self._streams
-        while streams and streams[0][0] <= self._served + _ROUNDING:
-            heappop(streams)[2]()
+        reached = self._served + _ROUNDING + self._speed * ulp(now)  # what is left must take a time the clock can tell
+        while streams and streams[0][0] <= reached:
+            heappop(streams)[2](self._clock.jitter(now + self._latency))
         self._alarm = inf
         self._share()
 

@@ -1,7 +1,7 @@
 """The control registers of one core: its side of the Command Processor."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from mtiac.sim.command import Access, Command, Resume, Window
 from mtiac.sim.decoder import Decoder
@@ -13,6 +13,12 @@ from mtiac.sim.observer import Observers
 from mtiac.sim.system import Pe, System
 from mtiac.target.commands import Unit
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
+
+_ISSUE = int(Control.ISSUE)
+_ADVANCES = {int(Control.CB_PUSH): True, int(Control.CB_POP): False}  # whether it moves the back
+_CB_READS = {int(Control.CB_BACK): True, int(Control.CB_FRONT): False}  # whether it reads the back
+_READS = {int(each): each for each in (Control.CB_FRONT, Control.CB_BACK, Control.SCRATCH_READ, Control.SCRATCH_WRITE)}
+_unpack_amount, _unpack_range = lru_cache(AMOUNT.unpack), lru_cache(RANGE.unpack)
 
 
 class Wait(Access):
@@ -50,30 +56,58 @@ class Wait(Access):
 
 
 class Controls:
-    """A core runs ahead of the clock, so all that it asks for carries the time at which it asked."""
+    """A core's port. The core runs ahead of the clock, so all that it asks for carries the time at which it asked."""
 
     registers: list[int]  # the core's context registers
 
-    def __init__(self, system: System, pe: Pe, core: int, resume: Resume) -> None:
+    def __init__(
+        self, system: System, pe: Pe, core: int, resume: Resume, fail: Callable[[str, float, int], None]
+    ) -> None:
         self.window = Window(pe.number, core, system.machine.commands.queue_depth, resume)
         self.wait: Wait | None = None  # the latest
-        self._system, self._pe, self._core = system, pe, core
+        self._system, self._pe, self._core, self._fail = system, pe, core, fail
         self._local_bytes = system.machine.local.bytes
-        self._cb_selected = self._range_selected = (0, 0)
+        self._cb_selected: tuple[int, ...] = (0, 0)
+        self._range_selected: tuple[int, ...] = (0, 0)
         self._message_values: list[int] = []
-        # Each takes the value, the time and the pc, and returns a true value to block the core.
-        self.writers: dict[int, Callable[[int, float, int], bool | None]] = {
-            Control.ISSUE: self._issue,
-            Control.CB_DEFINE: lambda word, time, pc: pe.cbs.define(word),
-            Control.CB_PUSH: partial(self._advance, True),
-            Control.CB_POP: partial(self._advance, False),
-            Control.CB_SELECT: self._select_cb,
-            Control.SCRATCH_SELECT: self._select_range,
-            Control.DRAIN: self._drain,
-            Control.MESSAGE_VALUE: lambda bits, time, pc: self._message_values.append(bits),
-            Control.PRINT: lambda number, time, pc: system.clock.at(time, partial(system.print, self._message(number))),
-            Control.TRAP: self._trap,
-        }
+
+    def write_control(self, control: int, value: int, time: float, pc: int) -> bool | None:
+        """Returns a true value to block the core."""
+        try:
+            if control == _ISSUE:
+                return self._issue(value, time, pc)
+            if control in _ADVANCES:
+                cb, amount = _unpack_amount(value)
+                self._pe.cbs.pointer(cb, _ADVANCES[control]).advance(amount, time, self.window, pc)
+                return False
+            return self._write_other(control, value, time, pc)
+        except Refusal as refusal:
+            self._fail(str(refusal), time, pc)
+            return True
+
+    def _write_other(self, control: int, value: int, time: float, pc: int) -> bool:
+        match control:
+            case Control.CB_SELECT:
+                self._cb_selected = _unpack_amount(value)
+            case Control.SCRATCH_SELECT:
+                self._range_selected = _unpack_range(value)
+            case Control.DRAIN:
+                return self._drain(value, time, pc)
+            case Control.CB_DEFINE:
+                self._pe.cbs.define(value)
+            case Control.MESSAGE_VALUE:
+                self._message_values.append(value)
+            case Control.PRINT:
+                self._system.clock.at(time, partial(self._system.print, self._message(value)))
+            case Control.TRAP:
+                raise Refusal(self._message(value))
+            case _:
+                raise Refusal(f"{_control_name(control)} cannot be written")
+        return False
+
+    def access_local(self, offset: int, size: int, write: bool, time: float, pc: int) -> None:
+        for observer in self._system.observers:
+            observer.accessed_local(self.window, offset, size, write, pc)
 
     def _issue(self, word: int, time: float, pc: int) -> bool:
         system, registers = self._system, self.registers
@@ -122,18 +156,6 @@ class Controls:
         if plan.fills:
             command.writes.append((local_bytes + plan.fills[0], local_bytes + plan.fills[1]))
 
-    def _advance(self, back: bool, word: int, time: float, pc: int) -> None:
-        cb, amount = AMOUNT.unpack(word)
-        self._pe.cbs.pointer(cb, back).advance(amount, time, self.window, pc)
-
-    def _select_cb(self, word: int, time: float, pc: int) -> None:
-        cb, amount = AMOUNT.unpack(word)
-        self._cb_selected = cb, amount
-
-    def _select_range(self, word: int, time: float, pc: int) -> None:
-        size, offset = RANGE.unpack(word)
-        self._range_selected = offset, offset + size
-
     def _drain(self, mask: int, time: float, pc: int) -> bool:
         if not 0 <= mask < 1 << len(Unit):
             raise Refusal(f"the mask {mask % 2**64:#x} names a unit that does not exist")
@@ -145,22 +167,20 @@ class Controls:
         values, self._message_values = self._message_values, []
         return format_message(self._system.image.metadata.messages, number, values)
 
-    def _trap(self, number: int, time: float, pc: int) -> None:
-        raise Refusal(self._message(number))
-
     def read(self, control: int, time: float, pc: int) -> int | None:
         """A register's value, or None if the core must wait to be resumed with it."""
-        if control not in _READABLE:
-            raise Refusal(f"{control_name(control)} cannot be read")
-        self.wait = wait = Wait(self.window, time, pc, _READABLE[control], self._system.observers)
-        if control in (Control.CB_FRONT, Control.CB_BACK):
+        if control not in _READS:
+            raise Refusal(f"{_control_name(control)} cannot be read")
+        self.wait = wait = Wait(self.window, time, pc, _READS[control], self._system.observers)
+        if control in _CB_READS:
             cb, amount = self._cb_selected
-            pointer = self._pe.cbs.pointer(cb, control == Control.CB_BACK)
+            pointer = self._pe.cbs.pointer(cb, _CB_READS[control])
             start = pointer.place(0, amount)
             stop = start + amount
             wait.needs.append((pointer, pointer.promised + amount))
         else:
-            start, stop = self._range_selected
+            size, start = self._range_selected
+            stop = start + size
             if stop > self._local_bytes:
                 raise Refusal(f"bytes {start} to {stop} are outside the {self._local_bytes} of local memory")
         if start < stop:
@@ -171,10 +191,5 @@ class Controls:
         return None if wait.begin() else wait.value
 
 
-_READABLE: dict[int, Control] = {
-    control: control for control in (Control.CB_FRONT, Control.CB_BACK, Control.SCRATCH_READ, Control.SCRATCH_WRITE)
-}
-
-
-def control_name(control: int) -> str:
+def _control_name(control: int) -> str:
     return next((each.name for each in Control if each == control), f"control register {control}")

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from mtiac.sim.controls import Controls, control_name
+from mtiac.sim.controls import Controls
 from mtiac.sim.errors import Refusal, SimulationError
 from mtiac.sim.fabric import Footprint
 from mtiac.sim.observer import GlobalRequest, Stall
@@ -24,9 +24,9 @@ _SAMPLE_CYCLES = 40  # how often the pc of a core is noted, for those who observ
 class Driver:
     def __init__(self, system: System, pe: Pe, entry: Entry, program: Program, launch_block: bytes) -> None:
         self.pe, self.number = pe, entry.core
+        self.controls = Controls(system, pe, entry.core, self._unblock, self._fail)
         vector, checked = entry.core == VECTOR_CORE, system.settings.check
-        self.core = Core(program, self, pe.local.data, launch_block, vector=vector, checked=checked)
-        self.controls = Controls(system, pe, entry.core, self._unblock)
+        self.core = Core(program, self.controls, pe.local.data, launch_block, vector=vector, checked=checked)
         self.blocked = self.returned = False
         self._system, self._clock = system, system.clock
         self._run_core = self._run_observed if system.observers else self.core.run
@@ -56,20 +56,6 @@ class Driver:
             raise self.error(cause, pc)
 
         self._clock.at(max(time, self._clock.now), stop)
-
-    def write_control(self, control: int, value: int, time: float, pc: int) -> bool | None:
-        try:
-            writer = self.controls.writers.get(control)
-            if not writer:
-                raise Refusal(f"{control_name(control)} cannot be written")
-            return writer(value, time, pc)
-        except Refusal as refusal:
-            self._fail(str(refusal), time, pc)
-            return True
-
-    def access_local(self, offset: int, size: int, write: bool, time: float, pc: int) -> None:
-        for observer in self._system.observers:
-            observer.accessed_local(self.controls.window, offset, size, write, pc)
 
     def _run_observed(self, limit: float) -> Request | Stop:
         """Like `Core.run`, and stops at the same place, but in short steps that the observers hear of."""

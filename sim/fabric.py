@@ -1,19 +1,17 @@
 """How long global accesses take: the shared SRAM and DRAM, and the SRAM's cache of DRAM."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from mtiac.sim.bandwidth import Channel
+from mtiac.sim.bandwidth import Channel, Streamed
 from mtiac.sim.clock import Clock
 from mtiac.sim.memory import Addresses, GlobalMemory, Region
 from mtiac.target.machine import Machine
 
 Lines = dict[int, bool]  # the number of each DRAM line touched, and whether all of it is
-Streamed = Callable[[float], None]  # called when an access has had its bandwidth, with the time it will complete
 
 
 @dataclass(slots=True)
@@ -45,6 +43,11 @@ class _Fill:
     arrival: float | None = None  # known once it has had its bandwidth
     waiters: list[Streamed] = field(default_factory=list)
 
+    def streamed(self, arrival: float) -> None:
+        self.arrival = arrival
+        while self.waiters:
+            self.waiters.pop(0)(arrival)
+
 
 _NO_FILL = _Fill(arrival=0)
 
@@ -66,8 +69,8 @@ class _Join:
 
 class Fabric:
     def __init__(self, machine: Machine, clock: Clock, memory: GlobalMemory) -> None:
-        self.sram = Channel(clock, machine.sram.bytes_per_cycle, machine.fabric.bytes_per_cycle)
-        self.dram = Channel(clock, machine.dram.bytes_per_cycle)
+        self.sram = Channel(clock, machine.sram.bytes_per_cycle, machine.sram.latency, machine.fabric.bytes_per_cycle)
+        self.dram = Channel(clock, machine.dram.bytes_per_cycle, machine.dram.latency)
         self._machine, self._clock, self.memory = machine, clock, memory
         self._cached: OrderedDict[int, _Fill] = OrderedDict()  # least recently used first
         self._dirty: set[int] = set()
@@ -109,16 +112,8 @@ class Fabric:
                 else:
                     join.arrival = max(join.arrival, fill.arrival)
             if own.bytes:
-                self.dram.send(own.bytes, partial(self._filled, own))
-        self.sram.send(footprint.bytes, partial(self._left_sram, streamed))
-
-    def _left_sram(self, streamed: Streamed) -> None:
-        streamed(self._clock.jitter(self._clock.now + self._machine.sram.latency))
-
-    def _filled(self, fill: _Fill) -> None:
-        fill.arrival = arrival = self._clock.jitter(self._clock.now + self._machine.dram.latency)
-        while fill.waiters:
-            fill.waiters.pop(0)(arrival)
+                self.dram.send(own.bytes, own.streamed)
+        self.sram.send(footprint.bytes, streamed)
 
     def _look_up(self, footprint: Footprint, write: bool) -> tuple[_Fill, dict[_Fill, None]]:
         """Brings lines into the cache. Gives the access's own DRAM traffic, and all the fills it must wait for."""
@@ -155,11 +150,11 @@ class Fabric:
             if len(queue) == 1:
                 self.dram.send(fill.bytes, partial(self._prefetched, queue))
 
-    def _prefetched(self, queue: deque[_Fill]) -> None:
+    def _prefetched(self, queue: deque[_Fill], arrival: float) -> None:
         fill = queue.popleft()
         if queue:
             self.dram.send(queue[0].bytes, partial(self._prefetched, queue))
-        self._filled(fill)
+        fill.streamed(arrival)
 
     def hold_beat(self, region: Region, address: int) -> float:
         """Queues an atomic behind the others on its beat. Gives the cycles until it lets go."""

@@ -1,5 +1,7 @@
 """Contention, the cache and the cores' own accesses, against figures worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tiny import A1, A3, T0, T1, ZERO, Code, X, buffer, launch, machine, scratch, zeros
@@ -55,6 +57,13 @@ def test_pes_share_dram_equally():
     code.load(scratch(0), X, 4096, per_pe=4096, at=START)
     report = launch(code, zeros(8 * 4096), dram="x", on=machine(8))
     assert report.pe_cycles == (START + 217 + 400,) * 8  # 8 * 4096 / 151.7 = 216.005
+
+
+def test_a_bandwidth_too_great_for_the_clock_to_tell_does_not_stop_it():
+    code, on = Code(), machine(dram={"bytes_per_cycle": 2**48})
+    code.load(scratch(0), X, 4)
+    late = replace(on, chip=replace(on.chip, launch_cycles=10**8))
+    assert launch(code, zeros(4), dram="x", on=late).cycles == 10**8 + launch(code, zeros(4), dram="x", on=on).cycles
 
 
 def test_a_prefetch_hides_the_miss_and_blocks_nothing():

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -135,9 +136,9 @@ STREAMS = st.lists(st.tuples(st.integers(0, 50), st.integers(1, 2000), st.intege
 @given(STREAMS)
 def test_a_channel_agrees_with_sharing_in_small_steps(streams):
     clock, ends = Clock(), {}
-    channel = Channel(clock, rate=100, stream_rate=40)
+    channel = Channel(clock, rate=100, latency=0, stream_rate=40)
     for index, (start, size, _) in enumerate(streams):
-        clock.at(start, lambda size=size, index=index: channel.send(size, lambda: ends.update({index: clock.now})))
+        clock.at(start, partial(channel.send, size, partial(ends.setdefault, index)))
     clock.advance(10**6)
 
     left = {index: size for index, (_, size, _) in enumerate(streams)}
