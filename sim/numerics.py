@@ -24,6 +24,7 @@ DTYPES: dict[Element, np.dtype[Any]] = {
 }
 BITS = {element: np.dtype(f"u{element.bytes}") for element in Element}
 _INT8, _FP16, _FP32 = (DTYPES[element] for element in (Element.INT8, Element.FP16, Element.FP32))
+_FP16_LARGEST, _FP16_SMALLEST_NORMAL_BITS = 65504, 127 - 14 << 23
 
 with np.errstate(invalid="ignore"):
     _FP16_VALUES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
@@ -45,22 +46,37 @@ def narrow(values: Array, dtype: np.dtype[Any]) -> Array:
         values = values.astype(_FP32, copy=False)
         if dtype is _INT8:
             values = np.where(values == values, values, 0).clip(-128, 127)
+        elif dtype is _FP16 and values.size > 512:
+            return _to_fp16(values)
     return values.astype(dtype, copy=False)
 
 
+def _to_fp16(values: Array) -> Array:
+    """NumPy's own conversion is thirty times slower when the results are subnormal, as a softmax's are."""
+    magnitude = np.abs(values)
+    if not magnitude.max() <= _FP16_LARGEST:
+        return values.astype(_FP16)
+    # Adding 2**13 times a number's leading power of two rounds it to 11 bits, and leaves those at the bottom.
+    power = np.maximum(magnitude.view(np.uint32) & 0x7F800000, _FP16_SMALLEST_NORMAL_BITS)
+    magnitude += (power + (13 << 23)).view(_FP32)
+    exponent = power - _FP16_SMALLEST_NORMAL_BITS >> 13  # less the one that the leading bit adds
+    sign = values.view(np.uint32) >> 16 & 0x8000
+    return (magnitude.view(np.uint32) + exponent + sign).astype(np.uint16).view(_FP16)
+
+
 def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    """`a * b + c` as an FP64 that rounds to FP32 as the exact value would."""
+    """`a * b + c`, rounded once."""
     product = np.multiply(a, b, dtype=np.float64)  # exact
     total = np.atleast_1d(product + c)
-    bits = total.view(np.int64)
-    # Rounding twice differs from rounding once only if the first lands on a tie. Ties between subnormals lie at
-    # higher bits than those between normal numbers, but all have the low 28 bits clear.
-    if np.count_nonzero(bits & (2**28 - 1)) < total.size:
+    result = total.astype(_FP32)
+    # Rounding to FP64 first matters only if it lands on a tie of FP32, and any of those has its low 28 bits clear.
+    ties = (total.view(np.int64) & 2**28 - 1 == 0) & (result != total)
+    if ties.any():
+        product, c, total = (np.broadcast_to(each, ties.shape)[ties] for each in (product, c, total))
         added = total - product
         error = (product - (total - added)) + (c - added)
-        inexact = np.isfinite(total) & (error != 0) & (bits & 1 == 0)
-        bits += inexact * np.where((error > 0) == (total > 0), 1, -1)
-    return total
+        result[ties] = np.where(error == 0, total, np.nextafter(total, error * np.inf))
+    return result
 
 
 class _GaussianIntegral:

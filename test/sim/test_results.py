@@ -134,7 +134,8 @@ def test_narrow_floats_convert_exactly_and_round_to_nearest_even(dtype, count, r
     wide = (rng.integers(0, 2**32, count) & rng.choice([-1, -(2**12), -(2**15)], count)).astype(np.uint32).view(f32)
     with np.errstate(all="ignore"):
         assert_same(se("convert", narrow), narrow.astype(f32))
-        assert_same(se("convert", wide, dtype=dtype), wide.astype(dtype))
+        for values in (wide, wide[abs(wide) <= 65504]):  # with and without what overflows FP16
+            assert_same(se("convert", values, dtype=dtype), values.astype(dtype))
 
 
 def test_int8_results_truncate_and_saturate():
