@@ -86,10 +86,10 @@ class DmaPlan(Plan):
         if not region:
             memory.locate(address, self.element_bytes, self.write)
             # This names the first element that is out of bounds, or finds the buffers that the elements are in.
-            footprint = fabric.element_footprint(self.addresses(address), self.element_bytes, self.write)
+            places = memory.scattered(self.addresses(address), self.element_bytes, self.write)
             region = memory.find(address + self._low, address + self._high, self.write)
             if not region:
-                return Transfer(address, None, footprint)
+                return Transfer(address, None, fabric.scattered_footprint(places))
 
         position = address + region.shift
         phase = position % self._beat
@@ -125,13 +125,12 @@ class DmaPlan(Plan):
                 memory.changes += 1
             else:
                 near[...] = far
-        elif self.write:
-            memory.scatter(
-                self.addresses(transfer.address), near.flatten().view(np.uint8).reshape(-1, self.element_bytes)
-            )
+            return
+        places = memory.scattered(self.addresses(transfer.address), self.element_bytes, self.write)
+        if self.write:
+            memory.scatter(places, near.tobytes())
         else:
-            rows = memory.gather(self.addresses(transfer.address), self.element_bytes)
-            near[...] = rows.view(near.dtype).reshape(self.shape)
+            near[...] = np.frombuffer(memory.gather(places), near.dtype).reshape(self.shape)
 
 
 class DmaEngine(Engine):

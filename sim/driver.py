@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from mtiac.sim.controls import Controls
 from mtiac.sim.errors import Refusal, SimulationError
 from mtiac.sim.fabric import Footprint
@@ -120,13 +118,12 @@ class Driver:
     def _take_effect(self, request: GlobalRequest) -> tuple[Footprint, bytes | None, float]:
         """Gives what the access pays for, what it read, and how long it queued at the memory."""
         memory, fabric = self._system.memory, self._system.fabric
-        if isinstance(request, Gather):
-            footprint = fabric.element_footprint(request.addresses, request.size, False)
-            return footprint, memory.gather(request.addresses, request.size).tobytes(), 0
-        if isinstance(request, Scatter):
-            footprint = fabric.element_footprint(request.addresses, request.size, True)
-            memory.scatter(request.addresses, np.frombuffer(request.data, np.uint8).reshape(-1, request.size))
-            return footprint, None, 0
+        if isinstance(request, (Gather, Scatter)):
+            places = memory.scattered(request.addresses, request.size, isinstance(request, Scatter))
+            if isinstance(request, Gather):
+                return fabric.scattered_footprint(places), memory.gather(places), 0
+            memory.scatter(places, request.data)
+            return fabric.scattered_footprint(places), None, 0
 
         address = request.address
         size = len(request.data) if isinstance(request, Store) else request.size

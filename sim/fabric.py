@@ -8,7 +8,7 @@ import numpy as np
 
 from mtiac.sim.bandwidth import Channel, Streamed
 from mtiac.sim.clock import Clock
-from mtiac.sim.memory import Addresses, GlobalMemory, Region
+from mtiac.sim.memory import Addresses, GlobalMemory, Region, Scattered
 from mtiac.target.machine import Machine
 
 Lines = dict[int, bool]  # the number of each DRAM line touched, and whether all of it is
@@ -87,17 +87,17 @@ class Fabric:
             return Footprint(paid)
         return Footprint(paid, {n: low <= n * line <= high - line for n in range(low // line, (high - 1) // line + 1)})
 
-    def element_footprint(self, addresses: Addresses, size: int, write: bool) -> Footprint:
-        """The footprint of elements that may lie anywhere."""
+    def scattered_footprint(self, places: Scattered) -> Footprint:
         beat, line = self._machine.fabric.beat, self._machine.sram.line
-        beats = 0
+        beats: set[int] = set()
         lines: Lines = {}
-        for region, which in self.memory.split(addresses, size, write):
-            positions = addresses[which] + region.shift
-            beats += len({*(positions // beat).tolist(), *((positions + size - 1) // beat).tolist()})
+        for region, _, offsets in places.parts:
+            positions = offsets + (region.start + region.shift)
+            for byte in {*range(0, places.size, beat), places.size - 1}:
+                beats.update(((positions + byte) // beat).tolist())
             if region.in_dram:
-                lines |= lines_touched(positions, size, line)
-        return Footprint(beats * beat, lines)
+                lines |= lines_touched(positions, places.size, line)
+        return Footprint(len(beats) * beat, lines)
 
     def move(self, footprint: Footprint, write: bool, streamed: Streamed) -> None:
         """Starts an access now."""

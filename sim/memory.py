@@ -1,6 +1,6 @@
 """What global memory holds: the launch's buffers, and whether each lies in SRAM or DRAM."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,22 @@ class Region:
     # Add this to an address to get its position in a space where every allocation starts on a line. Timing depends on
     # positions alone, and so not on where the host's allocator put things.
     shift: int
+
+    def elements(self, size: int) -> NDArray[np.void]:
+        """The `size` bytes that start at each offset."""
+        return np.ndarray((self.data.size - size + 1,), f"V{size}", self.data, 0, (1,))
+
+
+Part = tuple[Region, slice | NDArray[np.intp], Addresses]  # which of the elements lie in a region, and at what offsets
+
+
+@dataclass(slots=True)
+class Scattered:
+    """Elements that may lie anywhere."""
+
+    count: int
+    size: int
+    parts: list[Part]
 
 
 class GlobalMemory:
@@ -102,14 +118,19 @@ class GlobalMemory:
         near = min(self._regions, key=lambda region: max(region.start - address, address + size - region.stop))
         return f"{problem}, at byte offset {address - near.start} of '{near.name}', which has {near.data.size} bytes"
 
-    def split(self, addresses: Addresses, size: int, write: bool) -> Iterator[tuple[Region, NDArray[np.intp]]]:
-        """Sorts elements of `size` bytes by region: gives each region with the indices of its addresses."""
+    def scattered(self, addresses: Addresses, size: int, write: bool) -> Scattered:
+        """Sorts elements of `size` bytes by region."""
+        listed = addresses.tolist()
+        if listed and (region := self.find(min(listed), max(listed) + size, write)):
+            return Scattered(len(listed), size, [(region, slice(None), addresses - region.start)])
+        parts: list[Part] = []
         left = np.arange(len(addresses))
         while left.size:
-            region = self.locate(int(addresses[left[0]]), size, write)
+            region = self.locate(listed[left[0]], size, write)
             inside = (addresses[left] >= region.start) & (addresses[left] <= region.stop - size)
-            yield region, left[inside]
+            parts.append((region, left[inside], addresses[left[inside]] - region.start))
             left = left[~inside]
+        return Scattered(len(listed), size, parts)
 
     def store(self, region: Region, address: int, data: bytes) -> None:
         place = region.data.data[address - region.start : address - region.start + len(data)]
@@ -117,16 +138,14 @@ class GlobalMemory:
             place[:] = data
             self.changes += 1
 
-    def gather(self, addresses: Addresses, size: int) -> Bytes:
-        """A row of `size` bytes from each address."""
-        rows = np.empty((len(addresses), size), np.uint8)
-        for region, which in self.split(addresses, size, False):
-            rows[which] = region.data[(addresses[which] - region.start)[:, None] + np.arange(size)]
-        return rows
+    def gather(self, places: Scattered) -> bytes:
+        elements = np.empty(places.count, f"V{places.size}")
+        for region, which, offsets in places.parts:
+            elements[which] = region.elements(places.size)[offsets]
+        return elements.tobytes()
 
-    def scatter(self, addresses: Addresses, rows: Bytes) -> None:
-        for region, which in self.split(addresses, rows.shape[1], True):
-            places = (addresses[which] - region.start)[:, None] + np.arange(rows.shape[1])
-            before = region.data[places]
-            region.data[places] = rows[which]
-            self.changes += not np.array_equal(before, region.data[places])
+    def scatter(self, places: Scattered, data: bytes) -> None:
+        before = self.gather(places)
+        for region, which, offsets in places.parts:
+            region.elements(places.size)[offsets] = np.frombuffer(data, f"V{places.size}")[which]
+        self.changes += before != data and before != self.gather(places)

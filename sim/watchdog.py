@@ -2,8 +2,10 @@
 
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 from mtiac.sim.circular import Pointer
+from mtiac.sim.command import Command
 from mtiac.sim.driver import Driver
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.system import System
@@ -17,11 +19,13 @@ def is_finished(cores: Cores) -> bool:
     return all(driver.returned and not driver.controls.window.outstanding for driver in cores)
 
 
+def _under_way(driver: Driver) -> list[Command]:
+    return [command for command in driver.controls.window.commands if command.done or command in command.engine.running]
+
+
 def _is_idle(driver: Driver) -> bool:
     """Whether a core and its commands do nothing until something else wakes them."""
-    commands = driver.controls.window.commands
-    moving = any(command.done or command in command.engine.running for command in commands)
-    return (driver.returned or driver.blocked) and not moving and not driver.is_ahead
+    return (driver.returned or driver.blocked) and not driver.is_ahead and not _under_way(driver)
 
 
 def _lack(pointer: Pointer, target: int) -> str:
@@ -67,6 +71,13 @@ def _checksum(cores: Cores) -> int:
     return checksum
 
 
+@dataclass
+class _Sample:
+    time: float
+    instructions: list[int]  # of each core
+    checksum: int | None = None  # costly, so taken only once the state has recurred
+
+
 class Watchdog:
     """Looks at the chip now and then.
 
@@ -77,8 +88,7 @@ class Watchdog:
     def __init__(self, system: System, pes: Sequence[Cores]) -> None:
         self._system, self._pes = system, pes
         self._changes = -1
-        # For each PE and state: the instructions its cores had run, and its memories' checksum once the state recurred.
-        self._seen: dict[int, dict[Hashable, tuple[list[int], int | None]]] = {}
+        self._seen: dict[int, dict[Hashable, _Sample]] = {}  # by PE and state
         self._spinning: dict[int, Driver] = {}
 
     def look(self) -> None:
@@ -115,21 +125,20 @@ class Watchdog:
         return verdict and bool(self._spinning)
 
     def _recurs(self, number: int, cores: Cores) -> bool:
-        seen = self._seen.setdefault(number, {})
-        state, counts = _state(cores), [driver.core.instructions for driver in cores]
-        if state not in seen:
-            if len(seen) == _MAX_SAMPLES:
-                seen.clear()
-            seen[state] = counts, None
+        seen, state = self._seen.setdefault(number, {}), _state(cores)
+        sample = _Sample(self._system.clock.now, [driver.core.instructions for driver in cores])
+        if len(seen) == _MAX_SAMPLES:
+            seen.clear()
+        last = seen.setdefault(state, sample)
+        ran = [driver for driver, then in zip(cores, last.instructions, strict=True) if driver.core.instructions > then]
+        if not ran or not all(driver in ran or _is_idle(driver) for driver in cores):  # a core may only be slow
             return False
-        before, old_checksum = seen[state]
-        ran = [driver for driver, then in zip(cores, before, strict=True) if driver.core.instructions > then]
-        if not ran or not all(driver in ran or _is_idle(driver) for driver in cores):  # the other may only be slow
+        if any(command.time <= last.time for driver in cores for command in _under_way(driver)):  # so may a command
             return False
-        seen[state] = counts, (checksum := _checksum(cores))
-        if checksum == old_checksum:
+        seen[state], sample.checksum = sample, _checksum(cores)
+        if sample.checksum == last.checksum:
             self._spinning[number] = ran[0]
-        return checksum == old_checksum
+        return number in self._spinning
 
     def check_finished(self) -> None:
         """Raises if anything is left to do, though nothing more can happen."""

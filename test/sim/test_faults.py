@@ -260,6 +260,15 @@ def test_a_spin_that_something_slow_will_end_is_left_alone(poll, pe, delay):
     assert launch((spin(poll), slow), zeros(4), on=machine(2)).cycles > 60_000
 
 
+@pytest.mark.parametrize("poll", POLLS)
+def test_a_spin_that_the_cores_own_slow_command_will_end_is_left_alone(poll):
+    code = Code()
+    code.command("se.fill", 1024, 2000, out=scratch(4096), a=number(1))
+    code.store(X, scratch(4096), 4)
+    code.words += spin(poll).words
+    assert launch(code, zeros(4)).cycles > 64_000
+
+
 def test_other_endless_loops_meet_the_cycle_limit():
     code = spin(lambda code: code.op("addi", rd=T0, rs1=T0, imm=1))
     assert "still running after 50,000 cycles" in failure(code, settings=Settings(cycle_limit=50_000)).cause
