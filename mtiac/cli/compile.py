@@ -42,7 +42,7 @@ def compile_(
     from mtiac.runtime.compiler import Compilation
 
     settings = Settings(**flags)
-    settings.check()
+    settings.validate()
     if output and output.exists() and output.samefile(file):
         raise MtiacError(f"-o names {file}, the file to compile")
     Settings(machine_file=settings.machine_file).activate()  # for the file's own code, should it be run

@@ -50,7 +50,7 @@ def opt(
     from mtiac.passes.manager import parse_pipeline, run_passes
 
     settings, name = Settings(**flags), getattr(file, "name", "<stdin>")
-    settings.check()
+    settings.validate()
     text = _read(file, name)
     parts = _split(text) if split_input_file else [text]
     results = []

@@ -22,6 +22,18 @@ REPORT_FORMAT = 1
 def launch_flags(command: Command) -> Command:
     for flag in (
         machine_flag,
+        click.option("--cycle-limit", type=click.IntRange(min=1), help="Stop a launch that takes more cycles."),
+        click.option(
+            "--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."
+        ),
+        click.option("--check", is_flag=True, help="Stop at a race, or at a read of uninitialised local memory."),
+        click.option("--profile", is_flag=True, help="Show busy and stall cycles by source line and unit."),
+        click.option(
+            "--trace",
+            "trace_file",
+            type=click.Path(dir_okay=False, resolve_path=True),
+            help="Write a timeline that Perfetto opens.",
+        ),
         click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Parameters to hold in DRAM."),
         click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the launches as JSON."),
     ):
@@ -31,18 +43,31 @@ def launch_flags(command: Command) -> Command:
 
 def start_reporting(settings: Settings, report: Path | None) -> None:
     """Put the settings in force for every launch from now on."""
-    settings.check()
+    settings.validate()
     if report:
         check_writable(report)
+    settings = replace(settings, first_process=os.getpid())
+    if settings.trace_file:
+        _start_trace(settings)
     descriptor, log_file = tempfile.mkstemp(prefix="mtiac-launches-")
     os.close(descriptor)
     replace(settings, log_file=log_file).activate()
     # At exit, the program's threads and its own exit functions have finished launching.
-    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute(), os.getpid())
+    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute())
 
 
-def _sum_up(settings: Settings, log_file: Path, report: Path | None, owner: int) -> None:
-    if os.getpid() != owner:  # a fork of the program
+def _start_trace(settings: Settings) -> None:
+    from mtiac.runtime.watching import tracing
+
+    try:
+        with tracing(settings):
+            pass
+    except OSError as error:
+        raise MtiacError(f"cannot write the trace to {settings.trace_file}: {error.strerror or error}") from None
+
+
+def _sum_up(settings: Settings, log_file: Path, report: Path | None) -> None:
+    if os.getpid() != settings.first_process:  # a fork of the program
         return
     launches = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
     log_file.unlink()

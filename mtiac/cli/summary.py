@@ -1,6 +1,9 @@
 """The lines with which `mtiac run` sums up a program's launches."""
 
+import linecache
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from mtiac.runtime.settings import Settings
@@ -9,6 +12,8 @@ from mtiac.target.machine import Machine
 Launch = dict[str, Any]  # as in the JSON report
 LONG_LAUNCH = 10  # times the cost of launching at all
 IDLE_BELOW = 0.5
+NEGLIGIBLE = 0.005  # a share of a launch that the profile leaves out
+SOURCE_WIDTH = 60
 
 
 def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
@@ -21,10 +26,10 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
     kernels: dict[str, list[Launch]] = {}
     for launch in launches:
         kernels.setdefault(launch["kernel"], []).append(launch)
-    rows = [["kernel", "launches", "cycles", "busiest"], *(_row(name, own, machine) for name, own in kernels.items())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, count, total, busiest in rows:
-        yield f"  {name:{widths[0]}}  {count:>{widths[1]}}  {total:>{widths[2]}}  {busiest}"
+    rows = [_row(name, own, machine) for name, own in kernels.items()]
+    yield from _table(["kernel", "launches", "cycles", "busiest"], rows, "<>><")
+    for name, own in kernels.items():
+        yield from _profile(name, own, machine)
     for own in kernels.values():
         yield from _idle_warning(own, machine)
     held = {part for launch in launches for name in launch["held_in_dram"] for part in (name, name.partition(".")[0])}
@@ -41,6 +46,33 @@ def _row(name: str, launches: Sequence[Launch], machine: Machine) -> list[str]:
     busiest = max(needed, key=needed.__getitem__)
     share = f"{busiest} {needed[busiest] / cycles:.0%}" if needed[busiest] else "-"
     return [name, str(len(launches)), f"{cycles:,}", share]
+
+
+def _profile(name: str, launches: Sequence[Launch], machine: Machine) -> Iterator[str]:
+    """The source lines that kept a unit busy or waiting for longest."""
+    spent: dict[tuple[str, int, str], Counter[str]] = defaultdict(Counter)
+    for line in (line for launch in launches for line in launch.get("profile", ())):
+        position = line["position"] or {"file": "", "line": 0}
+        spent[position["file"], position["line"], line["unit"]].update(busy=line["busy"], **line["stalls"])
+    whole = sum(launch["cycles"] for launch in launches) * machine.chip.pes
+    rows = []
+    for (file, number, unit), cycles in sorted(spent.items(), key=lambda item: (-item[1]["busy"], -item[1].total())):
+        if cycles.total() >= NEGLIGIBLE * whole:
+            stalls = [(cause, count / whole) for cause, count in cycles.most_common() if cause != "busy"]
+            waits = ", ".join(f"{cause} {share:.0%}" for cause, share in stalls if share >= NEGLIGIBLE)
+            place = f"{Path(file).name}:{number}" if file else "-"
+            source = linecache.getline(file, number).strip()[:SOURCE_WIDTH]
+            rows.append([place, unit, f"{cycles['busy'] / whole:.1%}", waits or "-", source])
+    if rows:
+        yield f"profile of {name}, in shares of its cycles on the average PE:"
+        yield from _table(["line", "unit", "busy", "waiting for", "source"], rows, "<<><<")
+
+
+def _table(heads: list[str], rows: list[list[str]], alignments: str) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
+    for row in (heads, *rows):
+        cells = [f"{cell:{side}{width}}" for cell, side, width in zip(row, alignments, widths, strict=True)]
+        yield "  ".join(["", *cells]).rstrip()
 
 
 def _idle_warning(launches: Sequence[Launch], machine: Machine) -> Iterator[str]:

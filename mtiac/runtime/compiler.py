@@ -9,9 +9,12 @@ from mtiac.dialects.mlir import to_llvm_ir
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.language.functions import JitFunction
-from mtiac.passes import pipeline
+from mtiac.passes.base import Step
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
+from mtiac.passes.pipeline import metadata_of, to_llvm, to_mtia
+from mtiac.runtime.reproducer import save_reproducer
+from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
 
@@ -41,15 +44,14 @@ class Compilation(Mapping[str, str]):
     @cached_property
     def mtia(self) -> str:
         with mlir_context():
-            run_passes(self._module, pipeline.to_mtia(self._options, self.machine), self._instruments)
+            self._run(to_mtia(self._options, self.machine), self.tt)
             return self._text()
 
     @cached_property
     def metadata(self) -> Metadata:
-        self.mtia  # noqa: B018 - the stage before
         with mlir_context():
-            run_passes(self._module, pipeline.to_llvm(self._options, self.machine), self._instruments)
-            return pipeline.metadata_of(self._module)
+            self._run(to_llvm(self._options, self.machine), self.mtia)
+            return metadata_of(self._module)
 
     @cached_property
     def llvm(self) -> str:
@@ -72,6 +74,15 @@ class Compilation(Mapping[str, str]):
     def finish(self) -> None:
         """Run every stage that a launch needs."""
         self.elf  # noqa: B018
+
+    def _run(self, steps: Sequence[Step], before: str) -> None:
+        """Run passes on the module, whose text is `before`."""
+        try:
+            run_passes(self._module, steps, self._instruments)
+        except Exception as error:
+            if not isinstance(error, MtiacError):
+                save_reproducer(error, before, steps)
+            raise
 
     def _text(self) -> str:
         return str(self._module.operation.get_asm(enable_debug_info=self._print_locations))

@@ -3,7 +3,7 @@
 import itertools
 import operator
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,10 @@ from mtiac.runtime import history
 from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.memory import Undo, find_buffer, overlap_groups
-from mtiac.runtime.settings import active_settings
+from mtiac.runtime.settings import SIMULATION_KEYWORDS, Settings, active_settings
 from mtiac.runtime.specialize import plain
-from mtiac.sim import interface
-from mtiac.sim.interface import Report
+from mtiac.runtime.watching import watching
+from mtiac.sim.interface import Buffer, Report
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import Metadata, Parameter
 
@@ -34,13 +34,15 @@ class Executable:
     metadata: Metadata
 
     def __getitem__(self, grid: Any) -> Callable[..., Report]:
-        def launch(*args: Any, dram: Collection[str] = (), **kwargs: Any) -> Report:
+        def launch(*args: Any, **kwargs: Any) -> Report:
+            names = [parameter.name for parameter in self.metadata.parameters]
+            keywords = {name: kwargs.pop(name) for name in SIMULATION_KEYWORDS if name in kwargs and name not in names}
             values = [as_array(name, value) or plain(value) for name, value in self.bind(args, kwargs).items()]
-            return self.launch(normal_grid(grid), values, dram)
+            return self.launch(normal_grid(grid), values, keywords)
 
         return launch
 
-    def launch(self, grid: Grid, values: Sequence[Any], dram: Collection[str] = ()) -> Report:
+    def launch(self, grid: Grid, values: Sequence[Any], keywords: Mapping[str, Any]) -> Report:
         """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were."""
         from mtiac.sim.launch import simulate
 
@@ -48,9 +50,8 @@ class Executable:
         slots = tuple(_slot(parameter, value) for parameter, value in pairs)
         arrays = [(parameter, value.memory) for parameter, value in pairs if isinstance(value, Array)]
         _check_overlaps(arrays)
-        settings = active_settings()
-        in_dram = {*settings.dram, *self._checked_names(dram)}
-        buffers = [replace(memory, in_dram=_is_among(each.name, in_dram)) for each, memory in arrays if memory]
+        settings = self._settings(keywords)
+        buffers = [replace(memory, in_dram=_is_among(each.name, settings.dram)) for each, memory in arrays if memory]
 
         def run(is_trial: bool) -> Report:
             undo, keep = Undo(), False
@@ -58,9 +59,10 @@ class Executable:
                 if parameter.written:
                     undo.save(memory)
             try:
-                how = interface.Settings(on_print=None if is_trial else print)
-                machine = settings.machine()
-                report = simulate(self.elf, grid, slots, buffers, machine, how, lambda at: undo.save(find_buffer(at)))
+                with watching(self.metadata.kernel, settings, is_trial) as how:
+                    report = simulate(
+                        self.elf, grid, slots, buffers, settings.machine(), how, lambda at: undo.save(find_buffer(at))
+                    )
                 keep = not is_trial
                 return report
             finally:
@@ -80,13 +82,19 @@ class Executable:
         given = dict(zip(names, args, strict=False)) | kwargs
         return {name: given[name] for name in names}
 
-    def _checked_names(self, dram: Collection[str]) -> list[str]:
-        names = [dram] if isinstance(dram, str) else list(dram)
+    def _settings(self, keywords: Mapping[str, Any]) -> Settings:
+        """The command line's settings, with this launch's own keywords laid over them."""
+        settings, own = active_settings(), {name: keywords[name] for name in SIMULATION_KEYWORDS if name in keywords}
+        for name in ("jitter", "cycle_limit"):
+            if not (own.get(name) is None or (isinstance(own[name], int) and own[name] >= 0)):
+                raise LaunchError(f"{name} must be a whole number, not {own[name]!r}")
+        dram = own.pop("dram", None) or []
+        dram = [dram] if isinstance(dram, str) else list(dram)
         pointers = [each.name for each in self.metadata.parameters if each.type.startswith("*")]
-        for name in names:
+        for name in dram:
             if not any(_is_among(pointer, [name]) for pointer in pointers):
                 raise LaunchError(f"dram names `{name}`, and {self.metadata.kernel}'s arrays are {', '.join(pointers)}")
-        return names
+        return replace(settings, dram=settings.dram + dram, **own)
 
 
 def load(file: str | os.PathLike[str]) -> Executable:
@@ -152,7 +160,7 @@ def _float_bits(name: str, value: float, type_: dtypes.dtype) -> int:
         return int.from_bytes(np.array(float(value)).astype(numpy_type).tobytes(), "little")
 
 
-def _check_overlaps(arrays: Sequence[tuple[Parameter, interface.Buffer | None]]) -> None:
+def _check_overlaps(arrays: Sequence[tuple[Parameter, Buffer | None]]) -> None:
     groups = overlap_groups([memory for _, memory in arrays])
     known = [(each, group) for (each, _), group in zip(arrays, groups, strict=True) if each.alias_group is not None]
     for (first, one), (second, other) in itertools.combinations(known, 2):

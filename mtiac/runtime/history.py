@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mtiac.runtime.settings import active_settings
@@ -72,4 +72,5 @@ def record(report: Report, in_dram: list[str]) -> Report:
 def _entry(report: Report) -> dict[str, Any]:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
     utilisation = sum(report.pe_cycles) / (len(report.pe_cycles) * report.cycles) if report.cycles else 0.0
-    return {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}
+    entry = {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}
+    return entry | {"profile": [asdict(line) for line in report.profile]} if report.profile else entry

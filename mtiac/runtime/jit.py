@@ -14,7 +14,7 @@ from mtiac.runtime import hooks
 from mtiac.runtime.arrays import MockTensor, is_torch
 from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.executable import Executable, normal_grid
-from mtiac.runtime.settings import active_settings
+from mtiac.runtime.settings import SIMULATION_KEYWORDS, active_settings
 from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
@@ -30,7 +30,7 @@ GPU_OPTIONS = (
     *("num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer", "stream"),
     *("waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "llvm_fn_attrs", "wgp_cu_mode"),
 )
-LAUNCH_KEYWORDS = (*OPTION_NAMES, "dram", "debug", *GPU_OPTIONS)
+LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
 
 
 class KernelInterface:
@@ -137,7 +137,7 @@ class JITFunction(JitFunction, KernelInterface):
         sizes = normal_grid(grid(bound) if callable(grid) else grid)
         describe = partial(self.launch_metadata, sizes, kernel.metadata, bound) if self.launch_metadata else dict
         with hooks.launching(self.name, describe):
-            report = Executable(kernel.elf, kernel.asm.metadata).launch(sizes, special.values, keywords.get("dram", ()))
+            report = Executable(kernel.elf, kernel.asm.metadata).launch(sizes, special.values, keywords)
         return replace(kernel, report=report)
 
     def compile(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledKernel:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mtiac.passes.manager import Instruments
 
 VARIABLE = "MTIAC_SETTINGS"
+SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit")  # which one launch may set for itself
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class Settings:
     machine_file: str | None = None
     options: dict[str, str] = field(default_factory=dict)  # compiler options; a launch's keywords override them
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
+    check: bool = False
+    profile: bool = False
+    jitter: int | None = None
+    cycle_limit: int | None = None
+    trace_file: str | None = None
+    first_process: int | None = None  # the id of the one that writes `trace_file`; others write files beside it
     print_after_all: bool = False
     print_after: list[str] = field(default_factory=list)
     dump_dir: str | None = None
@@ -48,7 +55,7 @@ class Settings:
         """The options in force for a launch with these keywords."""
         return Options.parse(self.options | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
 
-    def check(self) -> None:
+    def validate(self) -> None:
         """Refuse a mistaken flag now, and not at the first launch."""
         self.machine()
         self.compiler_options({})

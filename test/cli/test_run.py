@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -158,3 +160,59 @@ def test_pytorch_works(write, tmp_path, real_triton):
         [*python, "run", write("k.py", script, kernel=True)], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout == "[3.25, 3.25, 3.25]\n", done.stderr
+
+
+def test_the_trace_and_the_profile_point_at_source_lines(mtiac, write, tmp_path):
+    script = write(
+        "k.py",
+        "import os\nlaunch(2**16)\nlaunch()\nif not os.fork():\n  launch()\n  os._exit(0)\nos.wait()",
+        kernel=True,
+    )
+    summary = mtiac("run", "--trace", "t.json", "--profile", "--report", "report.json", script).stderr
+    assert re.search(r"k.py:8 +dma_in +\d+\.\d%.*tl\.store", summary)
+    assert {line["position"]["line"] for line in launches(tmp_path)[0]["profile"] if line["unit"] == "se"} == {8}
+    own, childs = (
+        json.loads(file.read_text())["traceEvents"] for file in (tmp_path / "t.json", *tmp_path.glob("t.*.json"))
+    )
+    assert [sum(event["name"] == "scale" for event in events) for events in (own, childs)] == [2, 1]
+    assert any(event["args"].get("line") == "k.py:8" for event in own)
+
+
+def test_check_stops_a_race_that_otherwise_runs(mtiac, write):
+    script = """
+    import numpy as np
+    @triton.jit
+    def last_wins(out):
+        tl.store(out, tl.program_id(0))
+    last_wins[(64,)](np.zeros(1, np.int32))
+    """
+    mtiac("run", write("k.py", script, kernel=True))
+    assert re.search(r"k.py:19.*error: .*race", mtiac("run", "--check", "k.py", status=1).stderr)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(write, tmp_path):
+    script = """
+    import mtiac.runtime.watching, numpy as np
+    mtiac.runtime.watching.QUIET_SECONDS = 0
+    x = np.ones(1024, np.float32)
+    try:
+        scale[(2**30,)](x, x, 1024, 1)
+    finally:
+        print("untouched" if (x == 1).all() else "changed")
+    """
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "mtiac", "run", write("k.py", script, kernel=True)]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        while b"PEs done" not in shown:
+            shown += os.read(ours, 4096)
+        process.send_signal(signal.SIGINT)
+        while b"interrupted" not in shown:
+            shown += os.read(ours, 4096)
+        assert (process.stdout.read(), process.wait()) == (b"untouched\n", 130)
+    os.close(ours)
+    assert b"Traceback" not in shown

@@ -188,3 +188,13 @@ def test_do_bench_gives_the_simulated_time_of_one_call(x, capsys):
 def test_host_arithmetic():
     assert [mtiac.next_power_of_2(n) for n in (0, 1, 2, 3, 1024, 1025)] == [0, 1, 2, 4, 1024, 2048]
     assert [mtiac.cdiv(n, 4) for n in (0, 1, 4, 5)] == [0, 1, 1, 2]
+
+
+def test_a_launch_may_set_the_simulators_own_options(x):
+    def launch(**keywords):
+        return double[(8,)](x, x.copy(), 1000, 128, **keywords).report
+
+    assert launch(jitter=1).cycles != launch().cycles == launch(check=True).cycles
+    assert launch(profile=True).profile and not launch().profile
+    with pytest.raises(mtiac.SimulationError, match="limit"):
+        double[(2**20,)](x, x, 1000, 128, cycle_limit=5000)

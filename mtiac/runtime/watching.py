@@ -1,0 +1,86 @@
+"""What the simulator does besides computing: checks, the trace file, and a progress bar on a terminal."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from mtiac.runtime.settings import Settings
+from mtiac.sim import interface
+
+if TYPE_CHECKING:
+    from mtiac.sim.trace import Trace
+
+QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
+
+
+@contextmanager
+def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interface.Settings]:
+    """The simulator's settings for one launch. A trial prints, checks and traces nothing."""
+    limit = settings.cycle_limit or interface.Settings.cycle_limit
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    with _progress_bar(kernel, settings.machine().chip.pes) if on_terminal else nullcontext() as on_progress:
+        if is_trial:
+            yield interface.Settings(limit, on_progress=on_progress)
+            return
+        with tracing(settings) as trace:
+            yield interface.Settings(
+                limit,
+                on_print=print,
+                on_progress=on_progress,
+                check=settings.check,
+                profile=settings.profile,
+                trace=trace,
+                jitter=settings.jitter,
+            )
+
+
+@contextmanager
+def tracing(settings: Settings) -> Iterator["Trace | None"]:
+    """This process's trace. The file is complete after every launch, since a process may end without warning."""
+    if not settings.trace_file:
+        yield None
+        return
+    path = Path(settings.trace_file)
+    if os.getpid() != settings.first_process:
+        path = path.with_stem(f"{path.stem}.{os.getpid()}")
+    file, trace = _open_trace(path)
+    try:
+        yield trace
+    finally:
+        end = file.tell()
+        trace.finish()
+        file.seek(end)  # which flushes; the next launch writes over the closing brackets
+
+
+@cache
+def _open_trace(path: Path) -> tuple[TextIO, "Trace"]:
+    from mtiac.sim.trace import Trace
+
+    file = path.open("w", encoding="utf-8")
+    return file, Trace(file)
+
+
+@contextmanager
+def _progress_bar(kernel: str, pes: int) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), "{task.completed} of {task.total} PEs done", TimeElapsedColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    task, start = bar.add_task(kernel, total=pes), time.monotonic()
+
+    def update(cycles: int, pes_done: int) -> None:
+        if time.monotonic() - start > QUIET_SECONDS:
+            bar.update(task, description=f"{kernel}: {cycles:,} cycles", completed=pes_done)
+            bar.start()
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
