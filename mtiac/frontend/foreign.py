@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -91,7 +91,7 @@ def _function(value: Any, is_constexpr: bool) -> Any:
     return function
 
 
-_jit_function = cache(JitFunction)
+_jit_function = lru_cache(maxsize=1024)(JitFunction)
 
 
 @cache

@@ -46,7 +46,7 @@ def _is_constant(value: Any) -> bool:
         return True
     kinds = (tl.constexpr, tl.dtype, ModuleType, JitFunction, ConstexprFunction)
     marked = getattr(value, "__triton_builtin__", False)
-    home = getattr(value, "__module__", None) or ""
+    home = getattr(value.func if isinstance(value, functools.partial) else value, "__module__", None) or ""
     return value is None or isinstance(value, kinds) or marked or home.startswith(("mtiac.language", "triton."))
 
 

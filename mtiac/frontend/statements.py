@@ -12,10 +12,11 @@ from mtiac.frontend.emitter import Fork
 from mtiac.frontend.expressions import Expressions, as_condition, as_runtime
 from mtiac.frontend.merging import UNUSED, merge, reassigned
 from mtiac.language.program import Bounds
-from mtiac.language.values import Record
+from mtiac.language.values import Record, tensors_in
 from mtiac.target.errors import CompileError, SourcePosition
 
 Step = Callable[[], None]
+Scope = dict[str, Any]
 
 # The IR has no early exit, so two hidden variables say whether the function has returned, and with what.
 _RETURNED, _RESULT = "<returned>", "<result>"
@@ -28,6 +29,25 @@ def _parse(source: str) -> ast.FunctionDef:
     return definition
 
 
+def _join(fork: Fork, before: Scope, arms: list[Scope]) -> Scope:
+    """The variables after a run-time `if`, from those at the end of each arm."""
+    first, second = arms
+    after = {name: merge(fork, first[name], second[name], "the result") for name in (_RETURNED, _RESULT)}
+    going_on = [arm for arm in arms if arm[_RETURNED] is not True]
+    shared = [name for name in going_on[0] if name in going_on[-1] and name not in after] if going_on else []
+    for name in shared:
+        values = [UNUSED if arm[_RETURNED] is True else arm[name] for arm in arms]
+        if name in before and all(each is UNUSED or each is before[name] for each in values):
+            after[name] = before[name]
+            continue
+        if len(going_on) == 2 and before.get(name) is not None:
+            values = [reassigned(name, before[name], each, "`if`") for each in values]
+        elif len(going_on) == 2 and not all(map(tensors_in, values)):
+            continue  # a new compile-time value belongs to its arm
+        after[name] = merge(fork, values[0], values[1], f"`{name}`")
+    return after
+
+
 class Body(Expressions):
     def definition(self) -> ast.FunctionDef:
         try:
@@ -37,7 +57,7 @@ class Body(Expressions):
             position = SourcePosition(self.function.file, self.function.line)
             raise CompileError(f"cannot parse `{self.function.name}`: {error.msg}", [position], hint) from None
 
-    def run(self, arguments: dict[str, Any]) -> Any:
+    def run(self, arguments: Scope) -> Any:
         """Inline the function, and give its result."""
         self.scope = {**arguments, _RETURNED: False, _RESULT: UNUSED}
         self._loop_depth = 0
@@ -71,17 +91,7 @@ class Body(Expressions):
             with fork.arm(index):
                 arm()
             scopes.append(self.scope)
-        first, second = scopes
-        self.scope = {name: merge(fork, first[name], second[name], "the result") for name in (_RETURNED, _RESULT)}
-        going_on = [each for each in scopes if each[_RETURNED] is not True]
-        for name in going_on[0] if going_on else ():
-            if name in self.scope or name not in going_on[-1]:
-                continue
-            values = [UNUSED if each[_RETURNED] is True else each[name] for each in scopes]
-            if name in before and len(going_on) == 2:
-                values = [reassigned(name, before[name], each, "`if`") for each in values]
-            unchanged = name in before and all(each is UNUSED or each is before[name] for each in values)
-            self.scope[name] = before[name] if unchanged else merge(fork, values[0], values[1], f"`{name}`")
+        self.scope = _join(fork, before, scopes)
         fork.close()
 
     def visit_If(self, node: ast.If) -> None:
@@ -106,7 +116,7 @@ class Body(Expressions):
         assigned = {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
         return [name for name in self.scope if name in assigned]
 
-    def _iterate(self, statements: list[ast.stmt], carried: dict[str, Any], own: dict[str, Any]) -> tuple[Any, ...]:
+    def _iterate(self, statements: list[ast.stmt], carried: Scope, own: Scope) -> tuple[Any, ...]:
         """Translate a loop's body, and give the carried variables' next values."""
         outer, self.scope = self.scope, self.scope | carried | own
         self._loop_depth += 1
@@ -118,7 +128,7 @@ class Body(Expressions):
     def visit_While(self, node: ast.While) -> None:
         carried = self._carried(node)
 
-        def named(state: tuple[Any, ...]) -> dict[str, Any]:
+        def named(state: tuple[Any, ...]) -> Scope:
             return dict(zip(carried, state, strict=True))
 
         def test(state: tuple[Any, ...]) -> tl.tensor:

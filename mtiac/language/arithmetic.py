@@ -120,10 +120,21 @@ def _bitwise(name: str) -> Callable[[Operand, Operand], tensor]:
     return lambda x, y: elementwise(promote(x, y), signed=name)
 
 
+def _shift(name: str, x: Operand, y: Operand) -> tensor:
+    """As on a GPU, an amount that is negative or not below the width shifts every bit out."""
+    value, amount = promote(x, y)
+    width = value.dtype.primitive_bitwidth
+    if not value.dtype.is_int() or (isinstance(y, int) and 0 <= y < width):
+        return elementwise([value, amount], signed=name)
+    largest = constant(width - 1, amount.type)
+    shifted = emit(name, [value, emit("arith.minui", [amount, largest])])
+    return shifted if name == "arith.shrsi" else where(builder().compare("ule", amount, largest), shifted, False)
+
+
 def _shift_right(x: Operand, y: Operand) -> tensor:
     # The first tensor's own signedness decides, whatever the operands are promoted to.
     signed = type_of(x if isinstance(x, tensor) else y).is_int_signed()
-    return elementwise(promote(x, y), signed="arith.shrsi" if signed else "arith.shrui")
+    return _shift("arith.shrsi" if signed else "arith.shrui", x, y)
 
 
 def _comparison(relation: str) -> Callable[[Operand, Operand], tensor]:
@@ -159,7 +170,7 @@ _attach_operators(
         "and": _bitwise("arith.andi"),
         "or": _bitwise("arith.ori"),
         "xor": _bitwise("arith.xori"),
-        "lshift": _bitwise("arith.shli"),
+        "lshift": lambda x, y: _shift("arith.shli", x, y),
         "rshift": _shift_right,
     }
 )

@@ -36,6 +36,7 @@ def type_of(value: Any) -> dtype:
 
 def constant(number: Number, type_: dtype) -> tensor:
     """`number` in every lane. Integers wrap, and floats given for an integer type saturate."""
+    type_of(number)  # which refuses what is not a number
     element = type_.scalar
     if element.is_ptr() or element.is_fp8():
         return cast(constant(number, type_.with_element_ty(int64 if element.is_ptr() else float32)), element)

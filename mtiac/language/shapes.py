@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mtiac.language.builder import builder, emit
-from mtiac.language.casts import cast, constant, require_tensor, to_tensor, type_of
+from mtiac.language.casts import cast, constant, require_tensor, to_tensor
 from mtiac.language.dtypes import block_type, dtype, int32, require_dtype, require_shape, shaped
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
@@ -35,10 +35,9 @@ def arange(start: int, end: int) -> tensor:
 
 
 def full(shape: Sequence[int], value: Operand, dtype: dtype) -> tensor:
-    type_ = shaped(require_dtype(dtype), require_shape(shape))
+    type_ = shaped(require_dtype(dtype).scalar, require_shape(shape))
     if isinstance(value, tensor):
         return broadcast_to(cast(item(value), dtype), shape)
-    type_of(value)
     return constant(value, type_)
 
 

@@ -1,15 +1,12 @@
 """`tl.standard`: the language again, with the helpers that kernels are known to take from Triton's module."""
 
-import operator
-
-from mtiac.language.arithmetic import maximum, minimum
+from mtiac.language.arithmetic import add, maximum, minimum, mul
 from mtiac.language.core import __getattr__
 from mtiac.language.functions import constexpr_function
 
 __all__ = ["__getattr__"]
 
-_sum_combine, _prod_combine, _xor_combine, _or_combine = operator.add, operator.mul, operator.xor, operator.or_
-_elementwise_max, _elementwise_min = maximum, minimum
+_sum_combine, _prod_combine, _elementwise_max, _elementwise_min = add, mul, maximum, minimum
 
 
 @constexpr_function

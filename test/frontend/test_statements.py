@@ -72,6 +72,8 @@ def kernel(p, n):
 """
 
 ACCEPTED = [
+    "x = None\nif n > 0:\n    x = v\nelse:\n    x = -v\ntl.store(p + x, 0)",
+    "if n > 0:\n    x: tl.constexpr = 'a'\nelse:\n    x: tl.constexpr = 1\nx: tl.constexpr = 2",
     "tl.store(p, sign(n) + total(1, n, n) + apply(sign, n))",
     "tl.store(p + tl.arange(0, FIXED), tl.zeros(SIZES, tl.int32).sum(0) + FIXED.value)",
     "tl.store(p, n.to(wider(n.dtype)) * math.pi)",

@@ -84,8 +84,16 @@ def test_philox_gives_the_published_answers(check):
     check(expected | wide, w=words, key=words.astype("uint64") * 0x100000001)
 
 
-def test_random_floats_have_their_distributions(evaluate):
-    like = np.zeros(4096, "float32")
-    uniform, normal = evaluate({"tl.rand(7, i)": like, "tl.randn(7, i)": like}, i=np.arange(4096)).values()
-    assert 0 <= uniform.min() < 0.01 and 0.99 < uniform.max() < 1 and abs(uniform.mean() - 0.5) < 0.02
-    assert abs(normal.mean()) < 0.05 and abs(normal.std() - 1) < 0.05
+def test_random_numbers_are_those_of_triton_on_a_gpu(check):
+    n = np.array([1, 2, 3, 1000], "int32")
+    uniform = np.array([0.7207006216049194, 0.34458476305007935, 0.23751315474510193, 0.9852249026298523], "float32")
+    integers = np.array([-864262792, 245884358, 1058339776, -2106012484], "int32")
+    check({"tl.rand(123, n)": uniform, "tl.randint(-5, n.to(tl.int64) << 31)": integers}, n=n)
+    normal = np.array([0.80199897, -1.45971203, 0.00423417101, -0.100273192], "float32")
+    check({"tl.randn(123, n)": normal}, rtol=1e-6, n=n)
+
+
+def test_long_shifts_lose_every_bit(check):
+    x, s = np.full(4, -3, "int32"), np.array([31, 32, 33, -1], "int32")
+    expected = {"x << s": [-(2**31), 0, 0, 0], "x >> s": [-1] * 4, "x.to(tl.uint32) >> s": [1, 0, 0, 0]}
+    check({key: np.array(each) for key, each in (expected | {"x << 32": [0] * 4}).items()}, x=x, s=s)
