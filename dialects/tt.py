@@ -4,7 +4,7 @@ A kernel is one `func.func` over `tt`, `arith`, `math` and `scf`, with every cal
 `tt.name`, `tt.type` (as in a signature), `tt.divisibility`, `tt.equals` and `tt.alias_group`.
 """
 
-# mypy: disable-error-code="call-arg, name-defined, valid-type"
+# mypy: disable-error-code="attr-defined"
 
 import math
 from collections.abc import Sequence

@@ -33,8 +33,9 @@ def test_functions_take_the_same_keywords():
 @pytest.mark.parametrize("module", ["math", "random", "target_info", "extra.libdevice", "extra.cuda.libdevice"])
 def test_submodules_have_every_function(module):
     original, ours = (importlib.import_module(f"{package}.language.{module}") for package in ("triton", "mtiac"))
-    defined = [name for name, each in vars(original).items() if getattr(each, "__module__", "") == original.__name__]
-    assert defined and [name for name in defined if name[0] != "_" and not hasattr(ours, name)] == []
+    public = [name for name, each in vars(original).items() if name[0] != "_" and callable(each)]
+    defined = [name for name in public if getattr(original, name).__module__ == original.__name__]
+    assert defined and [name for name in defined if not hasattr(ours, name)] == []
 
 
 def test_tensors_have_every_method():

@@ -1,4 +1,7 @@
-"""Every jit function of TorchInductor's `triton_helpers` gets through the frontend, as real Triton's objects."""
+"""Every jit function of TorchInductor's `triton_helpers` gets through the frontend."""
+
+import subprocess
+import sys
 
 import pytest
 
@@ -40,3 +43,20 @@ def test_helper(kernels, call):
 def test_no_helper_is_left_out():
     names = {name for name, each in vars(helpers).items() if hasattr(each, "arg_names")}
     assert names and names <= {call.partition("(")[0] for call in CALLS}
+
+
+def test_they_also_get_through_as_our_objects():
+    """Under `mtiac run`, `triton` is ours."""
+    command = [
+        sys.executable,
+        "-m",
+        "mtiac",
+        "run",
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        f"{__file__}::test_helper",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert f"{len(CALLS)} passed" in result.stdout, result.stdout + result.stderr

@@ -97,3 +97,19 @@ def test_long_shifts_lose_every_bit(check):
     x, s = np.full(4, -3, "int32"), np.array([31, 32, 33, -1], "int32")
     expected = {"x << s": [-(2**31), 0, 0, 0], "x >> s": [-1] * 4, "x.to(tl.uint32) >> s": [1, 0, 0, 0]}
     check({key: np.array(each) for key, each in (expected | {"x << 32": [0] * 4}).items()}, x=x, s=s)
+
+
+def test_fp8_with_a_bias_of_15_and_fp8_arithmetic(check):
+    codes = np.arange(128, dtype="uint8") * 2
+    values = (codes.astype("uint16") >> 7 << 15 | (codes.astype("uint16") & 127) << 7).view("float16")
+    expected = {
+        "codes.to(tl.float8e4b15, bitcast=True)": values,
+        "x.to(tl.float8e4b15).to(tl.uint8, bitcast=True)": codes,
+    }
+    small = values.astype(ml_dtypes.float8_e5m2)
+    check(
+        expected | {"-small * 3": -small * small.dtype.type(3), "small < 0.5": small < 0.5},
+        codes=codes,
+        x=values,
+        small=small,
+    )

@@ -114,3 +114,10 @@ def test_dot_scaled(check, rng):
         "tl.dot_scaled(b.T.to(tl.float16), None, 'fp16', a.T, scale_a, 'e2m1')": b.astype(float).T @ left.T,
     }
     check(expected, a=a, b=b, scale_a=scale_a, scale_b=scale_b)
+
+
+def test_swizzle_walks_each_band_by_columns(check):
+    order = [(row, column) for band in ([0, 1, 2], [3]) for column in range(4) for row in band]
+    rows, columns = np.array(order).T
+    call = "tl.swizzle2d(at // 4, at % 4, 4, 4, 3)"
+    check({f"{call}[0]": rows, f"{call}[1]": columns}, at=np.arange(16))

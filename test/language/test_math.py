@@ -147,3 +147,22 @@ def test_sigmoid_softmax_and_half_turns(check, rng):
     expected = {"x.sigmoid()": 1 / (1 + np.exp(-a)), "tl.softmax(x, 1)": np.exp(a) / np.exp(a).sum(1, keepdims=True)}
     expected |= {"libdevice.sinpi(x)": np.sin(np.pi * a), "libdevice.cospi(x)": np.cos(np.pi * a)}
     check(expected | {"tl.fma(x, x, 1)": a * a + 1, "1 / x": 1 / a}, rtol=2e-6, x=x)
+
+
+def test_the_small_functions(check, rng):
+    x, y = rng.uniform(-3, 3, (2, 64))
+    erfc, bits = lifted(math.erfc), x.view("int64")
+    expected = {
+        "erfcx(x)": erfc(x) * np.exp(x * x),
+        "erfcinv(libdevice.erfc(x + 4))": x + 4,
+        "fdim(x, y)": np.fmax(x - y, 0),
+    }
+    expected |= {"logb(x)": np.floor(np.log2(abs(x))), "saturatef(x)": x.clip(0, 1), "rcbrt(x)": 1 / np.cbrt(x)}
+    expected |= {"rnorm3d(x, y, 2)": (x * x + y * y + 4) ** -0.5, "llround(x)": np.rint(x).astype("int64")}
+    expected |= {"pow(x, y.to(tl.int32))": x ** np.trunc(y), "pow(x, 2)": x * x, "double2hiint(x)": bits >> 32}
+    expected["hiloint2double(libdevice.double2hiint(x), libdevice.double2loint(x))"] = x
+    check({f"libdevice.{call}": each for call, each in expected.items()}, rtol=1e-14, x=x, y=y)
+
+    a, b = rng.integers(-(2**22), 2**22, (2, 64), "int32")
+    expected = {"hadd(a, b)": a + b >> 1, "mul24(a + 2**24, b)": a * b, "sad(a, b, 5)": abs(a - b) + 5}
+    check({f"libdevice.{call}": each for call, each in expected.items()}, a=a, b=b)

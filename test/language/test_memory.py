@@ -103,3 +103,15 @@ def test_programs_hand_on_a_value_by_polling(launch):
     """
     launch(body, grid=(4,), turn=turn, value=value, seen=seen)
     assert (value[0], *seen) == (((1 * 3 * 3 + 1) * 3 + 2) * 3 + 3, True, False)
+
+
+def test_half_precision_atomics(launch):
+    x = np.array([[1, -2, 3, -4, 5, -6, 7, -8]] * 3, "float16")
+    body = """
+        i = tl.arange(0, 8)
+        tl.atomic_add(x + i, 0.5, i > 0)
+        tl.make_tensor_descriptor(x, [3, 8], [8, 1], [1, 8]).atomic_max([1, 0], (i[None, :] - 4).to(tl.float16))
+        tl.atomic_cas(x + 16 + i, tl.full((8,), -4, tl.float16), tl.full((8,), 9, tl.float16))
+    """
+    launch(body, grid=(2,), x=x)
+    assert_array_equal(x, [[1, -1, 4, -3, 6, -5, 8, -7], [1, -2, 3, -1, 5, 1, 7, 3], [1, -2, 3, 9, 5, -6, 7, -8]])
