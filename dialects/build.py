@@ -37,7 +37,7 @@ def with_element(type_: ir.Type, element: ir.Type) -> ir.Type:
 
 
 def attribute(value: Any) -> ir.Attribute:
-    """The attribute for a bool, an int, a string, a type, or a list of ints or of other such values."""
+    """The attribute for a bool, an int, a string, a type, a dict, or a list of ints or of other such values."""
     if isinstance(value, ir.Attribute):
         return value
     if isinstance(value, ir.Type):
@@ -48,6 +48,8 @@ def attribute(value: Any) -> ir.Attribute:
         return ir.IntegerAttr.get(integer(64), value)
     if isinstance(value, str):
         return ir.StringAttr.get(value)
+    if isinstance(value, dict):
+        return ir.DictAttr.get({name: attribute(each) for name, each in value.items()})
     if all(isinstance(each, int) for each in value):
         return ir.DenseI64ArrayAttr.get(list(value))
     return ir.ArrayAttr.get([attribute(each) for each in value])

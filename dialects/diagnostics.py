@@ -24,5 +24,5 @@ def error_at(op: ir.Operation, message: str, hint: str = "") -> CompileError:
 def from_mlir_error(error: ir.MLIRError, during: str = "") -> CompileError:
     suffix = f" ({during})" if during else ""
     for diagnostic in error.error_diagnostics:
-        return CompileError(diagnostic.message + suffix, positions_of(diagnostic.location))
+        return CompileError(diagnostic.message + suffix, positions_of(ir.Location.from_attr(diagnostic.location.attr)))
     return CompileError(error.message + suffix)

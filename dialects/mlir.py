@@ -1,10 +1,20 @@
 """The one module that imports the MLIR bindings. Everything else takes them from here."""
 
+import ctypes
+
 from torch_mlir import ir, rewrite
 from torch_mlir.dialects import ext
 from torch_mlir.passmanager import PassManager
 
 __all__ = ["PassManager", "ext", "ir", "rewrite", "to_llvm_ir"]
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+# The bindings compare operations by identity but hash their contents, so one in a set or a dict would be lost as soon
+# as an operand, an attribute or a type of it changed.
+ir.Operation.__hash__ = lambda op: _capsule_pointer(op._CAPIPtr, b"torch_mlir.ir.Operation._CAPIPtr") >> 4
 
 
 def to_llvm_ir(module: ir.Module) -> str:

@@ -1,7 +1,404 @@
-"""The `mtia` dialect."""
+"""The `mtia` dialect: the chip's buffers, commands and registers.
 
-from mtiac.dialects.mlir import ext
+Addresses, offsets and sizes are i64, and offsets count bytes. A command's operands are views (see `views.py`), or
+scalars where the SE takes an immediate. Its trailing operands say how much of each dimension it works on. A command
+that carries `core = 0` is issued by the scalar core; all other work is the vector core's.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mtiac.dialects.build import shape_of
+from mtiac.dialects.mlir import ext, ir
+from mtiac.target.commands import COMMANDS
+
+Operand, Result = ext.Operand[Any], ext.Result[Any]
+Integer, Integers = ext.Operand[ir.IntegerType[64]], Sequence[ext.Operand[ir.IntegerType[64]]]
+Memory = ext.Operand[ir.MemRefType]
+Buffer = ext.Result[ir.MemRefType]
+
+DMA_OPS = ("mtia.dma_in", "mtia.dma_out")
+SE_OPS = ("mtia.unary", "mtia.binary", "mtia.ternary")  # by their number of sources
+COMMAND_OPS = (*DMA_OPS, *SE_OPS, "mtia.reduce", "mtia.matmul", "mtia.copy")
+ATOMIC_OPS = ("mtia.atomic_rmw", "mtia.atomic_cas")
+GLOBAL_OPS = ("mtia.load", "mtia.store", *ATOMIC_OPS)  # the cores' own global accesses
 
 
 class Mtia(ext.Dialect, name="mtia"):
     pass
+
+
+class _Reads(ir.MemoryEffectsOpInterface):
+    """Lets upstream passes drop and merge reads, unless they are volatile."""
+
+    @staticmethod
+    def get_effects(op: ir.Operation, effects: Any) -> None:
+        effects.append(ir.MemoryEffect.Read)
+        if "volatile" in op.attributes:
+            effects.append(ir.MemoryEffect.Write)
+
+
+class _Allocates(ir.MemoryEffectsOpInterface):
+    @staticmethod
+    def get_effects(op: ir.Operation, effects: Any) -> None:
+        effects.append(ir.MemoryEffect.Allocate, op.results[0])
+
+
+def _require(op: ir.OpView, holds: bool, message: str) -> bool:
+    if not holds:
+        op.location.emit_error(f"'{op.OPERATION_NAME}' {message}")
+    return holds
+
+
+def _verify_block(op: ir.OpView, views: int, others: int = 0, for_each_dimension: int = 1) -> bool:
+    shapes = {shape_of(each.type) for each in list(op.operands)[:views] if isinstance(each.type, ir.MemRefType)}
+    expected = views + others + for_each_dimension * len(next(iter(shapes)))
+    return _require(op, len(shapes) == 1, "needs views of one shape") and _require(
+        op, len(op.operands) == expected, f"needs {expected} operands for views of this rank"
+    )
+
+
+def _verify_se(op: ir.OpView, sources: int) -> bool:
+    command = COMMANDS.get(f"se.{op.attributes['function'].value}")
+    known = command is not None and len(command.operands) == sources + 1
+    return _require(op, known, f"names no SE function of {sources} sources") and _verify_block(op, sources + 1)
+
+
+# On tensors, before conversion.
+
+
+class Prefix(Mtia.Operation, name="prefix", traits=[ext.Pure]):
+    """A mask that is true in the first `count` lanes along `axis`, which is between zero and all of them."""
+
+    count: Integer
+    axis: ir.IntegerAttr
+    out: Result
+
+
+class Fold(Mtia.Operation, name="fold", traits=[ext.Pure]):
+    """The sum, min or max (`kind`) of `seed` and the first `count` lanes along `axis`, where `seed` has one lane."""
+
+    source: Operand
+    seed: Operand
+    count: Integer
+    kind: ir.StringAttr
+    axis: ir.IntegerAttr
+    out: Result
+
+
+class Dot(Mtia.Operation, name="dot", traits=[ext.Pure]):
+    """`tt.dot` over the first `count` steps of K."""
+
+    a: Operand
+    b: Operand
+    c: Operand
+    count: Integer
+    out: Result
+
+
+class Program(Mtia.Operation, name="program"):
+    """Gives the running program's three ids to the prints that follow."""
+
+    ids: Integers
+
+
+# Global accesses: like those of `tt`, but on integer addresses. `groups` lists the alias groups that one may touch.
+# They take tensors before conversion, and are a core's own scalar accesses after it.
+
+
+class Load(Mtia.Operation, name="load", traits=[_Reads]):
+    address: Operand
+    mask: Operand
+    other: Operand
+    out: Result
+
+
+class Store(Mtia.Operation, name="store"):
+    address: Operand
+    value: Operand
+    mask: Operand
+
+
+class AtomicRmw(Mtia.Operation, name="atomic_rmw"):
+    address: Operand
+    value: Operand
+    mask: Operand
+    kind: ir.StringAttr
+    sem: ir.StringAttr
+    out: Result
+
+
+class AtomicCas(Mtia.Operation, name="atomic_cas"):
+    address: Operand
+    expected: Operand
+    value: Operand
+    sem: ir.StringAttr
+    out: Result
+
+
+# The launch.
+
+
+class LaunchValue(Mtia.Operation, name="launch_value", traits=[ext.Pure]):
+    """A slot of the launch block, by its name in `LaunchSlot`, in lower case."""
+
+    slot: ir.StringAttr
+    out: Result
+
+
+class PeId(Mtia.Operation, name="pe_id", traits=[ext.Pure]):
+    out: Result
+
+
+class Message(Mtia.Operation, name="message"):
+    """Prints `template` with the bits of `values`, or stops the launch with it if `trap` is true.
+
+    One that carries `guards_dma` checks the next DMA command, and goes to the core that issues it.
+    """
+
+    values: Integers
+    template: ir.StringAttr
+    types: Any
+    trap: ir.IntegerAttr
+
+
+# Buffers.
+
+
+class Alloc(Mtia.Operation, name="alloc", traits=[_Allocates]):
+    """A buffer in local memory that has no place yet. It lives until its last use.
+
+    `carried` marks one that stands for a tensor passing through control flow, and so is written in several places.
+    """
+
+    out: Buffer
+
+
+class View(Mtia.Operation, name="view", traits=[ext.Pure]):
+    """Part of a buffer, with the shape, strides and element type of the result's type."""
+
+    buffer: Memory
+    offset: Integer
+    out: Buffer
+
+
+class Scratch(Mtia.Operation, name="scratch", traits=[_Allocates]):
+    """A buffer at a fixed `offset` in local memory."""
+
+    offset: ir.IntegerAttr
+    out: Buffer
+
+
+class Spill(Mtia.Operation, name="spill", traits=[_Allocates]):
+    """A buffer in global memory, which only DMA and the cores can reach."""
+
+    address: Integer
+    out: Buffer
+
+
+class DefineCb(Mtia.Operation, name="define_cb"):
+    cb: ir.IntegerAttr
+    offset: ir.IntegerAttr
+    slots: ir.IntegerAttr
+    slot_bytes: ir.IntegerAttr
+
+
+class Back(Mtia.Operation, name="back", traits=[_Allocates]):
+    """The slot at a circular buffer's write pointer, until the next push."""
+
+    cb: ir.IntegerAttr
+    out: Buffer
+
+
+class Front(Mtia.Operation, name="front", traits=[_Allocates]):
+    """The slot at a circular buffer's read pointer, until the next pop."""
+
+    cb: ir.IntegerAttr
+    out: Buffer
+
+
+class Push(Mtia.Operation, name="push"):
+    cb: ir.IntegerAttr
+    bytes: ir.IntegerAttr
+
+
+class Pop(Mtia.Operation, name="pop"):
+    cb: ir.IntegerAttr
+    bytes: ir.IntegerAttr
+
+
+# Commands.
+
+
+class DmaIn(Mtia.Operation, name="dma_in"):
+    """Copies from global memory. After the address come the sizes, then the global strides in bytes."""
+
+    out: Memory
+    block: Integers
+
+    def verify_invariants(self) -> bool:
+        return _verify_block(self, 1, 1, 2)
+
+
+class DmaOut(Mtia.Operation, name="dma_out"):
+    source: Memory
+    block: Integers
+
+    def verify_invariants(self) -> bool:
+        return _verify_block(self, 1, 1, 2)
+
+
+class Unary(Mtia.Operation, name="unary"):
+    """An SE command; `function` is its name in the command table."""
+
+    out: Memory
+    a: Operand
+    sizes: Integers
+    function: ir.StringAttr
+
+    def verify_invariants(self) -> bool:
+        return _verify_se(self, 1)
+
+
+class Binary(Mtia.Operation, name="binary"):
+    out: Memory
+    a: Operand
+    b: Operand
+    sizes: Integers
+    function: ir.StringAttr
+
+    def verify_invariants(self) -> bool:
+        return _verify_se(self, 2)
+
+
+class Ternary(Mtia.Operation, name="ternary"):
+    out: Memory
+    a: Operand
+    b: Operand
+    c: Operand
+    sizes: Integers
+    function: ir.StringAttr
+
+    def verify_invariants(self) -> bool:
+        return _verify_se(self, 3)
+
+
+class Reduce(Mtia.Operation, name="reduce"):
+    """`mtia.fold` on the SE. `out` and `seed` have the source's shape, with a stride of zero along `axis`."""
+
+    out: Memory
+    source: Memory
+    seed: Operand
+    sizes: Integers
+    kind: ir.StringAttr
+    axis: ir.IntegerAttr
+
+    def verify_invariants(self) -> bool:
+        return _verify_block(self, 3)
+
+
+class Matmul(Mtia.Operation, name="matmul"):
+    """out = c + a @ b on the DPE, where c is a view or a scalar zero. The sizes are M, N and K."""
+
+    out: Memory
+    a: Memory
+    b: Memory
+    c: Operand
+    sizes: Integers
+
+    def verify_invariants(self) -> bool:
+        out, a, b = (shape_of(each.type) for each in list(self.operands)[:3])
+        fits = len(out) == len(a) == len(b) == 2 and (a[0], b[1], a[1]) == (*out, b[0]) and len(self.operands) == 7
+        return _require(self, fits, "needs M x N, M x K and K x N views, and three sizes")
+
+
+class Copy(Mtia.Operation, name="copy"):
+    """A copy on the MLU; a transpose where the two views are contiguous along different dimensions."""
+
+    out: Memory
+    source: Memory
+    sizes: Integers
+
+    def verify_invariants(self) -> bool:
+        return _verify_block(self, 2)
+
+
+class Drain(Mtia.Operation, name="drain"):
+    """Waits until this core's commands on `unit` have finished."""
+
+    unit: ir.StringAttr
+
+
+class Wait(Mtia.Operation, name="wait"):
+    """Waits until a buffer holds its data."""
+
+    buffer: Memory
+
+
+# The cores' own work on local memory.
+
+
+class Lanes(Mtia.Operation, name="lanes"):
+    """Runs its scalar body for every index below `sizes`, in any order. It becomes vector code where it can."""
+
+    sizes: Integers
+    shape: Any  # the most that each size can be
+    body: ext.Region
+
+
+class Yield(Mtia.Operation, name="yield", traits=[ir.IsTerminatorTrait, ext.Pure]):
+    pass
+
+
+class Read(Mtia.Operation, name="read", traits=[_Reads]):
+    buffer: Memory
+    offset: Integer
+    out: Result
+
+
+class Write(Mtia.Operation, name="write"):
+    buffer: Memory
+    offset: Integer
+    value: Operand
+
+
+class VectorLoad(Mtia.Operation, name="vector_load", traits=[_Reads]):
+    """Reads the first `count` lanes where `mask` is true, from a vector of addresses or from one and a `stride`."""
+
+    address: Operand
+    mask: Operand
+    count: Integer
+    out: Result
+
+
+class VectorStore(Mtia.Operation, name="vector_store"):
+    address: Operand
+    value: Operand
+    mask: Operand
+    count: Integer
+
+
+# Registers.
+
+
+class Set(Mtia.Operation, name="set"):
+    """Writes a register of one context."""
+
+    value: Integer
+    context: ir.IntegerAttr
+    register: ir.StringAttr
+
+
+class Issue(Mtia.Operation, name="issue"):
+    command: ir.StringAttr
+    context: ir.IntegerAttr
+
+
+class WriteControl(Mtia.Operation, name="write_control"):
+    value: Integer
+    register: ir.StringAttr
+
+
+class ReadControl(Mtia.Operation, name="read_control"):
+    register: ir.StringAttr
+    out: Result

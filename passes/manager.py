@@ -37,6 +37,8 @@ def name_of(step: Step) -> str:
 
 def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instruments | None = None) -> None:
     instruments = instruments or Instruments()
+    # Analyses recurse along chains of operations, which unrolled loops make long.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
     seconds: dict[str, float] = {}
     for step in passes:
         manager = PassManager("builtin.module")

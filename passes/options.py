@@ -20,6 +20,12 @@ class Options:
     pipeline: bool = _option(True, "Let DMA run ahead of compute, across loop iterations and programs.")
     use_dual_core: bool = _option(True, "Issue loads, and products of loaded tiles, from the scalar core.")
     cb_multiplier: int = _option(0, "Slots in each circular buffer, memory permitting; 0 lets the compiler choose.")
+    effective_shapes: bool = _option(True, "Work only on the lanes that masks leave alive.")
+    hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")
+    fuse_arithmetic: bool = _option(True, "Fuse an addition into the product or matrix product before it.")
+    fuse_loops: bool = _option(True, "Merge neighbouring loops of the vector core.")
+    reuse_buffers: bool = _option(True, "Compute in place, in the buffer of an operand that is no longer needed.")
+    hoist_registers: bool = _option(True, "Write a command register only when its value changes.")
 
     @staticmethod
     def parse(settings: Mapping[str, object]) -> "Options":

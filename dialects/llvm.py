@@ -1,0 +1,76 @@
+"""Building the few operations of upstream's `llvm` dialect that we emit ourselves. Addresses are i64."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from mtiac.dialects import build
+from mtiac.dialects.mlir import ir
+
+# The numbers of LLVM's enumerations.
+_MONOTONIC, _SEQ_CST = 2, 7
+_ATOMIC_KINDS = {
+    "exch": 0,
+    "add": 1,
+    "and": 3,
+    "or": 5,
+    "xor": 6,
+    "max": 7,
+    "min": 8,
+    "umax": 9,
+    "umin": 10,
+    "fadd": 11,
+}
+
+
+def pointer(address: ir.Value) -> ir.Value:
+    return build.value("llvm.inttoptr", [address], build.with_element(address.type, ir.Type.parse("!llvm.ptr")))
+
+
+def _volatility(volatile: bool) -> dict[str, Any]:
+    return {"volatile_": ir.UnitAttr.get()} if volatile else {}
+
+
+def load(address: ir.Value, type_: ir.Type, volatile: bool = False) -> ir.Value:
+    return build.value("llvm.load", [pointer(address)], type_, **_volatility(volatile))
+
+
+def store(address: ir.Value, value: ir.Value, volatile: bool = False) -> None:
+    build.create("llvm.store", [value, pointer(address)], **_volatility(volatile))
+
+
+def fence() -> None:
+    """Binds the compiler only: a core does its accesses in order anyway."""
+    build.create("llvm.fence", ordering=_SEQ_CST, syncscope="singlethread")
+
+
+@contextmanager
+def fenced() -> Iterator[None]:
+    fence()
+    yield
+    fence()
+
+
+def atomic(kind: str, address: ir.Value, value: ir.Value) -> ir.Value:
+    return build.value("llvm.atomicrmw", [pointer(address), value], bin_op=_ATOMIC_KINDS[kind], ordering=_MONOTONIC)
+
+
+def compare_and_swap(address: ir.Value, expected: ir.Value, value: ir.Value) -> ir.Value:
+    pair = ir.Type.parse(f"!llvm.struct<({value.type}, i1)>")
+    orderings = {"success_ordering": _MONOTONIC, "failure_ordering": _MONOTONIC}
+    outcome = build.value("llvm.cmpxchg", [pointer(address), expected, value], pair, **orderings)
+    return build.value("llvm.extractvalue", [outcome], value.type, position=[0])
+
+
+def intrinsic(
+    name: str, operands: Sequence[ir.Value], results: Sequence[ir.Type], aligned: Mapping[int, int] | None = None
+) -> list[ir.Value]:
+    """`aligned` gives the alignment of pointer operands, by position."""
+    alignments = [{"llvm.align": aligned[n]} if aligned and n in aligned else {} for n in range(len(operands))]
+    attributes = {
+        "intrin": f"llvm.{name}",
+        "arg_attrs": alignments,
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([len(operands), 0]),
+        "op_bundle_sizes": ir.DenseI32ArrayAttr.get([]),
+    }
+    return list(build.create("llvm.call_intrinsic", operands, results, **attributes).results)

@@ -1,0 +1,142 @@
+from dataclasses import dataclass, field
+
+from mtiac.dialects import build, mtia
+from mtiac.dialects.diagnostics import error_at
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import after, ancestor_in, before, body_of, loop_depth, ops_in, users, walk
+from mtiac.dialects.views import accesses_of, holders_of, rebind, writes_to
+from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
+from mtiac.passes.analysis.slices import core_slices, use_one_core
+from mtiac.passes.base import Pass
+from mtiac.target.registers import SCALAR_CORE
+
+DEEPEST = 8
+
+
+@dataclass(eq=False)
+class _Stream:
+    """Buffers of one size, never alive together, that take turns in one circular buffer."""
+
+    members: list[Lifetime] = field(default_factory=list)
+    slots: int = 0  # none: its members are in scratch
+
+    @property
+    def bytes(self) -> int:
+        return self.slots * self.members[0].bytes
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
+        """Inner loops first, and loads before stores."""
+        depth = max(loop_depth(each.buffer.owner.operation) for each in self.members)
+        return depth, any(op.name == "mtia.dma_in" for each in self.members for op in accesses_of(each.buffer))
+
+
+@dataclass(frozen=True)
+class AllocateBuffers(Pass):
+    """Places buffers in local memory: in circular buffers if DMA or the other core uses them, else in scratch.
+
+    Circular buffers are deepened in turn until memory is full, or each has `depth` slots if that is given. Every
+    extra slot lets DMA work one more iteration ahead of, or behind, the units that compute.
+
+    Before:
+        scf.for { %x = mtia.alloc; mtia.dma_in %x; mtia.unary %y, %x }
+    After:
+        mtia.define_cb {cb = 0, slots = 8}
+        scf.for { %in = mtia.back; mtia.dma_in %in; mtia.push; %x = mtia.front; mtia.unary %y, %x; mtia.pop }
+    """
+
+    depth: int = 0
+
+    def run(self, function: ir.Operation) -> None:
+        buffers = lifetimes(function, self.machine)
+        streams = _streams(buffers)
+        if not self._fits(buffers, streams):
+            use_one_core(function)
+            buffers = lifetimes(function, self.machine)
+            streams = _streams(buffers)
+        if not self._fits(buffers, streams):
+            message = f"the kernel's blocks do not fit the {self.machine.local.bytes:,} bytes of local memory"
+            raise error_at(function, message, "use smaller blocks")
+        self._deepen(buffers, streams)
+        self._place(function, buffers, [each for each in streams if each.slots])
+
+    def _fits(self, buffers: list[Lifetime], streams: list[_Stream]) -> bool:
+        used = [each for each in streams if each.slots]
+        total = FIRST_FREE_BYTE + sum(each.bytes for each in used) + pack(_in_scratch(buffers, used))[1]
+        return len(used) <= self.machine.local.circular_buffers and total <= self.machine.local.bytes
+
+    def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
+        growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]
+        for slots in range(2, (self.depth or DEEPEST) + 1):
+            for stream in list(growing):
+                previous, stream.slots = stream.slots, slots
+                if not self._fits(buffers, streams):
+                    stream.slots = previous
+                    growing.remove(stream)
+            if not growing:
+                break
+
+    def _place(self, function: ir.Operation, buffers: list[Lifetime], streams: list[_Stream]) -> None:
+        offsets, scratch_bytes = pack(_in_scratch(buffers, streams))
+        free, start = FIRST_FREE_BYTE + scratch_bytes, ops_in(body_of(function))[0]
+        ahead = core_slices(function)[SCALAR_CORE]
+        for number, stream in enumerate(streams):
+            with ir.InsertionPoint(start), stream.members[0].buffer.location:
+                slot_bytes = stream.members[0].bytes
+                build.create("mtia.define_cb", cb=number, offset=free, slots=stream.slots, slot_bytes=slot_bytes)
+            free += stream.bytes
+            for member in stream.members:
+                _pass_through(member, number, ahead)
+        for lifetime, offset in offsets.items():
+            with before(lifetime.buffer.owner.operation):
+                scratch = build.value("mtia.scratch", [], lifetime.buffer.type, offset=FIRST_FREE_BYTE + offset)
+            lifetime.buffer.replace_all_uses_with(scratch)
+        for op in walk(function, "mtia.alloc", "mtia.view")[::-1]:
+            if not users(op.result):
+                op.erase()
+        function.attributes["mtia.local_bytes"] = build.attribute(free)
+
+
+def _in_scratch(buffers: list[Lifetime], streams: list[_Stream]) -> list[Lifetime]:
+    circular = {member for each in streams for member in each.members}
+    return [each for each in buffers if each not in circular]
+
+
+def _streams(buffers: list[Lifetime]) -> list[_Stream]:
+    """Those between the cores start with the one slot that they cannot do without."""
+    streams: list[_Stream] = []
+    for buffer in buffers:
+        if len(buffer.cores) > 1 or any(op.name in mtia.DMA_OPS for op in accesses_of(buffer.buffer)):
+            stream = next((each for each in streams if _takes_turns(buffer, each)), None)
+            if stream is None:
+                streams.append(stream := _Stream(slots=int(len(buffer.cores) > 1)))
+            stream.members.append(buffer)
+    return streams
+
+
+def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:
+    first = stream.members[0]
+    alike = (buffer.bytes, buffer.cores) == (first.bytes, first.cores)
+    return alike and not any(buffer.overlaps(each) for each in stream.members)
+
+
+def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.Operation]) -> None:
+    """The buffer is at the back of the CB until its producer is done with it, and at the front from then on."""
+    buffer, holders = lifetime.buffer, holders_of(lifetime.buffer)
+    accesses = accesses_of(buffer)
+    holder = {op: holders.index(ancestor_in(holders[0].block, op)) for op in accesses}
+    if len(lifetime.cores) > 1:
+        producers = [op for op in accesses if op in ahead]
+    else:
+        producers = [op for op in accesses if op.name == "mtia.dma_in"]
+    handover = max((holder[op] for op in producers or accesses if producers or writes_to(op, buffer)), default=0)
+    first, last = ({"core": core} if core == SCALAR_CORE else {} for core in (lifetime.cores[0], lifetime.cores[-1]))
+    with before(holders[0]):
+        back = build.value("mtia.back", [], buffer.type, cb=cb)
+    with after(holders[-1]):
+        build.create("mtia.pop", cb=cb, bytes=lifetime.bytes, **last)
+    with after(holders[handover]):
+        build.create("mtia.push", cb=cb, bytes=lifetime.bytes, **first)
+        front = build.value("mtia.front", [], buffer.type, cb=cb)
+    for op in accesses:
+        rebind(op, buffer, back if holder[op] <= handover else front)

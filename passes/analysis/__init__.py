@@ -1,0 +1,1 @@
+"""Facts about IR that several passes need. Nothing here changes what a kernel does."""

@@ -1,0 +1,54 @@
+"""When each buffer is alive, and how buffers that are never alive together can share memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import walk
+from mtiac.dialects.views import accesses_of, buffer_bytes, holders_of
+from mtiac.passes.analysis.slices import core_slices
+from mtiac.target.machine import Machine
+from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+
+# The stacks sit at the start of local memory.
+STACK_BYTES = {VECTOR_CORE: 12 * 1024, SCALAR_CORE: 4 * 1024}
+FIRST_FREE_BYTE = sum(STACK_BYTES.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Lifetime:
+    buffer: ir.Value
+    bytes: int  # in whole granules
+    start: int  # positions in program order
+    stop: int
+    cores: tuple[int, ...]  # that touch it, the producer first
+
+    def overlaps(self, other: "Lifetime") -> bool:
+        return self.start <= other.stop and other.start <= self.stop
+
+
+def lifetimes(function: ir.Operation, machine: Machine) -> list[Lifetime]:
+    position, slices = {op: number for number, op in enumerate(walk(function))}, core_slices(function)
+    granule, found = machine.local.granule, []
+    for buffer in (op.result for op in walk(function, "mtia.alloc")):
+        if holders := holders_of(buffer):
+            cores = tuple(core for core, ops in slices.items() if not ops.isdisjoint(accesses_of(buffer)))
+            size = -(-buffer_bytes(buffer) // granule) * granule
+            found.append(Lifetime(buffer, size, position[holders[0]], position[walk(holders[-1])[-1]], cores))
+    return found
+
+
+def pack(buffers: Iterable[Lifetime]) -> tuple[dict[Lifetime, int], int]:
+    """An offset for each buffer, and the bytes they span. The cores keep no step, so they never share."""
+    offsets: dict[Lifetime, int] = {}
+    for buffer in sorted(buffers, key=lambda each: -each.bytes):
+        offset = 0
+        rivals = [
+            (at, each.bytes) for each, at in offsets.items() if each.overlaps(buffer) or each.cores != buffer.cores
+        ]
+        for start, size in sorted(rivals):
+            if offset + buffer.bytes <= start:
+                break
+            offset = max(offset, start + size)
+        offsets[buffer] = offset
+    return offsets, max((at + each.bytes for each, at in offsets.items()), default=0)

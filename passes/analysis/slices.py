@@ -1,0 +1,58 @@
+"""Slices: the operations that some others need, and so the share of a kernel that each core runs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mtiac.dialects import mtia
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, closure, controls, erase_with_poison, flows_into, walk
+from mtiac.dialects.views import accesses_of, read_buffers, writes_to
+from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+
+_TERMINATORS = ("scf.yield", "scf.condition", "mtia.yield", "func.return")
+_GLOBAL_EFFECTS = ("mtia.store", "mtia.dma_out", *mtia.ATOMIC_OPS, "mtia.message", "tt.barrier")
+_LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.write", "mtia.push", "mtia.pop", "mtia.drain", "mtia.wait")
+
+
+def is_visible(op: ir.Operation) -> bool:
+    """Whether the effect of `op` shows outside the PE."""
+    return op.name in _GLOBAL_EFFECTS or "volatile" in op.attributes
+
+
+def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False) -> set[ir.Operation]:
+    """`roots`, what computes their operands, and the control flow around them; optionally what fills their buffers."""
+
+    def needs(node: Any) -> list[Any]:
+        if isinstance(node, ir.Value):
+            owner = node.owner
+            return [(owner.owner if isinstance(owner, ir.Block) else owner).operation, *(flows_into(node) or ())]
+        if node.name == "func.func":
+            return []
+        buffers = read_buffers(node) if through_buffers else []
+        writers = [op for buffer in buffers for op in accesses_of(buffer) if writes_to(op, buffer)]
+        return [node.parent, *controls(node), *writers]
+
+    return {node for node in closure(roots, needs) if not isinstance(node, ir.Value)}
+
+
+def keep_only(function: ir.Operation, kept: set[ir.Operation]) -> None:
+    for op in walk(function)[:0:-1]:
+        if op not in kept and op.name not in _TERMINATORS:
+            erase_with_poison(op)
+
+
+def core_of(op: ir.Operation) -> int:
+    return int(attribute_of(op, "core", VECTOR_CORE))
+
+
+def core_slices(function: ir.Operation) -> dict[int, set[ir.Operation]]:
+    """What each core runs. Scalar work that both need is in both."""
+    effects = [op for op in walk(function) if is_visible(op) or op.name in _LOCAL_EFFECTS]
+    return {core: backward_slice(op for op in effects if core_of(op) == core) for core in (SCALAR_CORE, VECTOR_CORE)}
+
+
+def use_one_core(function: ir.Operation) -> None:
+    """Gives everything back to the vector core, which is always correct."""
+    for op in walk(function):
+        if "core" in op.attributes:
+            del op.attributes["core"]

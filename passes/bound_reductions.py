@@ -1,0 +1,80 @@
+import math
+from dataclasses import dataclass
+
+from mtiac.dialects import build
+from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.ints import Int, flag_value
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, before, body_of, constant_of, ops_in, walk
+from mtiac.passes.analysis.layout import splat
+from mtiac.passes.analysis.padding import Padding, candidate_bounds, pads_with_zero
+from mtiac.passes.analysis.units import is_se_float
+from mtiac.passes.base import Pass
+
+# combiner: the SE's name for it, and the seed that changes nothing
+_FOLDS = {"arith.addf": ("sum", -0.0), "arith.maxnumf": ("max", math.nan), "arith.minnumf": ("min", math.nan)}
+
+
+@dataclass(frozen=True)
+class BoundReductions(Pass):
+    """Makes sums, minima, maxima and matrix products stop where a mask stops.
+
+    The lanes beyond are all alike, so one of them is computed and seeds the reduction for all.
+
+    Before:
+        %x = mtia.load %p, prefix(%n), -inf
+        %s = tt.reduce addf (exp(%x - %m))
+    After:
+        %s = mtia.fold exp(%x - %m), seed = exp(-inf - %m) * (1024 - %n), count = %n {kind = "sum"}
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        padding = Padding()
+        for op in walk(function, "tt.reduce", "tt.dot"):
+            if op.name == "tt.dot" or _combiner(op) in _FOLDS:
+                with before(op):
+                    bounded = _bound_dot(op) if op.name == "tt.dot" else _bound_reduction(op, padding)
+                # Erasing it is left to `canonicalize`, since `padding` may still refer to it.
+                op.result.replace_all_uses_with(bounded)
+
+
+def _combiner(op: ir.Operation) -> str | None:
+    """The name of the one operation that a reduction's region applies to its two arguments."""
+    body = body_of(op)
+    ops = ops_in(body)
+    simple = len(ops) == 2 and len(op.results) == 1 and set(ops[0].operands) == set(body.arguments)
+    return ops[0].name if simple and ops[1].operands[0] == ops[0].result and is_se_float(op.result.type) else None
+
+
+def _bound_dot(op: ir.Operation) -> ir.Value:
+    a, b, c = op.operands
+    axis = len(shape_of(a.type)) - 1
+    counts = [count for _, count in candidate_bounds(a, axis)]
+    counts = [each for each in counts if pads_with_zero(a, (axis, each)) and pads_with_zero(b, (axis - 1, each))]
+    count = counts[0] if counts else Int(shape_of(a.type)[axis]).value
+    return build.value("mtia.dot", [a, b, c, count], c.type, precision=attribute_of(op, "precision"))
+
+
+def _bound_reduction(op: ir.Operation, padding: Padding) -> ir.Value:
+    source, axis = op.operands[0], attribute_of(op, "axis")
+    kind, neutral = _FOLDS[str(_combiner(op))]
+    shape = list(shape_of(source.type))
+    size, shape[axis] = shape[axis], 1
+    seed, count = build.constant(neutral, build.tensor(shape, element_of(source.type))), Int(size)
+    for bound in candidate_bounds(source, axis):
+        if (beyond := padding.of(source, bound)) is not None:
+            count = Int.of(bound[1])
+            if kind == "sum" and constant_of(beyond) != 0:
+                beyond = _times(beyond, Int(size) - count)
+            seed = build.value("arith.select", [splat(flag_value(count < size), shape), beyond, seed])
+            break
+    return build.value("mtia.fold", [source, seed, count.value], op.result.type, kind=kind, axis=axis)
+
+
+def _times(lanes: ir.Value, count: Int) -> ir.Value:
+    """In FP32, which holds any count of lanes exactly."""
+    f32, shape = ir.F32Type.get(), shape_of(lanes.type)
+    narrow = element_of(lanes.type) != f32
+    wide = build.value("arith.extf", [lanes], build.tensor(shape, f32)) if narrow else lanes
+    product = build.value("arith.mulf", [wide, splat(build.value("arith.sitofp", [count.value], f32), shape)])
+    return build.value("arith.truncf", [product], lanes.type) if narrow else product

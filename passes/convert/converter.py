@@ -1,0 +1,137 @@
+"""The state of a conversion: where each tensor is, and how to get one that is nowhere yet."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mtiac.dialects import build, commands
+from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import before, is_bool, producer
+from mtiac.dialects.views import Source, View
+from mtiac.passes.analysis.boxes import extents
+from mtiac.passes.analysis.demand import Demand
+from mtiac.passes.analysis.lanes import Index, LaneBuilder
+from mtiac.passes.analysis.layout import look_through, scalar_of
+from mtiac.passes.analysis.strides import is_integer_formula
+from mtiac.passes.analysis.units import is_widening, se_form
+from mtiac.passes.convert.simd import se_result, sole_narrowing
+
+# Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
+FEWEST_SE_MASK_LANES = 256
+
+Rule = Callable[["Converter", ir.Operation], None]
+RULES: dict[str, Rule] = {}
+
+
+def rule(*names: str) -> Callable[[Rule], Rule]:
+    """Registers how to convert operations. A rule builds in front of its operation, which is erased later."""
+
+    def register(function: Rule) -> Rule:
+        RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+class Converter:
+    def __init__(self, demand: Demand) -> None:
+        self.demand = demand
+        # Tensors in buffers; also scalars that a reduction left in one.
+        self.views: dict[ir.Value, View] = {}
+        # Tensors that each user recomputes lane by lane, with the number of operations that takes.
+        self.deferred: dict[ir.Value, int] = {}
+        self.program_ids: list[Int] = []
+
+    def sizes(self, value: ir.Value) -> list[Int]:
+        """The effective shape."""
+        return extents(self.demand.get(value, ()), shape_of(value.type))
+
+    def define(self, result: ir.Value, view: View) -> None:
+        """Says where a result is. A scalar's users get a read of it, which the SE's can bypass."""
+        if not view.shape:
+            read = read_lane(view, (), result.type)
+            result.replace_all_uses_with(read)
+            result = read
+        self.views[result] = view
+
+    def source(self, value: ir.Value, for_se: bool = False) -> Source:
+        """A view of `value`, or its scalar if it is uniform. The SE may be given a narrower type, which it converts."""
+        inner, axes = look_through(value)
+        op = producer(inner)
+        if for_se and inner in self.deferred and op is not None and is_widening(op):
+            found = self.source(op.operands[0])
+        elif inner in self.deferred and inner not in self.views:
+            found = self.materialise(inner)
+        else:
+            found = self.views[inner] if inner in self.views else scalar_of(inner)
+        if not isinstance(found, View):
+            return found
+        shape = shape_of(value.type)
+        return found.pick([axes.index(each) if each in axes else None for each in range(len(shape))]).broadcast(shape)
+
+    def view(self, value: ir.Value) -> View:
+        """A view of `value`; a uniform one is stored once and broadcast."""
+        source, shape = self.source(value), shape_of(value.type)
+        if isinstance(source, View):
+            return source
+        single = View.new([1] * len(shape), source.type)
+        single.write([0] * len(shape), source)
+        return single.broadcast(shape)
+
+    def copy_of(self, value: ir.Value, order: Sequence[int] | None = None) -> View:
+        out = View.new(shape_of(value.type), element_of(value.type), order)
+        return commands.copy(out, self.source(value), self.sizes(value))
+
+    def lane_builder(self, see_through_integers: bool = False) -> LaneBuilder:
+        def fetch(value: ir.Value, index: Index) -> ir.Value | None:
+            if value in self.deferred or (see_through_integers and is_integer_formula(producer(value))):
+                return None
+            return read_lane(self.views[value], index, value.type)
+
+        return LaneBuilder(fetch)
+
+    @contextmanager
+    def lanes_of(self, value: ir.Value) -> Iterator[tuple[View, list[Int]]]:
+        """Gives `value` a buffer, and opens the loop over its effective shape that is to fill it."""
+        out = View.new(shape_of(value.type), element_of(value.type))
+        with commands.lanes(self.sizes(value), out.shape) as index:
+            yield out, index
+        self.views[value] = out
+
+    def materialise(self, value: ir.Value) -> View:
+        """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
+        op = value.owner.operation
+        with before(op):
+            if self._suits_se(op):
+                self._run_on_se(op)
+            else:
+                with self.lanes_of(value) as (out, index):
+                    out.write(index, self.lane_builder().compute(op, index))
+        return self.views[value]
+
+    def _run_on_se(self, op: ir.Operation) -> None:
+        function, operands = se_form(op) or ("", [])
+        sources = [self.source(each, for_se=op.name != "arith.cmpi") for each in operands]
+        narrowing = sole_narrowing(op) if op.result not in self.deferred else None
+        result = op.result if narrowing is None else narrowing.result
+        self.views[op.result] = self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))
+
+    def _suits_se(self, op: ir.Operation) -> bool:
+        if se_form(op) is None or not is_bool(op.result.type) or op.name == "arith.cmpf":
+            return se_form(op) is not None
+        lanes = _lanes(op.result)
+        operands = [look_through(each)[0] for each in op.operands]
+        return lanes >= FEWEST_SE_MASK_LANES and all(
+            each not in self.deferred or _lanes(each) < lanes or self._suits_se(producer(each)) for each in operands
+        )
+
+
+def _lanes(value: ir.Value) -> int:
+    return math.prod(shape_of(value.type))
+
+
+def read_lane(view: View, index: Sequence[Int], type_: ir.Type) -> ir.Value:
+    lane = view.read(index)
+    return build.compare("ne", lane, build.constant(0, lane.type)) if is_bool(type_) else lane

@@ -1,0 +1,84 @@
+"""FP32 division on the SE, which has a reciprocal and no divide.
+
+`a * (1 / b)` is within two units in the last place while `1 / b` is a normal number. A huge or tiny `b` is scaled by
+a power of two first, and the product by the same factor afterwards.
+"""
+
+from mtiac.dialects import build, commands
+from mtiac.dialects.build import element_of
+from mtiac.dialects.control import when
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import constant_of, producer
+from mtiac.dialects.views import Source, View
+from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of
+from mtiac.passes.convert.converter import Converter, rule
+from mtiac.passes.convert.elementwise import convert_formula
+from mtiac.passes.convert.simd import readable_with, se_result, sole_narrowing
+
+HUGE, SHRINK = 2.0**126, 0.25
+TINY, GROW = 2.0**-126, 2.0**24
+
+
+@rule("arith.divf")
+def _divide(converter: Converter, op: ir.Operation) -> None:
+    if not isinstance(element_of(op.result.type), ir.F32Type):
+        convert_formula(converter, op)
+        return
+    dividend, divisor = op.operands
+    sizes, moderate = converter.sizes(op.result), _is_moderate(divisor)
+    narrowing = sole_narrowing(op) if moderate or constant_of(dividend) == 1 else None
+    result = op.result if narrowing is None else narrowing.result
+    if constant_of(dividend) == 1:
+        out = se_result("reciprocal", result.type, [converter.source(divisor, for_se=True)], sizes)
+    else:
+        inverse, scale = _inverse(converter, divisor, sizes, moderate)
+        out = se_result("mul", result.type, [converter.source(dividend, for_se=True), inverse], sizes)
+        if scale is not None:
+            with when(isinstance(scale, View) or build.compare("une", scale, _number(1))):
+                commands.se("mul", out, [out, readable_with(out, scale, sizes)], sizes)
+    converter.views[op.result] = converter.views[result] = out
+
+
+def _number(number: float) -> ir.Value:
+    return build.constant(number, ir.F32Type.get())
+
+
+def _is_moderate(divisor: ir.Value) -> bool:
+    """Whether it is surely zero, infinite, NaN, or neither huge nor tiny."""
+    value, _ = look_through(divisor)
+    if (number := constant_of(value)) is not None:
+        return bool(TINY <= abs(number) <= HUGE)
+    if (widened := producer(value, "arith.extf")) is not None:
+        return isinstance(element_of(widened.operands[0].type), ir.F16Type)
+    return producer(value, "arith.sitofp", "arith.uitofp", "math.sqrt", "math.rsqrt") is not None
+
+
+def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate: bool) -> tuple[Source, Source | None]:
+    """1 / (divisor * scale), and the scale if one is needed."""
+    if is_uniform(divisor):
+        return _inverse_on_core(scalar_of(divisor), moderate)
+    source = converter.source(divisor, for_se=True)
+    source = source if isinstance(source, View) else converter.view(divisor)
+    distinct = source.unbroadcast()
+
+    def run(function: str, *sources: Source) -> View:
+        element = build.integer(8) if function == "lt" else ir.F32Type.get()
+        type_ = ir.RankedTensorType.get(list(distinct.shape), element)
+        return se_result(function, type_, sources, commands.distinct_sizes(distinct, sizes))
+
+    if moderate:
+        return run("reciprocal", distinct).broadcast(source.shape), None
+    size = run("abs", distinct)
+    huge, tiny = run("lt", _number(HUGE), size), run("lt", size, _number(TINY))
+    scale = run("select", tiny, _number(GROW), run("select", huge, _number(SHRINK), _number(1)))
+    return run("reciprocal", run("mul", distinct, scale)).broadcast(source.shape), scale.broadcast(source.shape)
+
+
+def _inverse_on_core(divisor: ir.Value, moderate: bool) -> tuple[Source, Source | None]:
+    if moderate:
+        return build.value("arith.divf", [_number(1), divisor]), None
+    size = build.value("math.absf", [divisor])
+    scale = build.value("arith.select", [build.compare("ogt", size, _number(HUGE)), _number(SHRINK), _number(1)])
+    scale = build.value("arith.select", [build.compare("olt", size, _number(TINY)), _number(GROW), scale])
+    return build.value("arith.divf", [_number(1), build.value("arith.mulf", [divisor, scale])]), scale

@@ -1,0 +1,91 @@
+"""Rules for elementwise operations and for those that rearrange a tensor."""
+
+from dataclasses import replace
+
+from mtiac.dialects import commands
+from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, is_float
+from mtiac.dialects.views import View, dense_strides
+from mtiac.passes.analysis.boxes import extents, intersect, is_within
+from mtiac.passes.analysis.layout import look_through, scalar_of, source_axes
+from mtiac.passes.analysis.units import is_widening, se_form
+from mtiac.passes.convert.converter import Converter, rule
+from mtiac.passes.convert.simd import fill_outside
+
+# A tensor that takes more scalar operations than this is stored, rather than recomputed by each of its users.
+MOST_RECOMPUTED = 32
+
+
+def convert_formula(converter: Converter, op: ir.Operation) -> None:
+    """Floating point goes to the SE where it can. The rest waits until a user asks for lanes or for a buffer."""
+    if op.result in converter.views:
+        return
+    cost = 1 + sum(converter.deferred.get(look_through(each)[0], 0) for each in op.operands)
+    on_se = se_form(op) is not None and any(is_float(each.type) for each in (op.result, *op.operands))
+    if (on_se and not is_widening(op)) or cost > MOST_RECOMPUTED:
+        converter.materialise(op.result)
+    else:
+        converter.deferred[op.result] = cost
+
+
+@rule("arith.select")
+def _select(converter: Converter, op: ir.Operation) -> None:
+    box, wanted = converter.demand.padded_box(op), converter.demand[op.result]
+    if box is None:
+        convert_formula(converter, op)
+    elif is_within(wanted, box):
+        op.result.replace_all_uses_with(op.operands[1])
+    else:
+        source, inside = converter.source(op.operands[1]), intersect(wanted, box)
+        order = source.order if isinstance(source, View) else None
+        out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type), order)
+        commands.copy(out, source, extents(inside, out.shape))
+        fill_outside(out, inside, wanted, scalar_of(op.operands[2]))
+
+
+@rule("arith.constant", "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans")
+def _seen_through(converter: Converter, op: ir.Operation) -> None:
+    """Users look through these to their source."""
+
+
+@rule("tt.reshape")
+def _reshape(converter: Converter, op: ir.Operation) -> None:
+    if source_axes(op) is None:
+        view, shape = converter.view(op.operands[0]), shape_of(op.result.type)
+        dense = view if view.is_dense() else converter.copy_of(op.operands[0])
+        converter.views[op.result] = replace(dense, shape=shape, strides=dense_strides(shape))
+
+
+@rule("tt.unsplat")
+def _unsplat(converter: Converter, op: ir.Operation) -> None:
+    first = [Int(0)] * len(shape_of(op.operands[0].type))
+    op.result.replace_all_uses_with(converter.lane_builder().at(op.operands[0], first))
+
+
+@rule("tt.split")
+def _split(converter: Converter, op: ir.Operation) -> None:
+    pairs = converter.view(op.operands[0])
+    rank = len(pairs.shape) - 1
+    for half, result in enumerate(op.results):
+        converter.define(result, pairs.at([0] * rank + [half]).pick(range(rank)))
+
+
+@rule("tt.join")
+def _join(converter: Converter, op: ir.Operation) -> None:
+    shape = shape_of(op.operands[0].type)
+    rank = len(shape)
+    # The two halves lie one after the other, so each is a plain copy.
+    out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), [rank, *range(rank)])
+    for half, operand in enumerate(op.operands):
+        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), converter.source(operand), shape)
+
+
+@rule("tt.gather")
+def _gather(converter: Converter, op: ir.Operation) -> None:
+    source, axis = converter.view(op.operands[0]), attribute_of(op, "axis")
+    with converter.lanes_of(op.result) as (out, index):
+        # An index out of range is undefined on a GPU; here it stays within the buffer.
+        chosen = Int.of(converter.lane_builder().at(op.operands[1], index)) & (source.shape[axis] - 1)
+        out.write(index, source.read([*index[:axis], chosen, *index[axis + 1 :]]))

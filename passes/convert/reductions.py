@@ -1,0 +1,121 @@
+"""Rules for matrix products, reductions, scans and histograms."""
+
+from collections.abc import Sequence
+
+from mtiac.dialects import build, commands
+from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.control import loop, loops, when
+from mtiac.dialects.ints import Int, both
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, body_of, constant_of, inline
+from mtiac.dialects.views import Source, View
+from mtiac.passes.convert.converter import Converter, read_lane, rule
+
+
+def _with(index: Sequence[Int], axis: int, position: int | Int) -> list[Int]:
+    return [*index[:axis], Int.of(position), *index[axis + 1 :]]
+
+
+def _in_rows(source: Source, shape: Sequence[int], sizes: Sequence[Int], row_axes: Sequence[int]) -> View:
+    """`source` if it broadcasts nothing and is contiguous along one of `row_axes`; else a copy like that."""
+    if not isinstance(source, View):
+        return commands.copy(View.new(shape, source.type), source, sizes)
+    contiguous = any(source.strides[each] == 1 for each in source.varying if each in row_axes) or source.is_dense()
+    if contiguous and source.unbroadcast().shape == source.shape:
+        return source
+    return commands.copy(View.new(shape, source.element), source, sizes)
+
+
+@rule("mtia.dot")
+def _dot(converter: Converter, op: ir.Operation) -> None:
+    *batch, rows, columns = sizes = converter.sizes(op.result)
+    left, right, start, depth = *list(op.operands)[:3], Int.of(op.operands[3])
+    matrix_axes = [len(batch), len(batch) + 1]
+    a = _in_rows(converter.source(left), shape_of(left.type), [*batch, rows, depth], matrix_axes)
+    b = _in_rows(converter.source(right), shape_of(right.type), [*batch, depth, columns], matrix_axes)
+    if isinstance(a.element, ir.F64Type):
+        _dot_on_core(converter, op, a, b)
+        return
+    c = converter.source(start)
+    if constant_of(start) != 0 and not (isinstance(c, View) and c.is_dense()):
+        c = commands.copy(View.new(shape_of(start.type), element_of(start.type)), c, sizes)
+    out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type))
+    with loops(batch) as outer:
+        matrices = [x.at([*outer, 0, 0]).pick(matrix_axes) if isinstance(x, View) else x for x in (out, a, b, c)]
+        commands.command("mtia.matmul", matrices, [rows, columns, depth])
+
+
+def _dot_on_core(converter: Converter, op: ir.Operation, a: View, b: View) -> None:
+    sizes = converter.sizes(op.result)
+    out = View.new(shape_of(op.result.type), a.element)
+    converter.views[op.result] = commands.copy(out, converter.source(op.operands[2]), sizes)
+    with loop(Int.of(op.operands[3])) as step, commands.lanes(sizes, out.shape) as index:
+        *batch, row, column = index
+        terms = [a.read([*batch, row, step]), b.read([*batch, step, column]), out.read(index)]
+        out.write(index, build.value("math.fma", terms))
+
+
+@rule("mtia.fold")
+def _fold(converter: Converter, op: ir.Operation) -> None:
+    axis, outer = attribute_of(op, "axis"), converter.sizes(op.result)
+    sizes = [*outer[:axis], Int.of(op.operands[2]), *outer[axis:]]
+    whole = shape_of(op.operands[0].type)
+    source = _in_rows(converter.source(op.operands[0], for_se=True), whole, sizes, range(len(whole)))
+    shape, one_lane = shape_of(op.operands[1].type), _with(sizes, axis, 1)
+    out, seed = View.new(shape, element_of(op.result.type), source.order), converter.source(op.operands[1])
+    if isinstance(seed, View):
+        seed = (seed if seed.is_dense(source.order) else commands.copy(out, seed, one_lane)).broadcast(source.shape)
+    operands = [out.broadcast(source.shape), source, seed]
+    commands.command("mtia.reduce", operands, sizes, kind=attribute_of(op, "kind"), axis=axis)
+    converter.define(op.result, out.pick([each for each in range(len(shape)) if each != axis]))
+
+
+def _working_copies(converter: Converter, op: ir.Operation) -> list[View]:
+    return [converter.copy_of(each) for each in op.operands]
+
+
+def _combine(op: ir.Operation, work: list[View], left: list[Int], right: list[Int], into: list[Int]) -> None:
+    pairs = list(zip(work, op.operands, strict=True))
+    arguments = [read_lane(view, index, each.type) for index in (left, right) for view, each in pairs]
+    for view, combined in zip(work, inline(body_of(op), arguments), strict=True):
+        view.write(into, combined)
+
+
+@rule("tt.reduce")
+def _reduce(converter: Converter, op: ir.Operation) -> None:
+    """Folds the upper half onto the lower until one lane is left."""
+    axis, work = attribute_of(op, "axis"), _working_copies(converter, op)
+    shape = [Int(size) for size in work[0].shape]
+    size = work[0].shape[axis]
+    with loop(size.bit_length() - 1) as level:
+        half = Int(size // 2) >> level
+        most = [max(size // 2, 1) if each == axis else whole for each, whole in enumerate(work[0].shape)]
+        with commands.lanes(_with(shape, axis, half), most) as index:
+            _combine(op, work, index, _with(index, axis, index[axis] + half), index)
+    for result, view in zip(op.results, work, strict=True):
+        first = view.pick([each for each in range(len(shape)) if each != axis])
+        # A copy frees the larger buffer.
+        compact = commands.copy(View.new(first.shape, first.element), first, first.shape) if first.shape else first
+        converter.define(result, compact)
+
+
+@rule("tt.scan")
+def _scan(converter: Converter, op: ir.Operation) -> None:
+    axis, work = attribute_of(op, "axis"), _working_copies(converter, op)
+    size = work[0].shape[axis]
+    across = [1 if each == axis else whole for each, whole in enumerate(work[0].shape)]
+    with loop(size, start=1) as step, commands.lanes(across, across) as index:
+        done, here = (Int(size) - step, Int(size - 1) - step) if attribute_of(op, "reverse") else (step - 1, step)
+        _combine(op, work, _with(index, axis, done), _with(index, axis, here), _with(index, axis, here))
+    converter.views.update(zip(op.results, work, strict=True))
+
+
+@rule("tt.histogram")
+def _histogram(converter: Converter, op: ir.Operation) -> None:
+    i32, (bins,) = build.integer(32), shape_of(op.result.type)
+    counts = converter.views[op.result] = commands.copy(View.new([bins], i32), build.constant(0, i32), [bins])
+    with loops(shape_of(op.operands[0].type)) as index:
+        lanes = converter.lane_builder()
+        number = Int.of(lanes.at(op.operands[0], index))
+        with when(both(lanes.at(op.operands[1], index), both(number >= 0, number < bins))):
+            counts.write([number], (Int.of(counts.read([number])) + 1).cast(i32))

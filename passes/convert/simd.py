@@ -1,0 +1,50 @@
+"""Building SE work from views, in layouts that the SE can read."""
+
+from collections.abc import Sequence
+
+from mtiac.dialects import commands
+from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.control import when
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import users
+from mtiac.dialects.views import Source, View
+from mtiac.passes.analysis.boxes import Box, extents
+
+
+def relayout(view: View, sizes: Sequence[Int], order: Sequence[int] | None = None) -> View:
+    """A copy that is dense in `order`. What `view` broadcasts is copied once."""
+    distinct = view.unbroadcast()
+    out = View.new(distinct.shape, view.element, order)
+    return commands.copy(out, distinct, commands.distinct_sizes(distinct, sizes)).broadcast(view.shape)
+
+
+def se_result(function: str, type_: ir.Type, sources: Sequence[Source], sizes: Sequence[Int]) -> View:
+    """One SE function into a new buffer, which takes the layout of its largest source."""
+    views = [each for each in sources if isinstance(each, View)]
+    largest = max(views, key=lambda each: len(each.varying), default=None)
+    out = View.new(shape_of(type_), element_of(type_), None if largest is None else largest.order)
+    return commands.se(function, out, [readable_with(out, each, sizes) for each in sources], sizes)
+
+
+def readable_with(out: View, source: Source, sizes: Sequence[Int]) -> Source:
+    """Along the result's rows, a source must be contiguous or broadcast."""
+    strided = isinstance(source, View) and out.varying and source.strides[out.varying[-1]] > 1
+    return relayout(source, sizes, out.order) if isinstance(source, View) and strided else source
+
+
+def sole_narrowing(op: ir.Operation) -> ir.Operation | None:
+    """The conversion from FP32 that is all that uses a result, which the SE can then do on the way out."""
+    first, *others = users(op.result)
+    narrows = first.name == "arith.truncf" and isinstance(element_of(op.result.type), ir.F32Type)
+    return first if narrows and not others else None
+
+
+def fill_outside(view: View, inside: Box, wanted: Box, value: ir.Value) -> None:
+    """Fills the lanes of `wanted` that are not `inside`, which lies within it."""
+    kept, sizes = extents(inside, view.shape), extents(wanted, view.shape)
+    for axis in dict.fromkeys(axis for axis, count in inside if (axis, count) not in wanted):
+        sizes[axis] -= kept[axis]
+        with when(sizes[axis] > 0):
+            commands.copy(view.at([kept[axis] if each == axis else 0 for each in range(len(sizes))]), value, sizes)
+        sizes[axis] = kept[axis]

@@ -1,0 +1,68 @@
+from dataclasses import dataclass
+
+from mtiac.dialects import commands
+from mtiac.dialects.diagnostics import error_at
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import before, blocks_of, body_of, erase_with_poison, is_tensor, ops_in, replace, walk
+from mtiac.dialects.views import View
+from mtiac.passes.analysis.demand import Demand
+from mtiac.passes.analysis.lanes import is_formula
+from mtiac.passes.analysis.units import is_table_function, se_form
+from mtiac.passes.base import Pass
+from mtiac.passes.convert import accesses, control_flow, division, messages, reductions  # noqa: F401 - their rules
+from mtiac.passes.convert.converter import RULES, Converter
+from mtiac.passes.convert.elementwise import convert_formula
+
+
+@dataclass(frozen=True)
+class ConvertTtToMtia(Pass):
+    """Gives every tensor a buffer and every operation a unit, working only on the lanes that matter.
+
+    Before:
+        %x = mtia.load %base + range * 4, prefix(%n), zeros : tensor<1024xf32>
+        %y = math.exp %x
+        mtia.store %out + range * 4, %y, prefix(%n)
+    After:
+        mtia.dma_in %x, %base, %n, 4
+        mtia.unary %y, %x, %n {function = "exp"}
+        mtia.dma_out %y, %out, %n, 4
+
+    What no unit can do becomes an `mtia.lanes` loop. Tensors that `scf` operations carried are left as poison for
+    `canonicalize` to drop.
+    """
+
+    effective_shapes: bool = True
+
+    def run(self, function: ir.Operation) -> None:
+        converted: list[ir.Operation] = []
+        _convert_block(Converter(Demand(function, whole=not self.effective_shapes)), body_of(function), converted)
+        for op in reversed(converted):
+            erase_with_poison(op)
+        for op in walk(function):
+            if is_table_function(op):
+                _look_up_scalar(op)
+
+
+def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Operation]) -> None:
+    for op in ops_in(block):
+        is_control = op.name.startswith("scf.")
+        on_tensors = any(map(is_tensor, (*op.operands, *op.results)))
+        if not (is_control or on_tensors or op.name in ("tt.print", "tt.assert", "mtia.program")):
+            continue
+        if is_control or not converter.demand.is_dead(op):
+            rule = RULES.get(op.name) or (convert_formula if is_formula(op) else None)
+            if rule is None:
+                raise error_at(op, f"{op.name} cannot be compiled for MTIA", "write it with other operations")
+            with before(op):
+                rule(converter, op)
+        for inner in blocks_of(op) if is_control else ():
+            _convert_block(converter, inner, converted)
+        converted += [] if is_control else [op]
+
+
+def _look_up_scalar(op: ir.Operation) -> None:
+    """Even for a scalar, the tables are in the SE."""
+    function, operands = se_form(op) or ("", [])
+    with before(op):
+        result = commands.se(function, View.new([], op.result.type), operands, []).read([])
+    replace(op, [result])

@@ -1,0 +1,134 @@
+from dataclasses import dataclass
+
+from mtiac.dialects import build, commands, mtia
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, users, walk
+from mtiac.dialects.views import Source, View
+from mtiac.passes.base import Pass
+from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
+from mtiac.target.registers import AMOUNT, DEFINITION, FORM, Control, Element, Register, Space
+
+_SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back": Space.BACK}
+# A fill copies bits, so the SE's own type of that size will do. Eight bytes are two equal halves.
+_FILL_ELEMENTS = {1: Element.INT8, 2: Element.FP16, 4: Element.FP32, 8: Element.FP32}
+
+Registers = dict[Register, Int]
+
+
+@dataclass(frozen=True)
+class EncodeCommands(Pass):
+    """Spells commands and circular-buffer operations as writes to the Command Processor's registers.
+
+    Commands in the innermost loops get a context each, so that few of their registers change between issues.
+
+    Before:
+        mtia.unary %y, %x, 1, %n {function = "exp"}
+    After:
+        mtia.set ... {context = 0, register = "OUT_AT"}; ...; mtia.set %n {context = 0, register = "SIZE0"}
+        mtia.issue {command = "se.exp", context = 0}
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        contexts: list[list[Registers]] = [[] for _ in range(self.machine.commands.contexts)]
+        for op in sorted(walk(function, *mtia.COMMAND_OPS), key=loop_depth, reverse=True):
+            with before(op):
+                name, registers = _encode(op)
+                context = min(range(len(contexts)), key=lambda each: _rewrites(registers, contexts[each]))
+                contexts[context].append(registers)
+                for register, value in registers.items():
+                    build.create("mtia.set", [value.value], context=context, register=register.name)
+                build.create("mtia.issue", command=name, context=context)
+            op.erase()
+        for op in walk(function, "mtia.define_cb", "mtia.push", "mtia.pop", "mtia.drain"):
+            control, word = _control(op)
+            with before(op):
+                build.create("mtia.write_control", [Int(word).value], register=control.name)
+            op.erase()
+        for op in walk(function, "mtia.view", "mtia.spill", *_SPACES)[::-1]:
+            if not users(op.result):
+                op.erase()
+
+
+def _rewrites(registers: Registers, sharers: list[Registers]) -> int:
+    """How many more register writes an iteration takes if this command joins those of a context."""
+    total = 0
+    for register, value in registers.items():
+        theirs = [each[register] for each in sharers if register in each]
+        if theirs and value != theirs[-1]:
+            total += 1 + (len(set(theirs)) == 1)
+    return total
+
+
+def _control(op: ir.Operation) -> tuple[Control, int]:
+    if op.name == "mtia.drain":
+        return Control.DRAIN, 1 << Unit[attribute_of(op, "unit").upper()]
+    cb = attribute_of(op, "cb")
+    if op.name == "mtia.define_cb":
+        size = attribute_of(op, "slots") * attribute_of(op, "slot_bytes")
+        return Control.CB_DEFINE, DEFINITION.pack(cb=cb, bytes=size, offset=attribute_of(op, "offset"))
+    control = Control.CB_PUSH if op.name == "mtia.push" else Control.CB_POP
+    return control, AMOUNT.pack(cb=cb, bytes=attribute_of(op, "bytes"))
+
+
+def _encode(op: ir.Operation) -> tuple[str, Registers]:
+    sources, numbers = commands.operands_of(op)
+    if op.name in mtia.DMA_OPS:
+        return _encode_dma(op, sources[0], numbers)
+    registers = dict(zip(SIZES, [numbers[1], numbers[0], *numbers[2:]], strict=False))
+    element = None
+    if op.name == "mtia.matmul":
+        name, registers[Register.BANK] = "dpe.matmul", Int(0)
+    elif op.name == "mtia.copy":
+        name = "mlu.transpose" if _is_transposed(sources[1]) else "mlu.copy"
+    elif op.name == "mtia.reduce":
+        name = f"se.{attribute_of(op, 'kind')}_{'rows' if attribute_of(op, 'axis') else 'columns'}"
+    else:
+        name = f"se.{attribute_of(op, 'function')}"
+    if name == "se.fill":
+        size = bytes_of(op.operands[0].type)
+        element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], numbers[1] * (size // _FILL_ELEMENTS[size].bytes)
+    for operand, source in zip(COMMANDS[name].operands, sources, strict=True):
+        if isinstance(source, View):
+            turned = name in ("dpe.matmul", "mlu.transpose") and _is_transposed(source)
+            repeats = op.name in mtia.SE_OPS and source.shape[1] > 1 and source.strides[1] == 0
+            flag = repeats or (turned and name == "dpe.matmul")
+            encoded = _encode_view(source, source.strides[int(turned)], flag, element)
+        else:
+            encoded = (Int(0), Int(0)) if name == "dpe.matmul" else _encode_immediate(source, element)
+        registers.update(zip(OPERAND_REGISTERS[operand], encoded, strict=True))
+    return name, registers
+
+
+def _is_transposed(matrix: Source) -> bool:
+    return isinstance(matrix, View) and matrix.shape[1] > 1 and matrix.strides[1] != 1
+
+
+def _encode_view(view: View, row_stride: int, flag: bool = False, element: Element | None = None) -> tuple[Int, Int]:
+    place = view.buffer.owner.operation
+    form = FORM.pack(
+        cb=attribute_of(place, "cb", 0),
+        space=_SPACES[place.name],
+        element=commands.element_code(view.element) if element is None else element,
+        flag=flag,
+        pitch=row_stride * view.element_bytes,
+    )
+    return view.offset + attribute_of(place, "offset", 0), Int(form)
+
+
+def _encode_immediate(scalar: ir.Value, element: Element | None) -> tuple[Int, Int]:
+    code = commands.element_code(scalar.type) if element is None else element
+    return commands.bits(scalar) & (2 ** (8 * code.bytes) - 1), Int(FORM.pack(space=Space.IMMEDIATE, element=code))
+
+
+def _encode_dma(op: ir.Operation, local: Source, numbers: list[Int]) -> tuple[str, Registers]:
+    assert isinstance(local, View)
+    name, rank = op.name.replace("mtia.dma_", "dma."), len(local.shape)
+    missing = len(SIZES) - rank
+    # The registers count dimensions from the innermost.
+    sizes, strides = numbers[rank:0:-1] + [Int(1)] * missing, numbers[:rank:-1] + [Int(0)] * missing
+    _, row_stride, *outer = local.strides[::-1] + (0,) * missing
+    registers = dict(zip(OPERAND_REGISTERS[COMMANDS[name].operands[0]], _encode_view(local, row_stride), strict=True))
+    registers |= {Register.ADDRESS: numbers[0], **dict(zip(SIZES + STRIDES, sizes + strides, strict=True))}
+    pitches = (Int(stride * local.element_bytes) for stride in outer)
+    return name, registers | dict(zip((Register.PITCH2, Register.PITCH3), pitches, strict=True))

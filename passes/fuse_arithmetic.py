@@ -1,0 +1,55 @@
+from dataclasses import dataclass
+
+from mtiac.dialects import build
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import before, constant_of, is_tensor, producer, recreate, replace, users, walk
+from mtiac.passes.analysis.layout import is_uniform
+from mtiac.passes.base import Pass
+
+
+@dataclass(frozen=True)
+class FuseArithmetic(Pass):
+    """Adds inside the product that comes before, as GPUs do: one command instead of two.
+
+    Before:
+        %acc = arith.addf %acc, (tt.dot %a, %b, zeros)
+        %y = arith.addf (arith.mulf %x, %w), %bias
+    After:
+        %acc = tt.dot %a, %b, %acc
+        %y = math.fma %x, %w, %bias
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        for op in walk(function, "arith.addf", "arith.addi", "arith.subf"):
+            if is_tensor(op.result):
+                with before(op):
+                    fused = _subtract(op) if op.name == "arith.subf" else _add(op)
+                if fused is not None:
+                    replace(op, [fused])
+
+
+def _only_feeds(value: ir.Value, name: str, user: ir.Operation) -> ir.Operation | None:
+    op = producer(value, name)
+    return op if op is not None and op.block == user.block and len(users(value)) == 1 else None
+
+
+def _add(op: ir.Operation) -> ir.Value | None:
+    pairs = (tuple(op.operands), tuple(op.operands)[::-1])
+    for product, addend in pairs:
+        dot = _only_feeds(product, "tt.dot", op)
+        # A row or a scalar is cheaper to add afterwards than to spread over the accumulators first.
+        spread = producer(addend, "tt.broadcast") is not None or is_uniform(addend)
+        if dot is not None and constant_of(dot.operands[2]) == 0 and not spread:
+            return recreate(dot, [dot.operands[0], dot.operands[1], addend], [op.result.type]).result
+    for product, addend in pairs:
+        if (multiply := _only_feeds(product, "arith.mulf", op)) is not None:
+            return build.value("math.fma", [*multiply.operands, addend])
+    return None
+
+
+def _subtract(op: ir.Operation) -> ir.Value | None:
+    """a * b - c = fma(a, b, -c), which pays when c has fewer lanes to negate."""
+    multiply, subtrahend = _only_feeds(op.operands[0], "arith.mulf", op), op.operands[1]
+    if multiply is None or not (is_uniform(subtrahend) or producer(subtrahend, "tt.broadcast")):
+        return None
+    return build.value("math.fma", [*multiply.operands, build.value("arith.negf", [subtrahend])])

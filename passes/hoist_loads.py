@@ -1,0 +1,34 @@
+import math
+from dataclasses import dataclass
+
+from mtiac.dialects.build import shape_of
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import body_of, bytes_of, is_available, ops_in, walk
+from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
+from mtiac.passes.base import Pass
+from mtiac.passes.loop_over_programs import is_program_loop
+
+# Hoisted blocks stay in local memory throughout, where they compete with the depth of the circular buffers.
+SHARE_OF_LOCAL_MEMORY = 1 / 4
+
+
+@dataclass(frozen=True)
+class HoistLoads(Pass):
+    """Loads once what all of a PE's programs load alike, if the kernel never writes it.
+
+    Before:
+        scf.for ... { %gain = mtia.load %invariant, ...; ... } {programs}
+    After:
+        %gain = mtia.load %invariant, ...
+        scf.for ... { ... } {programs}
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        written, room = written_groups(function), self.machine.local.bytes * SHARE_OF_LOCAL_MEMORY
+        for programs in filter(is_program_loop, walk(function, "scf.for")):
+            for op in ops_in(body_of(programs)):
+                if reads_constant_memory(op, written) and all(is_available(each, programs) for each in op.operands):
+                    size = math.prod(shape_of(op.result.type)) * bytes_of(op.result.type)
+                    if size <= room:
+                        room -= size
+                        op.move_before(programs)

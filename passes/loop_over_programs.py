@@ -1,0 +1,92 @@
+from dataclasses import dataclass, field
+
+from mtiac.dialects import build
+from mtiac.dialects.control import loop, when
+from mtiac.dialects.ints import Int, choose
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import (
+    LOOPS,
+    attribute_of,
+    before,
+    body_of,
+    closure,
+    controls,
+    depends_on,
+    ops_in,
+    producer,
+    replace,
+    walk,
+)
+from mtiac.passes.base import Pass
+from mtiac.passes.options import PID_MAPPINGS
+
+
+@dataclass(frozen=True)
+class LoopOverPrograms(Pass):
+    """Wraps the kernel in the loop that runs one PE's share of the programs, in ascending order.
+
+    Before:
+        %id = tt.get_program_id {axis = 0}; ...
+    After:
+        scf.if %count > 0 { scf.for %turn = 0 to %count { %id = (%turn * %pes + %pe) % %grid_x; ... } {programs} }
+
+    `linear` gives each PE one run of programs, `round_robin` deals them in turn, and `zigzag` deals every other round
+    backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise.
+    """
+
+    mapping: str = field(default="auto", metadata={"choices": PID_MAPPINGS})
+
+    def run(self, function: ir.Operation) -> None:
+        mapping = self.mapping if self.mapping != "auto" else "zigzag" if _is_uneven(function) else "round_robin"
+        *kernel, end = ops_in(body_of(function))
+        with ir.InsertionPoint(end), function.location:
+            grid = [launch_value(f"grid_{axis}") for axis in "xyz"]
+            deal = _Deal(mapping, grid[0] * grid[1] * grid[2])
+            with when(deal.count > 0), loop(deal.count) as turn:
+                number = deal.program(turn)
+                ids = [number % grid[0], number // grid[0] % grid[1], number // grid[0] // grid[1]]
+                marker = build.create("mtia.program", [each.value for each in ids])
+        marker.parent.attributes["programs"] = build.attribute(mapping)
+        for op in reversed(kernel):
+            op.move_after(marker)
+        if not walk(function, "tt.print"):
+            marker.erase()
+        for op in walk(function, "tt.get_program_id", "tt.get_num_programs"):
+            with before(op):
+                wanted = (ids if op.name == "tt.get_program_id" else grid)[attribute_of(op, "axis")]
+                narrow = wanted.cast(op.result.type)
+            replace(op, [narrow])
+
+
+def launch_value(slot: str) -> Int:
+    return Int(build.value("mtia.launch_value", [], build.integer(64), slot=slot))
+
+
+def pe_id() -> Int:
+    return Int(build.value("mtia.pe_id", [], build.integer(64)))
+
+
+def is_program_loop(op: ir.Operation) -> bool:
+    return op.name == "scf.for" and "programs" in op.attributes
+
+
+class _Deal:
+    """This PE's programs: how many, and the number of each."""
+
+    def __init__(self, mapping: str, total: Int) -> None:
+        self.mapping, self.pe, self.pes = mapping, pe_id(), launch_value("pe_rows") * launch_value("pe_columns")
+        self.rounds, self.left_over = total // self.pes, total % self.pes
+        self.count = self.rounds + choose(self._seat(self.rounds) < self.left_over, 1, 0)
+
+    def _seat(self, turn: Int) -> Int:
+        return choose((turn & 1).equals(0), self.pe, self.pes - 1 - self.pe) if self.mapping == "zigzag" else self.pe
+
+    def program(self, turn: Int) -> Int:
+        if self.mapping == "linear":
+            return self.pe * self.rounds + self.pe.min(self.left_over) + turn
+        return turn * self.pes + self._seat(turn)
+
+
+def _is_uneven(function: ir.Operation) -> bool:
+    limits = [each for op in walk(function, *LOOPS) for each in controls(op)]
+    return any(producer(each, "tt.get_program_id") for each in closure(limits, depends_on))

@@ -1,0 +1,113 @@
+"""The passes, in order. Plain strings are upstream MLIR's."""
+
+from dataclasses import replace
+
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of
+from mtiac.passes.allocate_buffers import AllocateBuffers
+from mtiac.passes.base import Step
+from mtiac.passes.bound_masks import BoundMasks
+from mtiac.passes.bound_reductions import BoundReductions
+from mtiac.passes.carry_offsets import CarryOffsets
+from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
+from mtiac.passes.convert_mtia_to_llvm import METADATA, ConvertMtiaToLlvm
+from mtiac.passes.encode_commands import EncodeCommands
+from mtiac.passes.fuse_arithmetic import FuseArithmetic
+from mtiac.passes.fuse_lanes import FuseLanes
+from mtiac.passes.hoist_loads import HoistLoads
+from mtiac.passes.hoist_registers import HoistRegisters
+from mtiac.passes.legalize_arithmetic import LegalizeArithmetic
+from mtiac.passes.loop_over_programs import LoopOverPrograms
+from mtiac.passes.lower_pointers import LowerPointers
+from mtiac.passes.options import Options
+from mtiac.passes.order_accesses import OrderAccesses
+from mtiac.passes.remove_dead_buffers import RemoveDeadBuffers
+from mtiac.passes.reuse_buffers import ReuseBuffers
+from mtiac.passes.schedule_dma import ScheduleDma
+from mtiac.passes.simplify_tensors import SimplifyTensors
+from mtiac.passes.spill_buffers import SpillBuffers
+from mtiac.passes.split_cores import SplitCores
+from mtiac.passes.split_dots import SplitDots
+from mtiac.passes.synchronize_cores import SynchronizeCores
+from mtiac.passes.tile_commands import TileCommands
+from mtiac.passes.vectorize_lanes import VectorizeLanes
+from mtiac.target.machine import Machine
+from mtiac.target.metadata import Metadata
+
+CLEAN = ("canonicalize", "cse")
+HOIST = "loop-invariant-code-motion"
+
+
+def to_mtia(options: Options, machine: Machine) -> list[Step]:
+    """From the frontend's `tt` to one function of commands for each core."""
+    return _for_machine(
+        machine,
+        # Expose the structure of addresses and masks.
+        "canonicalize",
+        LowerPointers(),
+        SimplifyTensors(),
+        CarryOffsets(),
+        *CLEAN,
+        SimplifyTensors(),
+        BoundMasks(),
+        *CLEAN,
+        # Shape the arithmetic for the units.
+        options.fuse_arithmetic and FuseArithmetic(),
+        BoundReductions(),
+        SplitDots(),
+        SimplifyTensors(),
+        # One program becomes all of a PE's programs.
+        LoopOverPrograms(options.pid_mapping),
+        *CLEAN,
+        HOIST,
+        options.hoist_loads and HoistLoads(),
+        HOIST,
+        # Tensors become buffers, and operations commands.
+        ConvertTtToMtia(options.effective_shapes),
+        *CLEAN,
+        options.fuse_loops and FuseLanes(),
+        RemoveDeadBuffers(),
+        *CLEAN,
+        # Decide what overlaps, and where everything lives.
+        OrderAccesses(synchronous=not options.pipeline),
+        options.pipeline and options.use_dual_core and ScheduleDma(),
+        options.reuse_buffers and ReuseBuffers(),
+        SpillBuffers(),
+        AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
+        TileCommands(),
+        SplitCores(),
+        *CLEAN,
+    )
+
+
+def to_llvm(options: Options, machine: Machine) -> list[Step]:
+    return _for_machine(
+        machine,
+        SynchronizeCores(),
+        EncodeCommands(),
+        LegalizeArithmetic(),
+        *CLEAN,
+        VectorizeLanes(),
+        *CLEAN,
+        HOIST,
+        options.hoist_registers and HoistRegisters(),
+        ConvertMtiaToLlvm(),
+        "convert-scf-to-cf",
+        "convert-to-llvm",
+        "reconcile-unrealized-casts",
+        "ensure-debug-info-scope-on-llvm-func",
+    )
+
+
+def metadata_of(module: ir.Module) -> Metadata:
+    """What a launch needs, from a module that has been through `to_llvm`."""
+    return Metadata.from_json(attribute_of(module.operation, METADATA))
+
+
+def _for_machine(machine: Machine, *steps: Step | bool) -> list[Step]:
+    """A step that is switched off stands as False."""
+    return [
+        each if isinstance(each, str) else replace(each, machine=machine)
+        for each in steps
+        if not isinstance(each, bool)
+    ]

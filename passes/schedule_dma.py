@@ -1,0 +1,93 @@
+from dataclasses import dataclass
+
+from mtiac.dialects import build, mtia
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, closure, loop_depth, walk
+from mtiac.dialects.views import accesses_of, holders_of, is_memory, read_buffers, written_buffer
+from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
+from mtiac.passes.analysis.slices import backward_slice, core_slices, use_one_core
+from mtiac.passes.base import Pass
+from mtiac.passes.loop_over_programs import is_program_loop
+from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+
+
+@dataclass(frozen=True)
+class ScheduleDma(Pass):
+    """Moves the first stage of the software pipeline to the scalar core, which then runs ahead by itself.
+
+    That stage is every load that needs nothing from the vector core, and every matrix product of such loads alone. It
+    gets as many iterations and programs ahead as the circular buffers between the cores have slots, under any control
+    flow and with no prologue or epilogue.
+
+    Before:
+        scf.for { mtia.dma_in %k; mtia.matmul %s, %q, %k, 0; mtia.unary %p, %s }
+    After:
+        scf.for { mtia.dma_in %k {core = 0}; mtia.matmul %s, %q, %k, 0 {core = 0}; mtia.unary %p, %s }
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        stage = _FirstStage(function)
+        while late := stage.assign():
+            stage.inputs = {buffer: inputs for buffer, inputs in stage.inputs.items() if buffer not in late}
+
+
+class _FirstStage:
+    def __init__(self, function: ir.Operation) -> None:
+        self.function, self.written = function, written_groups(function)
+        self.accesses = walk(function, *READS, *WRITES, "tt.barrier")
+        self.writers: dict[ir.Value, list[ir.Operation]] = {}
+        guards: list[ir.Operation] = []
+        for op in walk(function):
+            if "guards_dma" in op.attributes:
+                guards.append(op)
+            elif (buffer := written_buffer(op)) is not None:
+                self.writers.setdefault(buffer, []).extend([*guards, op])
+            guards = [] if op.name in mtia.DMA_OPS else guards
+        # The buffers that the scalar core could fill, each with the buffers it would need for that.
+        self.inputs = {each: inputs for each in self.writers if (inputs := self._inputs_of(each)) is not None}
+
+    def _inputs_of(self, buffer: ir.Value) -> set[ir.Value] | None:
+        if "carried" in buffer.owner.attributes:
+            return None
+        needed = backward_slice(self.writers[buffer])
+        if not all(map(self._may_run_ahead, needed)):
+            return None
+        return {each for op in needed for each in read_buffers(op)} - {buffer}
+
+    def _may_run_ahead(self, op: ir.Operation) -> bool:
+        if op.name in ("mtia.write", "mtia.lanes", *mtia.ATOMIC_OPS):
+            return False
+        if op.name not in READS or reads_constant_memory(op, self.written):
+            return True
+        # Both cores may repeat a scalar load, so they have to see the same value.
+        if op.name == "mtia.load" or any(map(is_fence, self.accesses)):
+            return False
+        loops = [each for each in ancestors(op) if each.name in LOOPS and not is_program_loop(each)]
+        same_loop = walk(loops[-1], *WRITES) if loops else []
+        return not conflict(op, self.accesses[: self.accesses.index(op)] + same_loop)
+
+    def _is_wanted(self, buffer: ir.Value) -> bool:
+        return loop_depth(buffer.owner.operation) > 0 and any(
+            op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3]))
+            for op in self.writers[buffer]
+        )
+
+    def assign(self) -> set[ir.Value]:
+        """Marks the stage. Gives the buffers that must leave it, because they use one that was already handed over."""
+        ahead: set[ir.Value] = set()
+        for wanted in filter(self._is_wanted, self.inputs):
+            needed = closure([wanted], lambda buffer: self.inputs.get(buffer, ()))
+            ahead.update(needed if all(each in self.inputs for each in needed) else ())
+        use_one_core(self.function)
+        for op in (op for buffer in ahead for op in self.writers[buffer]):
+            op.attributes["core"] = build.attribute(SCALAR_CORE)
+        behind, late = core_slices(self.function)[VECTOR_CORE], set()
+        for buffer in ahead:
+            block = buffer.owner.operation.block
+            taken = {ancestor_in(block, op) for op in accesses_of(buffer) if op in behind}
+            holders = holders_of(buffer)
+            afterwards = next((holders[first:] for first, each in enumerate(holders) if each in taken), [])
+            for user in (each for each in ahead if buffer in self.inputs[each] | {each}):
+                uses = backward_slice(self.writers[user]).intersection(accesses_of(buffer))
+                late |= {user} if any(ancestor_in(block, op) in afterwards for op in uses) else set()
+        return late

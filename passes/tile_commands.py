@@ -1,0 +1,162 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mtiac.dialects import commands, mtia
+from mtiac.dialects.build import shape_of
+from mtiac.dialects.control import loop, loops
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, before, walk
+from mtiac.dialects.views import Source, View
+from mtiac.passes.base import Pass
+from mtiac.target.commands import SIZES
+
+
+@dataclass(frozen=True)
+class TileCommands(Pass):
+    """Cuts commands to what the units take: matrices for the SE and the MLU, the RE's banks, four dimensions of DMA.
+
+    Before:
+        mtia.matmul %c, %a, %b, %c, 128, 256, 64
+        mtia.unary %y, %x, 4, 8, 16
+    After:
+        scf.for %row = 0 to 128 step 32 { mtia.matmul %c[%row], %a[%row], %b, %c[%row], 32, 256, 64 }
+        mtia.unary %y, %x, 1, 512
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        for op in walk(function, *mtia.COMMAND_OPS):
+            sources, numbers = commands.operands_of(op)
+            with before(op):
+                if op.name == "mtia.matmul":
+                    self._tile_matmul(op, sources, numbers)
+                elif op.name == "mtia.reduce":
+                    self._tile_reduction(op, sources, numbers)
+                else:
+                    (_tile_dma if op.name in mtia.DMA_OPS else _tile_elementwise)(op, sources, numbers)
+            op.erase()
+
+    def _tile_matmul(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
+        tile, banks = self.machine.dpe.tile, self.machine.re.banks
+        (rows, columns), depth = shape_of(op.operands[0].type), shape_of(op.operands[1].type)[1]
+        # Whole rows of the result where possible: the CP then sees that the commands are independent.
+        width = min(columns, banks * tile)
+        height = min(rows, banks // -(-width // tile) * tile)
+        with _strips(sizes[0], rows, height) as (row, m), _strips(sizes[1], columns, width) as (column, n):
+            result = ([row, column], [height, width])
+            parts = (result, ([row, 0], [height, depth]), ([0, column], [depth, width]), result)
+            tiles = [x.at(*part) if isinstance(x, View) else x for x, part in zip(sources, parts, strict=True)]
+            commands.like(op, tiles, [m, n, sizes[2]])
+
+    def _tile_reduction(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
+        axis, most_rows = attribute_of(op, "axis"), self.machine.se.max_rows
+        dimensions = _dimensions(sources, sizes)
+        reduced = dimensions.pop(axis)
+        others = _merged(dimensions, by=1)
+        along_rows = reduced.strides[1] == 1 or reduced.most == 1 or not others
+        kept = others.pop() if others else _unit(sources)
+        with _matrices(sources, others, *((kept, reduced) if along_rows else (reduced, kept))) as matrices:
+            rows = kept if along_rows else reduced
+            if not along_rows and rows.most > most_rows:  # each strip is seeded with the result so far
+                commands.like(op, _rows(matrices, Int(0), most_rows), [rows.size.min(most_rows), kept.size], axis=0)
+                with loop(rows.size, most_rows, start=most_rows) as row:
+                    strip = _rows([*matrices[:2], matrices[0]], row, most_rows)
+                    commands.like(op, strip, [(rows.size - row).min(most_rows), kept.size], axis=0)
+                return
+            with _strips(rows.size, rows.most, most_rows) as (row, height):
+                strip = _rows(matrices, row, min(rows.most, most_rows))
+                commands.like(op, strip, [height, (reduced if along_rows else kept).size], axis=int(along_rows))
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    size: Int
+    most: int
+    strides: tuple[int, ...]  # of each operand; zero for a scalar
+
+
+def _unit(sources: Sequence[Source]) -> _Dimension:
+    return _Dimension(Int(1), 1, (0,) * len(sources))
+
+
+def _dimensions(sources: Sequence[Source], sizes: Sequence[Int]) -> list[_Dimension]:
+    shape = next(each.shape for each in sources if isinstance(each, View))
+    return [
+        _Dimension(size, most, tuple(each.strides[axis] if isinstance(each, View) else 0 for each in sources))
+        for axis, (size, most) in enumerate(zip(sizes, shape, strict=True))
+    ]
+
+
+def _merged(dimensions: list[_Dimension], by: int = 0) -> list[_Dimension]:
+    """Outermost first in operand `by`, with neighbours joined where every operand runs straight on."""
+    merged: list[_Dimension] = []
+    # A dimension of one lane stays outermost while its size may still turn out to be zero.
+    kept = [each for each in dimensions if each.most > 1 or each.size != 1]
+    for inner in sorted(kept, key=lambda each: (each.most > 1, -each.strides[by])):
+        outer = merged[-1] if merged else None
+        if outer and inner.size == inner.most and outer.strides == tuple(x * inner.most for x in inner.strides):
+            merged[-1] = _Dimension(outer.size * inner.most, outer.most * inner.most, inner.strides)
+        else:
+            merged.append(inner)
+    return merged
+
+
+@contextmanager
+def _matrices(sources: Sequence[Source], outer: list[_Dimension], *inner: _Dimension) -> Iterator[list[Source]]:
+    """Loops over the outer dimensions, and gives each operand as a view of the inner ones."""
+    with loops([each.size for each in outer]) as index:
+        yield [
+            replace(
+                source,
+                shape=tuple(each.most for each in inner),
+                strides=tuple(each.strides[n] if each.most > 1 else 0 for each in inner),
+                offset=sum(
+                    (at * (each.strides[n] * source.element_bytes) for at, each in zip(index, outer, strict=True)),
+                    source.offset,
+                ),
+            )
+            if isinstance(source, View)
+            else source
+            for n, source in enumerate(sources)
+        ]
+
+
+@contextmanager
+def _strips(size: Int, most: int, step: int) -> Iterator[tuple[Int, Int]]:
+    """The start and length of each strip."""
+    if most <= step:
+        yield Int(0), size
+        return
+    with loop(size, step) as start:
+        yield start, Int(step) if size.known is not None and size.known % step == 0 else (size - start).min(step)
+
+
+def _rows(matrices: Sequence[Source], start: Int, count: int) -> list[Source]:
+    return [each.at([start, 0], [count, each.shape[1]]) if isinstance(each, View) else each for each in matrices]
+
+
+def _tile_elementwise(op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
+    outer = _merged(_dimensions(sources, sizes))
+    columns = outer.pop() if outer else _unit(sources)
+    out_stride, *strides = columns.strides
+    across = next((each for each in outer if each.strides[1] == 1 and each.most > 1), None)
+    if op.name == "mtia.copy" and out_stride == 1 and strides != [1] and across is not None:
+        rows = across  # a transpose
+        outer.remove(across)
+    elif columns.most > 1 and (out_stride != 1 or (strides != [1] if op.name == "mtia.copy" else max(strides) > 1)):
+        rows, columns = columns, _unit(sources)  # only rows can have gaps between them
+    else:
+        rows = outer.pop() if outer else _unit(sources)
+    with _matrices(sources, outer, rows, columns) as matrices:
+        commands.like(op, matrices, [rows.size, columns.size])
+
+
+def _tile_dma(op: ir.Operation, sources: list[Source], numbers: list[Int]) -> None:
+    (local,), rank = sources, len(numbers) // 2
+    assert isinstance(local, View)
+    sizes, strides, extra = numbers[1 : rank + 1], numbers[rank + 1 :], max(rank - len(SIZES), 0)
+    with loops(sizes[:extra]) as index:
+        address = sum(map(Int.__mul__, index, strides), numbers[0])
+        block = local.at([*index, *[0] * (rank - extra)]).pick(range(extra, rank))
+        commands.like(op, [block], [address, *sizes[extra:], *strides[extra:]])

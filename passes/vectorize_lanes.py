@@ -1,0 +1,142 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtiac.dialects import build
+from mtiac.dialects.control import loop, loops
+from mtiac.dialects.ints import Int
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, before, body_of, bytes_of, constant_of, inline, ops_in, recreate, walk
+from mtiac.passes.base import Pass
+
+# Registers to a group. Short bodies have few values alive, so they can afford the largest groups.
+GROUP, SHORT_BODY_GROUP, SHORT_BODY = 4, 8, 6
+# The last dimension is the contiguous one, and so the best to vectorise unless it is shorter than this.
+SHORTEST_ROW = 8
+FEWEST_LANES = 4
+
+
+@dataclass(frozen=True)
+class VectorizeLanes(Pass):
+    """Turns `mtia.lanes` into loops over vectors. Values that all lanes share, and addresses that step, stay scalars.
+
+    Before:
+        mtia.lanes %n { ^bb(%i): mtia.store %y + %i * 4, arith.muli (mtia.load %x + %i * 4), %k }
+    After:
+        scf.for %i = 0 to %n step 128 {
+            %v = mtia.vector_load %x + %i * 4, min(%n - %i, 128) {stride = 4} : vector<128xi32>
+            mtia.vector_store %y + %i * 4, arith.muli %v, broadcast(%k) {stride = 4}
+        }
+
+    A body with atomics, commands or control flow becomes a scalar loop.
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        for op in walk(function, "mtia.lanes"):
+            shape, sizes, body = attribute_of(op, "shape"), [Int.of(each) for each in op.operands], body_of(op)
+            with before(op):
+                if max(shape, default=1) >= FEWEST_LANES and all(map(_can_widen, ops_in(body)[:-1])):
+                    self._vectorize(body, shape, sizes)
+                else:
+                    with loops(sizes) as index:
+                        inline(body, [each.value for each in index])
+            op.erase()
+
+    def _vectorize(self, body: ir.Block, shape: tuple[int, ...], sizes: list[Int]) -> None:
+        axis = len(shape) - 1 if shape[-1] >= SHORTEST_ROW else shape.index(max(shape))
+        steps = _steps(body, axis)
+        vectors = [op for op in ops_in(body)[:-1] if _needs_vectors(op, steps)]
+        widest = max((_vector_bytes(op, steps) for op in vectors), default=1)
+        group = SHORT_BODY_GROUP if len(vectors) <= SHORT_BODY else GROUP
+        width = min(shape[axis], group * self.machine.vector.register_bytes // widest)
+        with loops(sizes[:axis] + sizes[axis + 1 :]) as outer, loop(sizes[axis], width) as start:
+            whole = sizes[axis].known is not None and sizes[axis].known % width == 0
+            widener = _Widener(steps, width, Int(width) if whole else (sizes[axis] - start).min(width))
+            index = [*outer[:axis], start, *outer[axis:]]
+            widener.first.update(zip(body.arguments, (each.value for each in index), strict=True))
+            for op in ops_in(body)[:-1]:
+                with op.location:
+                    widener.emit(op)
+
+
+def _can_widen(op: ir.Operation) -> bool:
+    plain_access = op.name in ("mtia.load", "mtia.store") and "volatile" not in op.attributes
+    return plain_access or op.name.startswith(("arith.", "math."))
+
+
+# How much a value grows from lane to lane, modulo its width. None: irregularly. Absent: not at all.
+Steps = dict[ir.Value, int | None]
+
+
+def _steps(body: ir.Block, axis: int) -> Steps:
+    steps: Steps = {body.arguments[axis]: 1}
+    for op in ops_in(body):
+        if any(each in steps for each in op.operands):
+            steps.update(dict.fromkeys(op.results, _step(op, [steps.get(each, 0) for each in op.operands])))
+    return steps
+
+
+def _step(op: ir.Operation, of_operands: list[int | None]) -> int | None:
+    first, last = of_operands[0], of_operands[-1]
+    if first is None or last is None:
+        return None
+    if op.name == "arith.muli" and (factor := constant_of(op.operands[1])) is not None:
+        return int(first * factor)
+    return {"arith.addi": first + last, "arith.subi": first - last, "arith.trunci": first}.get(op.name)
+
+
+def _needs_vectors(op: ir.Operation, steps: Steps) -> bool:
+    return any(each in steps for each in op.operands) and all(steps[each] is None for each in op.results)
+
+
+def _is_strided(op: ir.Operation, steps: Steps) -> bool:
+    return op.name.startswith("mtia.") and steps.get(op.operands[0], 0) is not None
+
+
+def _vector_bytes(op: ir.Operation, steps: Steps) -> int:
+    return max(bytes_of(each.type) for each in [*op.operands, *op.results][_is_strided(op, steps) :])
+
+
+class _Widener:
+    def __init__(self, steps: Steps, width: int, count: Int) -> None:
+        self.steps, self.width, self.count = steps, width, count.value
+        self.first: dict[ir.Value, ir.Value] = {}  # the first lane of each value that is kept as a scalar
+        self.vectors: dict[ir.Value, ir.Value] = {}
+
+    def emit(self, op: ir.Operation) -> None:
+        if not _needs_vectors(op, self.steps):
+            scalar = recreate(op, [self.first.get(x, x) for x in op.operands], [each.type for each in op.results])
+            self.first.update(zip(op.results, scalar.results, strict=True))
+        elif op.name.startswith("mtia."):
+            self._access(op)
+        else:
+            wide = recreate(op, list(map(self._vector, op.operands)), [self._type(each) for each in op.results])
+            self.vectors.update(zip(op.results, wide.results, strict=True))
+
+    def _access(self, op: ir.Operation) -> None:
+        address, *rest = op.operands
+        strided = _is_strided(op, self.steps)
+        stride = {"stride": self.steps.get(address, 0)} if strided else {}
+        where = self.first.get(address, address) if strided else self._vector(address)
+        if op.name == "mtia.store":
+            build.create("mtia.vector_store", [where, *map(self._vector, rest), self.count], **stride)
+            return
+        mask, other = map(self._vector, rest)
+        loaded = build.value("mtia.vector_load", [where, mask, self.count], other.type, **stride)
+        self.vectors[op.result] = build.value("arith.select", [mask, loaded, other])
+
+    def _type(self, value: ir.Value) -> ir.Type:
+        return ir.VectorType.get([self.width], value.type)
+
+    def _vector(self, value: ir.Value) -> ir.Value:
+        if value not in self.vectors:
+            type_ = self._type(value)
+            lanes = build.value("vector.broadcast", [self.first.get(value, value)], type_)
+            if step := self.steps.get(value):
+                numbers = ir.DenseElementsAttr.get(np.arange(self.width, dtype=np.int64), signless=True)
+                index = build.value("arith.constant", [], numbers.type, value=numbers)
+                index = index if index.type == type_ else build.value("arith.trunci", [index], type_)
+                rise = build.value("arith.muli", [index, build.constant(step, type_)])
+                lanes = build.value("arith.addi", [lanes, rise])
+            self.vectors[value] = lanes
+        return self.vectors[value]
