@@ -118,7 +118,7 @@ class Command(Access):
             self.retire()
         if self.on_done:
             wake_all(self.on_done)
-        if window.held:
+        if window.held and window.outstanding < window.depth:  # a core woken above may have filled it again
             window.admit_held(clock.now)
 
     def retire(self) -> None:
@@ -137,11 +137,11 @@ class Window:
         self.outstanding = 0
         self.held: Command | None = None  # issued into a full window, which blocks the core
         self.finished = 0.0  # when the last one did
-        self.resume, self._depth = resume, depth
+        self.resume, self.depth = resume, depth
 
     def issue(self, command: Command) -> bool:
         """Returns whether the core is blocked."""
-        if self.outstanding == self._depth:
+        if self.outstanding == self.depth:
             self.held = command
             return True
         self.outstanding += 1

@@ -15,7 +15,7 @@ from mtiac.sim.bandwidth import Channel, Leftovers
 from mtiac.sim.clock import Clock
 from mtiac.sim.interface import Settings
 from mtiac.sim.trace import Trace
-from mtiac.target.registers import Element
+from mtiac.target.registers import Control, Element
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 SIDE = 32
@@ -58,6 +58,8 @@ def pipelines(draw):
         first.load(back(0), X + block * BLOCK, BLOCK, per_pe=blocks * BLOCK)
         first.push(0, BLOCK)
         for cb, (kind, code) in enumerate(zip(kinds, middle, strict=True)):
+            if draw(st.booleans()):
+                code.wait_cb(Control.CB_FRONT, cb, BLOCK)
             effect = emit_stage(code, kind, cb, cb + 1)
             code.pop(cb, BLOCK)
             code.push(cb + 1, BLOCK)

@@ -4,7 +4,7 @@ import pytest
 from tiny import ABSENT, Code, X, banks, launch, machine, number, scratch, zeros
 
 from mtiac.target.machine import default_machine
-from mtiac.target.registers import Element
+from mtiac.target.registers import Control, Element
 
 START = 500
 FP16, INT8, INT32 = Element.FP16, Element.INT8, Element.INT32
@@ -205,3 +205,16 @@ def test_a_full_window_blocks_the_core():
     # The fourth issue waits for the second command to finish; then come 999 idle cycles and the return.
     assert launch(code, on=machine(commands={"queue_depth": 2})).cycles == START + 200 + 999 + 2
     assert launch(code).cycles == START + 6 + 999 + 2
+
+
+def test_a_core_that_one_command_wakes_may_fill_its_window_again():
+    code = Code()
+    code.prepare(1, [3200], out=scratch(8192), a=number(1))
+    code.load(scratch(0), X, 4096, at=START)
+    code.wait_scratch(Control.SCRATCH_READ, 0, 4)
+    for _ in range(3):
+        code.issue("se.fill", 1)
+    code.until(len(code.words) + 1000)
+    # The first issue takes 2 cycles, and the third waits for the second command to start.
+    on = machine(commands={"queue_depth": 1})
+    assert launch(code, zeros(4096), on=on).cycles == START + 164 + 2 + 200 + 999 + 2
