@@ -9,7 +9,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.base
 	$(BIN)/mtiac run examples/matmul.py
 
+# The tests start many processes, which should find bytecode even where Python is told not to write it.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q mtiac dialects passes sim
 	$(BIN)/lit -sv test/lit
 	$(BIN)/pytest -q -n 2 -rs
 

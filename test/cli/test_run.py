@@ -39,8 +39,16 @@ def test_the_report_and_the_summary(mtiac, write, tmp_path):
 
 
 def test_a_long_launch_on_few_pes_gets_a_warning(mtiac, write):
-    script = write("k.py", "launch(2**19, 2**18)", kernel=True)
-    assert "warning: scale left the 64 PEs idle for 9" in mtiac("run", script).stderr
+    script = """
+    import numpy as np
+    @triton.jit
+    def clear(out, blocks):
+        for block in range(blocks):
+            tl.store(out + block * 4096 + tl.arange(0, 4096), 0.0)
+    clear[(1,)](np.ones(2**19, np.float32), 128)
+    """
+    summary = mtiac("run", write("k.py", script, kernel=True)).stderr
+    assert re.search(r"warning: clear left the 64 PEs idle for 9\d% .* its grid has 1 program;", summary)
 
 
 def test_children_inherit_the_stand_in_and_the_flags(mtiac, write, tmp_path):
