@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from mtiac.dialects import build, mtia
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, ancestors, attribute_of, before, replace, walk
+from mtiac.dialects.query import ancestors, attribute_of, before, replace, walk
 from mtiac.dialects.views import accesses_of, buffer_bytes
 from mtiac.passes.base import Pass
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
@@ -55,7 +55,7 @@ def _stretches(
         anchor = op
         while anchor.block != home and anchor.parent not in around_commands:
             anchor = anchor.parent
-        if previous is not None and ancestor_in(previous.block, anchor) == anchor:
+        if previous is not None and previous.block == anchor.block:
             between = range(position[previous], position[anchor])
             anchor = anchor if any(position[each] in between for each in commands) else previous
         stretches.setdefault(anchor, []).append(op)
