@@ -14,6 +14,7 @@ from mtiac.sim.circular import Advance, Pointer
 from mtiac.sim.command import Access, Command, Window
 from mtiac.sim.controls import Wait
 from mtiac.sim.dma import DmaPlan, Transfer
+from mtiac.sim.dpe import DpePlan
 from mtiac.sim.errors import Note, SimulationError
 from mtiac.sim.memory import Region
 from mtiac.sim.observer import GlobalRequest, Observer
@@ -46,6 +47,7 @@ class _Event:
     knowledge: Knowledge  # which includes its own step
     pc: int
     what: str
+    self_contained: bool = False  # a product that needs its banks only while it runs
 
     def precedes(self, later: "_Event") -> bool:
         return self.knowledge[self.agent] <= later.knowledge.get(self.agent, 0)
@@ -125,7 +127,8 @@ class Checker(Observer):
         plan, queue = command.plan, Agent(command.window.pe, command.window.core, command.plan.unit)
         self._learn(queue, self._issued[command], *self._awaited(command))
         self._issued[command] = knowledge = self._tell(queue)
-        self._events.append(_Event(queue, knowledge, command.pc, f"a {plan.name} command"))
+        self_contained = isinstance(plan, DpePlan) and plan.self_contained
+        self._events.append(_Event(queue, knowledge, command.pc, f"a {plan.name} command", self_contained))
         number = len(self._events)
 
         for operand, at in reversed([*zip(plan.operands, command.offsets, strict=True)]):  # the result last
@@ -188,7 +191,10 @@ class Checker(Observer):
         shadow, in_banks = self._local[event.agent.pe], block.start >= self._banks_start
         place = "the RE's banks" if in_banks else f"local memory, from byte {block.start}"
         writes = shadow.writes(block)
-        self._refuse_races(writes | shadow.reads(block) if write else writes, number, place)
+        others = writes | shadow.reads(block) if write else writes
+        if in_banks and event.self_contained:  # the DPE runs such products one at a time, and either order will do
+            others = {each for each in others if each and not self._events[each - 1].self_contained}
+        self._refuse_races(others, number, place)
         if 0 in writes and not write:
             raise self._error(event, f"{event.what} reads bytes that nothing has written yet, in {place}")
         shadow.record(block, number, write, event.agent)

@@ -57,6 +57,7 @@ class DpePlan(Plan):
         self._held = matrix(replace(out, space=Space.BANKS, pitch=across * tile * ACCUMULATOR_BYTES), m, n)
         bank = bank_bytes(machine)
         preloads, drains = c.space not in (Space.NONE, Space.BANKS), out.space is not Space.BANKS
+        self.self_contained = drains and c.space is not Space.BANKS  # the banks carry nothing to or from another
         # Cycles for each bank on the RE's port.
         self.preload = preloads * bank / machine.re.local_bytes_per_cycle if m else 0
         self.drain = drains * bank / machine.re.local_bytes_per_cycle if m else 0

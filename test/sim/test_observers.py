@@ -7,13 +7,32 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from test_ordering import COPIES, START, floats, pipeline
-from tiny import A3, T0, T1, T2, ZERO, Code, X, Y, back, buffer, front, launch, machine, number, scratch, zeros
+from tiny import (
+    A3,
+    ABSENT,
+    T0,
+    T1,
+    T2,
+    ZERO,
+    Code,
+    X,
+    Y,
+    back,
+    banks,
+    buffer,
+    front,
+    launch,
+    machine,
+    number,
+    scratch,
+    zeros,
+)
 
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
 from mtiac.sim.trace import Trace
 from mtiac.target.commands import Unit
-from mtiac.target.registers import LOCAL_BASE, Control
+from mtiac.target.registers import LOCAL_BASE, Control, Element
 
 CHECK = Settings(check=True)
 
@@ -52,6 +71,18 @@ def test_data_read_after_its_pop_races_with_the_next_producer():
     consumer.copy_word(None, X)
     with pytest.raises(SimulationError, match=r"race(.|\n)*the other is a load of PE 0, core 1"):
         launch((producer, consumer), zeros(4), settings=CHECK)
+
+
+def test_the_cores_may_share_banks_only_for_products_that_drain_at_once():
+    def product(at, out):
+        code, factor = Code(), scratch(at, Element.FP16)
+        code.command("se.convert", 8, out=factor, a=number(1))
+        code.command("dpe.matmul", 8, 1, 8, out=out, a=factor, b=factor, c=ABSENT)
+        return code
+
+    launch((product(0, scratch(64)), product(128, scratch(192))), settings=CHECK)
+    with pytest.raises(SimulationError, match=r"race.*the RE's banks"):
+        launch((product(0, scratch(64)), product(128, banks())), settings=CHECK)
 
 
 def test_only_the_bytes_a_command_reads_need_be_initialised():
