@@ -59,7 +59,7 @@ class KernelFile:
                 ]
                 statements = [bare if each is target else each for each in statements]
         module = ModuleType(Path(self.path).stem.replace(".", "_"))
-        module.__file__ = self._file
+        module.__file__, module.__package__ = self._file, _enter_package(Path(self._file).parent)
         sys.modules.setdefault(module.__name__, module)  # dataclasses look their module up
         code = compile(ast.Module(self._slice(statements, name), []), self._file, "exec", dont_inherit=True)
         exec(code, vars(module))
@@ -120,6 +120,17 @@ class KernelFile:
         first, *rest = ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator).split(".")
         parts = [*self._origins.get(first, first).split("."), *rest]
         return parts[-1] == "jit" and (len(parts) == 1 or any(package in parts for package in PACKAGES))
+
+
+def _enter_package(folder: Path) -> str:
+    """The name of the package that a folder is, if any, after making it importable."""
+    names: list[str] = []
+    while (folder / "__init__.py").is_file() and folder.name:
+        names.insert(0, folder.name)
+        folder = folder.parent
+    if names and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return ".".join(names)
 
 
 def _import_origins(tree: ast.AST) -> Iterator[tuple[str, str]]:

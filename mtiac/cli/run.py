@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +52,6 @@ def run(program: tuple[str, ...], module: str | None, report: Path | None, **fla
     try:
         if module:
             scripts.prepare(None, program)
-            _require_module(module)
             scripts.run_module(module)
         else:
             scripts.prepare(program[0], program[1:])
@@ -63,11 +61,7 @@ def run(program: tuple[str, ...], module: str | None, report: Path | None, **fla
         sys.exit(1)
     except Exception as error:
         entry = scripts.users_traceback(error)
+        if entry is None and isinstance(error, ImportError):  # Python found nothing to run
+            raise MtiacError(str(error)) from None
         sys.excepthook(type(error), error.with_traceback(entry), entry)
         sys.exit(1)
-
-
-def _require_module(module: str) -> None:
-    parts = module.split(".")
-    if not all(parts) or not all(find_spec(".".join(parts[: depth + 1])) for depth in range(len(parts))):
-        raise MtiacError(f"there is no module named {module}")

@@ -14,11 +14,12 @@ from mtiac.language import dtypes
 from mtiac.runtime import history
 from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
-from mtiac.runtime.memory import Undo, find_buffer, overlap_groups
+from mtiac.runtime.memory import BufferFinder, Undo, overlap_groups
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, Settings, active_settings
 from mtiac.runtime.specialize import plain
 from mtiac.runtime.watching import watching
 from mtiac.sim.interface import Buffer, Report
+from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import Metadata, Parameter
 
@@ -51,17 +52,19 @@ class Executable:
         arrays = [(parameter, value.memory) for parameter, value in pairs if isinstance(value, Array)]
         _check_overlaps(arrays)
         settings = self._settings(keywords)
+        if 0 in grid:
+            return _empty_report(self.metadata.kernel, grid)
         buffers = [replace(memory, in_dram=_is_among(each.name, settings.dram)) for each, memory in arrays if memory]
 
         def run(is_trial: bool) -> Report:
-            undo, keep = Undo(), False
+            undo, find, keep = Undo(), BufferFinder(), False
             for parameter, memory in arrays:
                 if parameter.written:
                     undo.save(memory)
             try:
                 with watching(self.metadata.kernel, settings, is_trial) as how:
                     report = simulate(
-                        self.elf, grid, slots, buffers, settings.machine(), how, lambda at: undo.save(find_buffer(at))
+                        self.elf, grid, slots, buffers, settings.machine(), how, lambda at: undo.save(find(at))
                     )
                 keep = not is_trial
                 return report
@@ -118,6 +121,11 @@ def normal_grid(grid: Any) -> Grid:
     return x, y, z
 
 
+def _empty_report(kernel: str, grid: Grid) -> Report:
+    busy = dict.fromkeys([*(unit.name.lower() for unit in Unit), "vector"], 0)
+    return Report(kernel, grid, 0, 0, 0, busy, bytes={"sram": 0, "dram": 0}, pe_cycles=(), printed=())
+
+
 def _is_among(name: str, names: Collection[str]) -> bool:
     """A member of a tuple, such as `x.0`, also goes by its parameter's name."""
     return name in names or name.partition(".")[0] in names
@@ -141,7 +149,7 @@ def _slot(parameter: Parameter, value: Any) -> int:
         if not limits.get_int_min_value() <= number <= limits.get_int_max_value():
             raise ArgumentError(name, f"is {number}, which does not fit its type, {parameter.type}")
     else:
-        given = "an array" if isinstance(value, Array) else f"a {type(value).__name__}"
+        given = "an array" if isinstance(value, Array) else f"of type {type(value).__name__}"
         raise ArgumentError(name, f"is {given}, and the kernel was compiled for {parameter.type}")
     if parameter.equals not in (None, number):
         raise ArgumentError(name, f"is {number}, and the kernel was compiled for {parameter.equals} only")

@@ -71,6 +71,6 @@ def record(report: Report, in_dram: list[str]) -> Report:
 
 def _entry(report: Report) -> dict[str, Any]:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
-    utilisation = sum(report.pe_cycles) / (len(report.pe_cycles) * report.cycles) if report.cycles else 0.0
+    utilisation = sum(report.pe_cycles) / (len(report.pe_cycles) * report.cycles)
     entry = {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}
     return entry | {"profile": [asdict(line) for line in report.profile]} if report.profile else entry

@@ -47,7 +47,12 @@ class KernelInterface:
         return self.run(*args, grid=grid, warmup=True, **kwargs)
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return partial(self.run, grid=grid, warmup=False)
+        def launch(*args: Any, **kwargs: Any) -> Any:
+            for name in kwargs.keys() & {"grid", "warmup"}:
+                raise LaunchError(f"`{name}` cannot be a launch's keyword; pass a parameter of that name by position")
+            return self.run(*args, grid=grid, warmup=False, **kwargs)
+
+        return launch
 
     def __class_getitem__(cls, _: Any) -> type:
         return cls

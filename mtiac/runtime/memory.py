@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from mtiac.runtime.arrays import TensorWrapper, as_array, host_buffer
@@ -33,15 +34,21 @@ def registered_buffers() -> list[Buffer]:
     return [array.memory for array in arrays if array and array.memory]
 
 
-def find_buffer(address: int) -> Buffer | None:
-    """The largest registered array that holds the address, or else the storage of a live torch tensor."""
-    holders = [buffer for buffer in registered_buffers() if address in span_of(buffer)]
-    if holders:
-        return max(holders, key=lambda buffer: buffer.data.size)
-    for storage in _live_storages():
-        if address in (span := range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())):
-            return host_buffer("a torch tensor", storage, span, span.start)
-    return None
+class BufferFinder:
+    """Gives the largest registered array that holds an address, or else the storage of a live torch tensor."""
+
+    def __call__(self, address: int) -> Buffer | None:
+        holders = [buffer for buffer in registered_buffers() if address in span_of(buffer)]
+        if holders:
+            return max(holders, key=lambda buffer: buffer.data.size)
+        for storage in self._storages:
+            if address in (span := range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())):
+                return host_buffer("a torch tensor", storage, span, span.start)
+        return None
+
+    @cached_property
+    def _storages(self) -> list[Any]:
+        return list(_live_storages())  # slow, so a launch looks at most once
 
 
 def _live_storages() -> Iterator[Any]:

@@ -60,6 +60,14 @@ def test_each_style_gives_the_same_kernel(style, tmp_path, monkeypatch):
         assert "constant 42 : i32" in str(build_module(file.define(file.choose(None)), parse_signature("*i32")))
 
 
+def test_a_file_in_a_package_may_import_from_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (package := tmp_path / "some_kernels").mkdir()
+    (package / "__init__.py").write_text(HEAD + VALUE)
+    (package / "k.py").write_text(HEAD + "from . import VALUE\n" + PUT)
+    assert KernelFile(str(package / "k.py")).define("put").lookup("VALUE") == 42
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -85,7 +85,8 @@ def test_the_programs_own_error_keeps_its_traceback(mtiac, write):
     ("flags", "status", "message"),
     [
         (["absent.py"], 2, "there is no script absent.py"),
-        (["-m", "absent.module"], 1, "there is no module named absent.module"),
+        (["-m", "absent.module"], 1, "No module named 'absent'"),
+        (["-m", "email"], 1, "error: No module named email.__main__"),
         (["-O", "pipeline", "k.py"], 2, "expected KEY=VALUE"),
         (["-O", "pipeline=7", "k.py"], 1, "pipeline must be 0 or 1"),
         (["--report", "absent/r.json", "k.py"], 1, "there is no folder absent"),

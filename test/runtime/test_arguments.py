@@ -108,7 +108,7 @@ def test_annotations_set_the_type_of_a_scalar():
     out = np.zeros(1)
     wide[(1,)](out, 3, 0.1)
     assert out[0] == (3 << 40) * 0.1
-    with pytest.raises(mtiac.LaunchError, match=r"`count` is a float"):
+    with pytest.raises(mtiac.LaunchError, match=r"`count` is of type float"):
         wide[(1,)](out, 3.5, 0.1)
     with pytest.raises(mtiac.LaunchError, match=r"`count` is \d+, which does not fit"):
         wide[(1,)](out, 2**63, 0.1)

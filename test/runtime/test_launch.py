@@ -40,7 +40,7 @@ def test_a_launch_gives_its_report_and_every_stage(x):
 @pytest.mark.parametrize("grid", [(0,), (3, 0), [1, 1, 0]])
 def test_an_empty_grid_runs_nothing(x, grid):
     out = np.zeros_like(x)
-    assert double[grid](x, out, 1000, 128).report.bytes["sram"] == 0
+    assert double[grid](x, out, 1000, 128).report.cycles == 0
     assert not out.any()
 
 
@@ -54,6 +54,7 @@ def test_a_bad_grid_is_refused(x, grid):
     ("keywords", "message"),
     [
         ({}, "missing a required argument: 'BLOCK'"),
+        ({"BLOCK": 8, "warmup": 3}, "`warmup` cannot be a launch's keyword"),
         ({"BLOK": 8}, "did you mean `BLOCK`"),
         ({"BLOCK": 8, "pid_mapping": "spiral"}, "pid_mapping must be one of"),
         ({"BLOCK": 8, "dram": ["n"]}, "dram names `n`"),
@@ -162,7 +163,7 @@ def test_a_saved_elf_runs_without_its_source_and_checks_what_it_assumes(x, tmp_p
         ((x[1:], out, 16), "`x` starts at an address that is not a multiple of 16"),
         ((x, x[4:], 16), "`out` overlaps `x`"),
         ((x.astype("f2"), out, 16), r"`x` holds fp16, and the kernel was compiled for \*fp32"),
-        ((x, 64, 16), "`out` is a int"),
+        ((x, 64, 16), "`out` is of type int"),
         ((x, out, x), "`n` is an array"),
         ((x, out), r"double takes \(x: \*fp32, out: \*fp32, n: i32\)"),
     ]:
