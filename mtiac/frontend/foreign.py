@@ -13,7 +13,7 @@ import mtiac.language as tl
 from mtiac.language.aggregates import aggregate
 from mtiac.language.dtypes import SCALAR_TYPES
 from mtiac.language.functions import ConstexprFunction, JitFunction, like
-from mtiac.language.values import map_leaves
+from mtiac.language.values import Record
 from mtiac.target.errors import CompileError
 
 _LANGUAGE = "triton.language"
@@ -112,21 +112,21 @@ def _host_language() -> Any:
 
 
 def _export(value: Any) -> Any:
-    def export_leaf(leaf: Any) -> Any:
-        if isinstance(leaf, tl.pointer_type):
-            return _host_language().pointer_type(export_leaf(leaf.element_ty), const=leaf.const)
-        return getattr(_host_language(), leaf.codegen_name()) if type(leaf) is tl.dtype else leaf
-
-    return map_leaves(export_leaf, value)
+    """Types go back to being Triton's, so that they compare equal to those a constexpr function names."""
+    if isinstance(value, tuple):
+        return like(value, map(_export, value))
+    if isinstance(value, tl.pointer_type):
+        return _host_language().pointer_type(_export(value.element_ty), const=value.const)
+    return getattr(_host_language(), value.codegen_name()) if type(value) is tl.dtype else value
 
 
 def call_builtin(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a Python function that is marked as a Triton builtin, with its arguments wrapped as Triton would."""
 
     def wrap(value: Any) -> Any:
-        return map_leaves(lambda leaf: leaf if isinstance(leaf, tl.tensor) else _host_language().constexpr(leaf), value)
+        return value if isinstance(value, tl.tensor | Record | tuple) else _host_language().constexpr(_export(value))
 
     wrapped = {name: wrap(each) for name, each in kwargs.items()}
     if "_semantic" in inspect.signature(function).parameters:
         wrapped["_semantic"] = "mtiac"
-    return function(*wrap(args), **wrapped)
+    return function(*map(wrap, args), **wrapped)

@@ -12,14 +12,18 @@ from mtiac.language.values import Operand
 from mtiac.target.errors import CompileError
 
 
+def variable_type(bounds: Bounds) -> tl.dtype:
+    types = [type_of(each) for each in (bounds.start, bounds.end, bounds.step)]
+    if not all(each.is_int() for each in types):
+        raise CompileError(f"a loop's bounds must be integers, not {', '.join(map(str, types))}")
+    return functools.reduce(common_type, types)
+
+
 def counted(bounds: Bounds) -> tuple[list[tl.tensor], Callable[[tl.tensor], tl.tensor]]:
     """The loop's start, end and step, and how the kernel's variable follows from its counter."""
-    given = (bounds.start, bounds.end, bounds.step)
-    if not all(type_of(each).is_int() for each in given):
-        raise CompileError(f"a loop's bounds must be integers, not {', '.join(str(type_of(each)) for each in given)}")
-    variable = functools.reduce(common_type, map(type_of, given))
+    variable = variable_type(bounds)
     counter = tl.int64 if variable.int_bitwidth > 32 else tl.int32
-    start, end, step = (item(tl.cast(each, counter)) for each in given)
+    start, end, step = (item(tl.cast(each, counter)) for each in (bounds.start, bounds.end, bounds.step))
     if _is_positive(bounds.step):
         return [start, end, step], lambda index: index.to(variable)
     if isinstance(bounds.step, int):

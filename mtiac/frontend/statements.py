@@ -156,6 +156,9 @@ class Body(Expressions):
             self._unroll(node, target, bounds)
             return
         limits, variable = loops.counted(bounds)
+        # Triton leaves the variable undefined after the loop. If it existed before, it ends as it would in Python.
+        if isinstance(self.scope.get(target), tl.tensor) and self.scope[target].type == loops.variable_type(bounds):
+            carried.append(target)
 
         def body(counter: tl.tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
             return self._iterate(node.body, dict(zip(carried, state, strict=True)), {target: variable(counter)})

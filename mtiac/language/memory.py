@@ -14,7 +14,11 @@ from mtiac.language.values import Operand, Record, method, tensor
 from mtiac.target.errors import CompileError
 
 _EVICTION_POLICIES = (None, "", "evict_normal", "evict_first", "evict_last")
-_CACHE_MODIFIERS = (None, "", ".ca", ".cg", ".cs", ".cv", ".wb", ".wt")
+_CACHE_MODIFIERS = (
+    None,
+    "",
+    *(dot + name for dot in (".", "") for name in ("ca", "cg", "cs", "cv", "wb", "wt", "none")),
+)
 
 
 def require_pointer(value: object, writable: bool = False) -> tensor:

@@ -1,9 +1,12 @@
 """Error functions and gamma functions. But for `erf` of FP32, they are computed in FP64."""
 
+import functools
 import math
+import operator
 
 from mtiac.language.arithmetic import minimum, where
-from mtiac.language.casts import constant
+from mtiac.language.builder import builder
+from mtiac.language.casts import constant, to_tensor
 from mtiac.language.elementary import exp, exp_of_product, in_fp64, log, on_se, pow, sinpi
 from mtiac.language.floats import copysign, fused, isinf, magnitude, nearest_integer, polynomial, square_root
 from mtiac.language.values import tensor
@@ -20,7 +23,7 @@ def _erf_near_zero(x: tensor) -> tensor:
 
 
 def _scaled_tail(x: tensor) -> tensor:
-    """e**(x * x) erfc(x) for x >= 1/2, by the trapezoidal rule with a step of 1/2 and a term for the pole."""
+    """e**(x * x) erfc(x) for x above about 1/2, by the trapezoidal rule with a step of 1/2 and a term for the pole."""
     square = x * x
     total = constant(0, x.type)
     for n in range(13, 0, -1):
@@ -68,10 +71,14 @@ def _invert_erf(p: tensor, q: tensor) -> tensor:
     x = where(
         central, p * fused(p * p, 0.25, _ROOT_PI / 2), square_root(square_root(middle * middle - w / 0.147) - middle)
     )
-    for _ in range(3):
-        scaled = erfcx(x)
+
+    def improve(state: tuple[tensor, tensor]) -> tuple[tensor, tensor]:
+        x, turn = state
+        scaled = _scaled_tail(x)
         step = where(central, (p - _erf_near_zero(x)) * exp(x * x), (log(scaled) - x * x - log_q) * scaled)
-        x = fused(step, _ROOT_PI / 2, x)
+        return fused(step, _ROOT_PI / 2, x), turn + 1
+
+    x, _ = builder().repeat_while((x, to_tensor(0)), lambda state: state[1] < 3, improve)
     return where(q == 0, math.inf, x)
 
 
@@ -92,10 +99,9 @@ def normcdfinv(x: tensor) -> tensor:
 
 def _shift_up(x: tensor) -> tuple[tensor, tensor, tensor]:
     """For x > 0: a z large enough for Stirling's series, the series there, and gamma(z) / gamma(x)."""
-    z, ratio = x, constant(1, x.type)
-    for _ in range(_STIRLING_FROM):
-        small = z < _STIRLING_FROM
-        z, ratio = where(small, z + 1, z), where(small, ratio * z, ratio)
+    small = x < _STIRLING_FROM
+    z = where(small, x + _STIRLING_FROM, x)
+    ratio = where(small, functools.reduce(operator.mul, (x + n for n in range(_STIRLING_FROM))), 1)
     return z, polynomial(1 / (z * z), _STIRLING) / z, ratio
 
 

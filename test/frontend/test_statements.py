@@ -31,6 +31,14 @@ class Span:
     def __add__(self, other):
         return Span(self.start + other, self.size)
 
+@aggregate
+class Doubled:
+    size: tl.constexpr
+
+    @constexpr_function
+    def __init__(self, half):
+        self.size = tl.constexpr(2 * half)
+
 @constexpr_function
 def wider(dtype):
     return tl.float64 if dtype == tl.float32 else tl.int64
@@ -72,6 +80,7 @@ def kernel(p, n):
 """
 
 ACCEPTED = [
+    "tl.load(p + tl.arange(0, Doubled(2).size) + v, cache_modifier='cg')",
     "x = None\nif n > 0:\n    x = v\nelse:\n    x = -v\ntl.store(p + x, 0)",
     "if n > 0:\n    x: tl.constexpr = 'a'\nelse:\n    x: tl.constexpr = 1\nx: tl.constexpr = 2",
     "tl.store(p, sign(n) + total(1, n, n) + apply(sign, n))",

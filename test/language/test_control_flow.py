@@ -92,3 +92,11 @@ def test_printing(launch, capfd):
     launch('print("{x}", tl.load(x))\ntl.device_print("bits", tl.load(x), hex=True)', x=np.array([-2], "int8"))
     printed = capfd.readouterr().out
     assert "{x}: -2" in printed and "bits: 0xfe" in printed
+
+
+def test_an_existing_loop_variable_keeps_its_last_value(launch):
+    out = np.zeros(3, "int32")
+    launch(
+        "i = -1\nfor i in range(0, 5 * tl.program_id(0), 2): pass\ntl.store(out + tl.program_id(0), i)", (3,), out=out
+    )
+    assert_array_equal(out, [-1, 4, 8])
