@@ -1,1 +1,7 @@
-"""The register-level simulator. It sees an ELF, arguments and memory, and nothing of the compiler."""
+"""An event-driven simulator of the machine that `docs/machine.md` describes. Start at `launch.simulate`.
+
+A `driver` runs each `riscv` core, which gets ahead of the `clock` until it must wait. Its `controls` turn register
+writes into commands: the `decoder` gives a `plan` (`se`, `mlu`, `dpe`, `dma`), and `command` and `circular` decide when
+it starts. `memory` holds global data, and `fabric` times accesses to it. The `watchdog` ends launches that cannot end
+themselves. `check`, `profile` and `trace` each look on as an `observer`.
+"""

@@ -54,24 +54,23 @@ class Access:
             needs.pop()
 
         reads, writes, engine = self.reads, self.writes, self.engine
-        obstacle = None  # the youngest, since the older ones will mostly have gone before it
-        for earlier in self.window.commands:
-            if earlier is self:
-                break
+        commands = self.window.commands
+        older = commands[: commands.index(self)] if isinstance(self, Command) else commands
+        for earlier in reversed(older):  # youngest first, since the others will mostly have gone before it
             if reads and earlier.writes and _overlap(reads, earlier.writes):
-                obstacle = earlier.on_retired
+                earlier.on_retired.append(self)
             elif (
                 writes
                 and earlier.engine is not engine  # a unit's own commands take effect in order
                 and not earlier.done
                 and (_overlap(writes, earlier.reads) or _overlap(writes, earlier.writes))
             ):
-                obstacle = earlier.on_done
-        if obstacle is None:
-            return False
-        obstacle.append(self)
-        self.stall = "dependency"
-        return True
+                earlier.on_done.append(self)
+            else:
+                continue
+            self.stall = "dependency"
+            return True
+        return False
 
 
 class Command(Access):
