@@ -37,7 +37,7 @@ def evaluate(launch):
     """The value of each expression, over blocks that hold the named arrays, in an array like the one given for it."""
 
     def run(expressions, helpers="", **inputs):
-        inputs = {name: np.ascontiguousarray(each) for name, each in inputs.items()}
+        inputs = {name: np.array(each, order="C") for name, each in inputs.items()}
         outputs = {
             f"out{index}": np.zeros(np.shape(each), each.dtype) for index, each in enumerate(expressions.values())
         }
@@ -73,4 +73,8 @@ def rng():
 
 
 def _offsets(array):
-    return f"tl.arange(0, {array.size}).reshape({array.shape})" if array.shape else "0"
+    terms = ["0"]
+    for axis, (size, stride) in enumerate(zip(array.shape, array.strides, strict=True)):
+        index = ", ".join(":" if each == axis else "None" for each in range(array.ndim))
+        terms.append(f"tl.arange(0, {size})[{index}] * {stride // array.itemsize}")
+    return " + ".join(terms)

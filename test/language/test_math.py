@@ -166,3 +166,11 @@ def test_the_small_functions(check, rng):
     a, b = rng.integers(-(2**22), 2**22, (2, 64), "int32")
     expected = {"hadd(a, b)": a + b >> 1, "mul24(a + 2**24, b)": a * b, "sad(a, b, 5)": abs(a - b) + 5}
     check({f"libdevice.{call}": each for call, each in expected.items()}, a=a, b=b)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_scalars_go_the_same_way(check, dtype):
+    x, y = np.array(2.0**60, dtype), np.array(0.7, dtype)
+    a, b = x.astype(float), y.astype(float)
+    expected = {"x % y": np.fmod(a, b), "tl.sin(x)": np.sin(a), "libdevice.pow(x, y)": a**b, "tl.exp(y)": np.exp(b)}
+    check_ulps(check, dtype, 4, expected | {"y.to(tl.float8e4nv)": np.array(0.6875)}, x=x, y=y)
