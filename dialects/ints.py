@@ -140,6 +140,10 @@ class Int:
         return self._compare("ne", other)
 
 
+def flag_of(value: ir.Value) -> Flag:
+    return value if constant_of(value) is None else bool(constant_of(value))
+
+
 def flag_value(flag: Flag) -> ir.Value:
     return build.constant(flag, build.integer(1)) if isinstance(flag, bool) else flag
 

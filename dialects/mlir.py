@@ -3,6 +3,7 @@
 import ctypes
 
 from torch_mlir import ir, rewrite
+from torch_mlir._mlir_libs._mlirDialectsLLVM import translate_module_to_llvmir  # without the slow `dialects.llvm`
 from torch_mlir.dialects import ext
 from torch_mlir.passmanager import PassManager
 
@@ -19,6 +20,4 @@ ir.Operation.__hash__ = lambda op: _capsule_pointer(op._CAPIPtr, b"torch_mlir.ir
 
 def to_llvm_ir(module: ir.Module) -> str:
     """Translate a module in the `llvm` dialect to LLVM's own text."""
-    from torch_mlir.dialects import llvm  # slow to import, and only needed here
-
-    return str(llvm.translate_module_to_llvmir(module.operation))
+    return str(translate_module_to_llvmir(module.operation))

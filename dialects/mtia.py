@@ -196,6 +196,14 @@ class Spill(Mtia.Operation, name="spill", traits=[_Allocates]):
     out: Buffer
 
 
+class Banks(Mtia.Operation, name="banks", traits=[_Allocates]):
+    """The RE's accumulators, as a product that is `columns` wide leaves them: each row is a whole number of tiles."""
+
+    columns: Integer
+    tile: ir.IntegerAttr
+    out: Buffer
+
+
 class DefineCb(Mtia.Operation, name="define_cb"):
     cb: ir.IntegerAttr
     offset: ir.IntegerAttr
@@ -246,6 +254,12 @@ class DmaOut(Mtia.Operation, name="dma_out"):
 
     def verify_invariants(self) -> bool:
         return _verify_block(self, 1, 1, 2)
+
+
+class Prefetch(Mtia.Operation, name="prefetch"):
+    """Starts caching what a `mtia.dma_in` with this block would read, if it were a block of bytes."""
+
+    block: Integers
 
 
 class Unary(Mtia.Operation, name="unary"):

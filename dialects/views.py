@@ -75,6 +75,11 @@ class View:
         next_varying = iter(varying)
         return tuple(next(next_varying) if each in varying else each for each in range(len(self.shape)))
 
+    @property
+    def is_transposed(self) -> bool:
+        """Whether a matrix's rows are not contiguous."""
+        return self.shape[1] > 1 and self.strides[1] != 1
+
     def is_dense(self, order: Sequence[int] | None = None) -> bool:
         dense = dense_strides(self.shape, order)
         return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense, strict=True))

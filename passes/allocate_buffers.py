@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 from mtiac.dialects import build, mtia
 from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, ancestor_in, before, body_of, loop_depth, ops_in, users, walk
+from mtiac.dialects.query import after, ancestor_in, before, block_of, body_of, loop_depth, ops_in, users, walk
 from mtiac.dialects.views import accesses_of, holders_of, rebind, writes_to
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
 from mtiac.passes.analysis.slices import core_slices, use_one_core
@@ -19,6 +19,7 @@ class _Stream:
 
     members: list[Lifetime] = field(default_factory=list)
     slots: int = 0  # none: its members are in scratch
+    lead: int = 0  # slots that it needs more than the others do
 
     @property
     def bytes(self) -> int:
@@ -28,12 +29,12 @@ class _Stream:
     def urgency(self) -> tuple[int, bool]:
         """Inner loops first, and loads before stores."""
         depth = max(loop_depth(each.buffer.owner.operation) for each in self.members)
-        return depth, any(op.name == "mtia.dma_in" for each in self.members for op in accesses_of(each.buffer))
+        return depth, any(_is_written_by(each, "mtia.dma_in") for each in self.members)
 
 
 @dataclass(frozen=True)
 class AllocateBuffers(Pass):
-    """Places buffers in local memory: in circular buffers if DMA or the other core uses them, else in scratch.
+    """Places buffers in local memory: in circular buffers if they pass between units or cores, else in scratch.
 
     Circular buffers are deepened in turn until memory is full, or each has `depth` slots if that is given. Every
     extra slot lets DMA work one more iteration ahead of, or behind, the units that compute.
@@ -67,9 +68,11 @@ class AllocateBuffers(Pass):
 
     def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
         growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]
-        for slots in range(2, (self.depth or DEEPEST) + 1):
+        deepest = self.depth or DEEPEST
+        for slots in range(1, deepest + 1):
             for stream in list(growing):
-                previous, stream.slots = stream.slots, slots
+                previous, wanted = stream.slots, min(slots + stream.lead, deepest)
+                stream.slots = wanted if wanted > 1 else previous
                 if not self._fits(buffers, streams):
                     stream.slots = previous
                     growing.remove(stream)
@@ -106,12 +109,29 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     """Those between the cores start with the one slot that they cannot do without."""
     streams: list[_Stream] = []
     for buffer in buffers:
-        if len(buffer.cores) > 1 or any(op.name in mtia.DMA_OPS for op in accesses_of(buffer.buffer)):
+        if len(buffer.cores) > 1 or _passes_between_units(buffer.buffer):
             stream = next((each for each in streams if _takes_turns(buffer, each)), None)
             if stream is None:
                 streams.append(stream := _Stream(slots=int(len(buffer.cores) > 1)))
             stream.members.append(buffer)
+    # A load that skips the scalar core's products is in flight for one stage longer. If it ran out of room, it would
+    # hold up the loads behind it in the queue, and so the products.
+    handed_over = [each for each in buffers if len(each.cores) > 1]
+    staged = {block_of(each.buffer) for each in handed_over if _is_written_by(each, "mtia.matmul")}
+    for stream in streams:
+        skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, "mtia.dma_in")]
+        stream.lead = int(any(block_of(each.buffer) in staged for each in skipping))
     return streams
+
+
+def _is_written_by(lifetime: Lifetime, name: str) -> bool:
+    return any(op.name == name and writes_to(op, lifetime.buffer) for op in accesses_of(lifetime.buffer))
+
+
+def _passes_between_units(buffer: ir.Value) -> bool:
+    """Whether a second slot would let one unit fill it while another is still at work on it."""
+    names = {op.name for op in accesses_of(buffer)}
+    return not names.isdisjoint(mtia.DMA_OPS) or ("mtia.matmul" in names and len(names) > 1)
 
 
 def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:

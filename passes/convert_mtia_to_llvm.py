@@ -6,7 +6,7 @@ import numpy as np
 from mtiac.dialects import build, llvm
 from mtiac.dialects.build import with_element
 from mtiac.dialects.control import branch, when
-from mtiac.dialects.ints import Flag, Int
+from mtiac.dialects.ints import Int, flag_of
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     argument_attributes,
@@ -169,21 +169,17 @@ def _barrier(entry: _Entry, op: ir.Operation) -> None:
     llvm.fence()
 
 
-def _flag(mask: ir.Value) -> Flag:
-    return mask if constant_of(mask) is None else bool(constant_of(mask))
-
-
 @_rule("mtia.load")
 def _load(entry: _Entry, op: ir.Operation) -> list[ir.Value]:
     address, mask, other = op.operands
     volatile = attribute_of(op, "volatile", False)
-    return branch(_flag(mask), lambda: [llvm.load(address, other.type, volatile)], lambda: [other], [other.type])
+    return branch(flag_of(mask), lambda: [llvm.load(address, other.type, volatile)], lambda: [other], [other.type])
 
 
 @_rule("mtia.store")
 def _store(entry: _Entry, op: ir.Operation) -> None:
     address, value, mask = op.operands
-    with when(_flag(mask)):
+    with when(flag_of(mask)):
         llvm.store(address, value)
 
 
@@ -193,7 +189,7 @@ def _atomic_rmw(entry: _Entry, op: ir.Operation) -> list[ir.Value]:
     kind, type_ = attribute_of(op, "kind"), value.type
     with llvm.fenced():
         return branch(
-            _flag(mask), lambda: [llvm.atomic(kind, address, value)], lambda: [build.constant(0, type_)], [type_]
+            flag_of(mask), lambda: [llvm.atomic(kind, address, value)], lambda: [build.constant(0, type_)], [type_]
         )
 
 

@@ -3,13 +3,13 @@ from dataclasses import dataclass
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, users, walk
-from mtiac.dialects.views import Source, View
+from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, producer, users, walk
+from mtiac.dialects.views import View
 from mtiac.passes.base import Pass
 from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
 from mtiac.target.registers import AMOUNT, DEFINITION, FORM, Control, Element, Register, Space
 
-_SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back": Space.BACK}
+_SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back": Space.BACK, "mtia.banks": Space.BANKS}
 # A fill copies bits, so the SE's own type of that size will do. Eight bytes are two equal halves.
 _FILL_ELEMENTS = {1: Element.INT8, 2: Element.FP16, 4: Element.FP32, 8: Element.FP32}
 
@@ -20,7 +20,8 @@ Registers = dict[Register, Int]
 class EncodeCommands(Pass):
     """Spells commands and circular-buffer operations as writes to the Command Processor's registers.
 
-    Commands in the innermost loops get a context each, so that few of their registers change between issues.
+    Commands in the innermost loops get a context each, so that few of their registers change between issues. A DMA
+    of one row, at a multiple of an index from a base, takes the indexed form.
 
     Before:
         mtia.unary %y, %x, 1, %n {function = "exp"}
@@ -29,11 +30,13 @@ class EncodeCommands(Pass):
         mtia.issue {command = "se.exp", context = 0}
     """
 
+    indexed_dma: bool = True
+
     def run(self, function: ir.Operation) -> None:
         contexts: list[list[Registers]] = [[] for _ in range(self.machine.commands.contexts)]
-        for op in sorted(walk(function, *mtia.COMMAND_OPS), key=loop_depth, reverse=True):
+        for op in sorted(walk(function, *mtia.COMMAND_OPS, "mtia.prefetch"), key=loop_depth, reverse=True):
             with before(op):
-                name, registers = _encode(op)
+                name, registers = _encode(op, self.indexed_dma)
                 context = min(range(len(contexts)), key=lambda each: _rewrites(registers, contexts[each]))
                 contexts[context].append(registers)
                 for register, value in registers.items():
@@ -71,16 +74,18 @@ def _control(op: ir.Operation) -> tuple[Control, int]:
     return control, AMOUNT.pack(cb=cb, bytes=attribute_of(op, "bytes"))
 
 
-def _encode(op: ir.Operation) -> tuple[str, Registers]:
+def _encode(op: ir.Operation, indexed: bool) -> tuple[str, Registers]:
     sources, numbers = commands.operands_of(op)
+    if op.name == "mtia.prefetch":
+        return "dma.prefetch", _encode_block(numbers)
     if op.name in mtia.DMA_OPS:
-        return _encode_dma(op, sources[0], numbers)
+        return _encode_dma(op, View.of(op.operands[0]), numbers, indexed)
     registers = dict(zip(SIZES, [numbers[1], numbers[0], *numbers[2:]], strict=False))
     element = None
     if op.name == "mtia.matmul":
         name, registers[Register.BANK] = "dpe.matmul", Int(0)
     elif op.name == "mtia.copy":
-        name = "mlu.transpose" if _is_transposed(sources[1]) else "mlu.copy"
+        name = "mlu.transpose" if View.of(op.operands[1]).is_transposed else "mlu.copy"
     elif op.name == "mtia.reduce":
         name = f"se.{attribute_of(op, 'kind')}_{'rows' if attribute_of(op, 'axis') else 'columns'}"
     else:
@@ -90,7 +95,7 @@ def _encode(op: ir.Operation) -> tuple[str, Registers]:
         element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], numbers[1] * (size // _FILL_ELEMENTS[size].bytes)
     for operand, source in zip(COMMANDS[name].operands, sources, strict=True):
         if isinstance(source, View):
-            turned = name in ("dpe.matmul", "mlu.transpose") and _is_transposed(source)
+            turned = name in ("dpe.matmul", "mlu.transpose") and source.is_transposed
             repeats = op.name in mtia.SE_OPS and source.shape[1] > 1 and source.strides[1] == 0
             flag = repeats or (turned and name == "dpe.matmul")
             encoded = _encode_view(source, source.strides[int(turned)], flag, element)
@@ -100,10 +105,6 @@ def _encode(op: ir.Operation) -> tuple[str, Registers]:
     return name, registers
 
 
-def _is_transposed(matrix: Source) -> bool:
-    return isinstance(matrix, View) and matrix.shape[1] > 1 and matrix.strides[1] != 1
-
-
 def _encode_view(view: View, row_stride: int, flag: bool = False, element: Element | None = None) -> tuple[Int, Int]:
     place = view.buffer.owner.operation
     form = FORM.pack(
@@ -111,9 +112,12 @@ def _encode_view(view: View, row_stride: int, flag: bool = False, element: Eleme
         space=_SPACES[place.name],
         element=commands.element_code(view.element) if element is None else element,
         flag=flag,
-        pitch=row_stride * view.element_bytes,
     )
-    return view.offset + attribute_of(place, "offset", 0), Int(form)
+    pitch = Int(row_stride)
+    if place.name == "mtia.banks":
+        tile = attribute_of(place, "tile")
+        pitch = (Int.of(place.operands[0]) + (tile - 1)) // tile * tile
+    return view.offset + attribute_of(place, "offset", 0), pitch * FORM.pack(pitch=view.element_bytes) + form
 
 
 def _encode_immediate(scalar: ir.Value, element: Element | None) -> tuple[Int, Int]:
@@ -121,14 +125,33 @@ def _encode_immediate(scalar: ir.Value, element: Element | None) -> tuple[Int, I
     return commands.bits(scalar) & (2 ** (8 * code.bytes) - 1), Int(FORM.pack(space=Space.IMMEDIATE, element=code))
 
 
-def _encode_dma(op: ir.Operation, local: Source, numbers: list[Int]) -> tuple[str, Registers]:
-    assert isinstance(local, View)
-    name, rank = op.name.replace("mtia.dma_", "dma."), len(local.shape)
+def _encode_block(numbers: list[Int]) -> Registers:
+    """The registers count dimensions from the innermost."""
+    rank = len(numbers) // 2
     missing = len(SIZES) - rank
-    # The registers count dimensions from the innermost.
     sizes, strides = numbers[rank:0:-1] + [Int(1)] * missing, numbers[:rank:-1] + [Int(0)] * missing
-    _, row_stride, *outer = local.strides[::-1] + (0,) * missing
-    registers = dict(zip(OPERAND_REGISTERS[COMMANDS[name].operands[0]], _encode_view(local, row_stride), strict=True))
-    registers |= {Register.ADDRESS: numbers[0], **dict(zip(SIZES + STRIDES, sizes + strides, strict=True))}
-    pitches = (Int(stride * local.element_bytes) for stride in outer)
-    return name, registers | dict(zip((Register.PITCH2, Register.PITCH3), pitches, strict=True))
+    return {Register.ADDRESS: numbers[0], **dict(zip(SIZES + STRIDES, sizes + strides, strict=True))}
+
+
+def _encode_dma(op: ir.Operation, local: View, numbers: list[Int], indexed: bool) -> tuple[str, Registers]:
+    name, block = op.name.replace("mtia.dma_", "dma."), _encode_block(numbers)
+    _, row_stride, *outer = local.strides[::-1] + (0,) * (len(SIZES) - len(local.shape))
+    block |= {
+        Register.PITCH2: Int(outer[0] * local.element_bytes),
+        Register.PITCH3: Int(outer[1] * local.element_bytes),
+    }
+    if indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.operands[1])) is not None:
+        name, block = f"{name}_row", block | row
+    command = COMMANDS[name]
+    registers = dict(zip(OPERAND_REGISTERS[command.operands[0]], _encode_view(local, row_stride), strict=True))
+    return name, registers | {register: block[register] for register in command.registers}
+
+
+def _as_row(address: ir.Value) -> Registers | None:
+    """base + index * stride"""
+    total = producer(address, "arith.addi")
+    for base, offset in () if total is None else (total.operands, list(total.operands)[::-1]):
+        if (product := producer(offset, "arith.muli")) is not None:
+            index, stride = map(Int.of, product.operands)
+            return {Register.ADDRESS: Int.of(base), Register.INDEX: index, Register.STRIDE1: stride}
+    return None

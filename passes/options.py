@@ -18,13 +18,18 @@ def _option(default: Any, doc: str, choices: tuple[str, ...] = ()) -> Any:
 class Options:
     pid_mapping: str = _option("auto", "How programs are dealt to PEs.", PID_MAPPINGS)
     pipeline: bool = _option(True, "Let DMA run ahead of compute, across loop iterations and programs.")
-    use_dual_core: bool = _option(True, "Issue loads, and products of loaded tiles, from the scalar core.")
+    use_dual_core: bool = _option(True, "Issue the first stage of the pipeline from the scalar core.")
     cb_multiplier: int = _option(0, "Slots in each circular buffer, memory permitting; 0 lets the compiler choose.")
     effective_shapes: bool = _option(True, "Work only on the lanes that masks leave alive.")
     hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")
     fuse_arithmetic: bool = _option(True, "Fuse an addition into the product or matrix product before it.")
     fuse_loops: bool = _option(True, "Merge neighbouring loops of the vector core.")
     reuse_buffers: bool = _option(True, "Compute in place, in the buffer of an operand that is no longer needed.")
+    accumulate_in_re: bool = _option(True, "Keep sums of matrix products in the RE's banks, and skip their zero fill.")
+    resident_scalars: bool = _option(True, "Leave scalars that the SE makes or uses in local memory, so no core waits.")
+    prefetch: bool = _option(True, "Prefetch from DRAM for loads that cannot run ahead.")
+    indexed_dma: bool = _option(True, "Let the DMA unit compute the address of a single row from its index.")
+    step_registers: bool = _option(True, "Let the Command Processor advance offsets that move evenly through a loop.")
     hoist_registers: bool = _option(True, "Write a command register only when its value changes.")
 
     @staticmethod

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of
+from mtiac.passes.accumulate_in_re import AccumulateInRe
 from mtiac.passes.allocate_buffers import AllocateBuffers
 from mtiac.passes.base import Step
 from mtiac.passes.bound_masks import BoundMasks
@@ -21,6 +22,7 @@ from mtiac.passes.loop_over_programs import LoopOverPrograms
 from mtiac.passes.lower_pointers import LowerPointers
 from mtiac.passes.options import Options
 from mtiac.passes.order_accesses import OrderAccesses
+from mtiac.passes.prefetch_loads import PrefetchLoads
 from mtiac.passes.remove_dead_buffers import RemoveDeadBuffers
 from mtiac.passes.reuse_buffers import ReuseBuffers
 from mtiac.passes.schedule_dma import ScheduleDma
@@ -28,6 +30,7 @@ from mtiac.passes.simplify_tensors import SimplifyTensors
 from mtiac.passes.spill_buffers import SpillBuffers
 from mtiac.passes.split_cores import SplitCores
 from mtiac.passes.split_dots import SplitDots
+from mtiac.passes.step_registers import StepRegisters
 from mtiac.passes.synchronize_cores import SynchronizeCores
 from mtiac.passes.tile_commands import TileCommands
 from mtiac.passes.vectorize_lanes import VectorizeLanes
@@ -63,7 +66,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.hoist_loads and HoistLoads(),
         HOIST,
         # Tensors become buffers, and operations commands.
-        ConvertTtToMtia(options.effective_shapes),
+        ConvertTtToMtia(options.effective_shapes, options.resident_scalars),
         *CLEAN,
         options.fuse_loops and FuseLanes(),
         RemoveDeadBuffers(),
@@ -73,8 +76,10 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.pipeline and options.use_dual_core and ScheduleDma(),
         options.reuse_buffers and ReuseBuffers(),
         SpillBuffers(),
+        options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
         TileCommands(),
+        options.pipeline and options.prefetch and PrefetchLoads(),
         SplitCores(),
         *CLEAN,
     )
@@ -84,13 +89,14 @@ def to_llvm(options: Options, machine: Machine) -> list[Step]:
     return _for_machine(
         machine,
         SynchronizeCores(),
-        EncodeCommands(),
+        EncodeCommands(options.indexed_dma),
         LegalizeArithmetic(),
         *CLEAN,
         VectorizeLanes(),
         *CLEAN,
         HOIST,
         options.hoist_registers and HoistRegisters(),
+        options.step_registers and StepRegisters(),
         ConvertMtiaToLlvm(),
         "convert-scf-to-cf",
         "convert-to-llvm",

@@ -1,8 +1,11 @@
+import itertools
+import math
 from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.build import shape_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, closure, loop_depth, walk
+from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, body_of, closure, loop_depth, ops_in, walk
 from mtiac.dialects.views import accesses_of, holders_of, is_memory, read_buffers, written_buffer
 from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
 from mtiac.passes.analysis.slices import backward_slice, core_slices, use_one_core
@@ -10,14 +13,18 @@ from mtiac.passes.base import Pass
 from mtiac.passes.loop_over_programs import is_program_loop
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
+SHORTEST_SPLIT_CHAIN = 4
+LONGEST_SPLIT_COMMAND = 4096  # elements
+
 
 @dataclass(frozen=True)
 class ScheduleDma(Pass):
     """Moves the first stage of the software pipeline to the scalar core, which then runs ahead by itself.
 
-    That stage is every load that needs nothing from the vector core, and every matrix product of such loads alone. It
-    gets as many iterations and programs ahead as the circular buffers between the cores have slots, under any control
-    flow and with no prologue or epilogue.
+    That stage is every load that needs nothing from the vector core, every matrix product of such loads alone, and
+    the first half of a chain of short SE commands, whose latencies the second half then fills. It gets as many
+    iterations and programs ahead as the circular buffers between the cores have slots, under any control flow and with
+    no prologue or epilogue.
 
     Before:
         scf.for { mtia.dma_in %k; mtia.matmul %s, %q, %k, 0; mtia.unary %p, %s }
@@ -29,6 +36,17 @@ class ScheduleDma(Pass):
         stage = _FirstStage(function)
         while late := stage.assign():
             stage.inputs = {buffer: inputs for buffer, inputs in stage.inputs.items() if buffer not in late}
+
+
+def _first_half(loop: ir.Operation) -> list[ir.Operation]:
+    """The first half of a loop's SE commands, if they are short enough for the latency between them to matter."""
+    chain = [op for op in ops_in(body_of(loop)) if op.name in (*mtia.SE_OPS, "mtia.reduce")]
+    sizes = [math.prod(shape_of(op.operands[0].type)) for op in chain]
+    if len(chain) < SHORTEST_SPLIT_CHAIN or max(sizes) > LONGEST_SPLIT_COMMAND:
+        return []
+    # A short command's time is mostly latency, worth about this many elements.
+    ends = list(itertools.accumulate(size + 512 for size in sizes))
+    return [op for op, end in zip(chain, ends, strict=True) if end <= ends[-1] * 0.6]
 
 
 class _FirstStage:
@@ -43,6 +61,8 @@ class _FirstStage:
             elif (buffer := written_buffer(op)) is not None:
                 self.writers.setdefault(buffer, []).extend([*guards, op])
             guards = [] if op.name in mtia.DMA_OPS else guards
+        loops = [op for op in walk(function, "scf.for") if not walk(op, "mtia.matmul")]
+        self.leading = {written_buffer(op) for loop in loops for op in _first_half(loop)}
         # The buffers that the scalar core could fill, each with the buffers it would need for that.
         self.inputs = {each: inputs for each in self.writers if (inputs := self._inputs_of(each)) is not None}
 
@@ -67,9 +87,12 @@ class _FirstStage:
         return not conflict(op, self.accesses[: self.accesses.index(op)] + same_loop)
 
     def _is_wanted(self, buffer: ir.Value) -> bool:
-        return loop_depth(buffer.owner.operation) > 0 and any(
-            op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3]))
-            for op in self.writers[buffer]
+        return buffer in self.leading or (
+            loop_depth(buffer.owner.operation) > 0
+            and any(
+                op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3]))
+                for op in self.writers[buffer]
+            )
         )
 
     def assign(self) -> set[ir.Value]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, constant_of, is_elementwise, is_float, is_tensor, producer, recreate, walk
-from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of, splat
-from mtiac.passes.analysis.units import is_table_function
+from mtiac.dialects.query import before, constant_of, is_elementwise, is_tensor, producer, recreate, walk
+from mtiac.passes.analysis.layout import is_uniform, scalar_of, splat
 from mtiac.passes.base import Pass
 
 
@@ -45,10 +44,7 @@ def _rearranged_scalar(op: ir.Operation) -> ir.Value | None:
 
 def _scalar_arithmetic(op: ir.Operation) -> ir.Value | None:
     """f(splat(a), splat(b)) = splat(f(a, b))"""
-    if not is_elementwise(op) or not all(map(is_uniform, op.operands)) or is_table_function(op):
-        return None
-    # A reduction's result is in local memory: the SE can use it there, but a core would have to wait for it.
-    if is_float(op.result.type) and any(producer(look_through(each)[0], "mtia.fold") for each in op.operands):
+    if not is_elementwise(op) or not all(map(is_uniform, op.operands)):
         return None
     scalar = recreate(op, [scalar_of(each) for each in op.operands], [element_of(op.result.type)])
     return splat(scalar.result, shape_of(op.result.type))

@@ -11,7 +11,7 @@ from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 _TERMINATORS = ("scf.yield", "scf.condition", "mtia.yield", "func.return")
 _GLOBAL_EFFECTS = ("mtia.store", "mtia.dma_out", *mtia.ATOMIC_OPS, "mtia.message", "tt.barrier")
-_LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.write", "mtia.push", "mtia.pop", "mtia.drain", "mtia.wait")
+_LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.prefetch", "mtia.write", "mtia.push", "mtia.pop", "mtia.drain", "mtia.wait")
 
 
 def is_visible(op: ir.Operation) -> bool:

@@ -36,12 +36,13 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 class Converter:
-    def __init__(self, demand: Demand) -> None:
-        self.demand = demand
-        # Tensors in buffers; also scalars that a reduction left in one.
+    def __init__(self, demand: Demand, resident_scalars: bool) -> None:
+        self.demand, self.resident_scalars = demand, resident_scalars
+        # Tensors in buffers; also scalars that a unit left in one.
         self.views: dict[ir.Value, View] = {}
         # Tensors that each user recomputes lane by lane, with the number of operations that takes.
         self.deferred: dict[ir.Value, int] = {}
+        self.stands_for: dict[ir.Value, ir.Value] = {}  # the scalar result that each read replaced
         self.program_ids: list[Int] = []
 
     def sizes(self, value: ir.Value) -> list[Int]:
@@ -53,7 +54,9 @@ class Converter:
         if not view.shape:
             read = read_lane(view, (), result.type)
             result.replace_all_uses_with(read)
-            result = read
+            self.stands_for[read], result = result, read
+            if not self.resident_scalars:
+                return
         self.views[result] = view
 
     def source(self, value: ir.Value, for_se: bool = False) -> Source:
@@ -62,9 +65,9 @@ class Converter:
         op = producer(inner)
         if for_se and inner in self.deferred and op is not None and is_widening(op):
             found = self.source(op.operands[0])
-        elif inner in self.deferred and inner not in self.views:
-            found = self.materialise(inner)
         else:
+            if inner in self.deferred and inner not in self.views:
+                self.materialise(inner)
             found = self.views[inner] if inner in self.views else scalar_of(inner)
         if not isinstance(found, View):
             return found
@@ -100,7 +103,7 @@ class Converter:
             yield out, index
         self.views[value] = out
 
-    def materialise(self, value: ir.Value) -> View:
+    def materialise(self, value: ir.Value) -> None:
         """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
         op = value.owner.operation
         with before(op):
@@ -109,14 +112,13 @@ class Converter:
             else:
                 with self.lanes_of(value) as (out, index):
                     out.write(index, self.lane_builder().compute(op, index))
-        return self.views[value]
 
     def _run_on_se(self, op: ir.Operation) -> None:
         function, operands = se_form(op) or ("", [])
         sources = [self.source(each, for_se=op.name != "arith.cmpi") for each in operands]
         narrowing = sole_narrowing(op) if op.result not in self.deferred else None
         result = op.result if narrowing is None else narrowing.result
-        self.views[op.result] = self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))
+        self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))
 
     def _suits_se(self, op: ir.Operation) -> bool:
         if se_form(op) is None or not is_bool(op.result.type) or op.name == "arith.cmpf":

@@ -9,7 +9,7 @@ from mtiac.dialects.build import element_of
 from mtiac.dialects.control import when
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import constant_of, producer
+from mtiac.dialects.query import constant_of, is_tensor, producer
 from mtiac.dialects.views import Source, View
 from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of
 from mtiac.passes.convert.converter import Converter, rule
@@ -21,13 +21,13 @@ TINY, GROW = 2.0**-126, 2.0**24
 
 
 @rule("arith.divf")
-def _divide(converter: Converter, op: ir.Operation) -> None:
+def divide(converter: Converter, op: ir.Operation) -> None:
     if not isinstance(element_of(op.result.type), ir.F32Type):
         convert_formula(converter, op)
         return
     dividend, divisor = op.operands
-    sizes, moderate = converter.sizes(op.result), _is_moderate(divisor)
-    narrowing = sole_narrowing(op) if moderate or constant_of(dividend) == 1 else None
+    sizes, moderate = converter.sizes(op.result), _is_moderate(converter, divisor)
+    narrowing = sole_narrowing(op) if is_tensor(op.result) and (moderate or constant_of(dividend) == 1) else None
     result = op.result if narrowing is None else narrowing.result
     if constant_of(dividend) == 1:
         out = se_result("reciprocal", result.type, [converter.source(divisor, for_se=True)], sizes)
@@ -37,16 +37,17 @@ def _divide(converter: Converter, op: ir.Operation) -> None:
         if scale is not None:
             with when(isinstance(scale, View) or build.compare("une", scale, _number(1))):
                 commands.se("mul", out, [out, readable_with(out, scale, sizes)], sizes)
-    converter.views[op.result] = converter.views[result] = out
+    converter.define(result, out)
 
 
 def _number(number: float) -> ir.Value:
     return build.constant(number, ir.F32Type.get())
 
 
-def _is_moderate(divisor: ir.Value) -> bool:
+def _is_moderate(converter: Converter, divisor: ir.Value) -> bool:
     """Whether it is surely zero, infinite, NaN, or neither huge nor tiny."""
     value, _ = look_through(divisor)
+    value = converter.stands_for.get(value, value)
     if (number := constant_of(value)) is not None:
         return bool(TINY <= abs(number) <= HUGE)
     if (widened := producer(value, "arith.extf")) is not None:
@@ -56,9 +57,9 @@ def _is_moderate(divisor: ir.Value) -> bool:
 
 def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate: bool) -> tuple[Source, Source | None]:
     """1 / (divisor * scale), and the scale if one is needed."""
-    if is_uniform(divisor):
-        return _inverse_on_core(scalar_of(divisor), moderate)
     source = converter.source(divisor, for_se=True)
+    if is_uniform(divisor) and not (moderate and isinstance(source, View)):
+        return _inverse_on_core(scalar_of(divisor), moderate)
     source = source if isinstance(source, View) else converter.view(divisor)
     distinct = source.unbroadcast()
 

@@ -12,6 +12,7 @@ from mtiac.passes.base import Pass
 from mtiac.passes.convert import accesses, control_flow, division, messages, reductions  # noqa: F401 - their rules
 from mtiac.passes.convert.converter import RULES, Converter
 from mtiac.passes.convert.elementwise import convert_formula
+from mtiac.passes.convert.scalars import convert_scalar
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,15 @@ class ConvertTtToMtia(Pass):
     """
 
     effective_shapes: bool = True
+    resident_scalars: bool = True
 
     def run(self, function: ir.Operation) -> None:
         converted: list[ir.Operation] = []
-        _convert_block(Converter(Demand(function, whole=not self.effective_shapes)), body_of(function), converted)
+        _convert_block(
+            Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars),
+            body_of(function),
+            converted,
+        )
         for op in reversed(converted):
             erase_with_poison(op)
         for op in walk(function):
@@ -48,6 +54,8 @@ def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Ope
         is_control = op.name.startswith("scf.")
         on_tensors = any(map(is_tensor, (*op.operands, *op.results)))
         if not (is_control or on_tensors or op.name in ("tt.print", "tt.assert", "mtia.program")):
+            with before(op):
+                converted += [op] if convert_scalar(converter, op) else []
             continue
         if is_control or not converter.demand.is_dead(op):
             rule = RULES.get(op.name) or (convert_formula if is_formula(op) else None)
@@ -61,7 +69,7 @@ def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Ope
 
 
 def _look_up_scalar(op: ir.Operation) -> None:
-    """Even for a scalar, the tables are in the SE."""
+    """Even inside a combiner, the tables are in the SE."""
     function, operands = se_form(op) or ("", [])
     with before(op):
         result = commands.se(function, View.new([], op.result.type), operands, []).read([])
