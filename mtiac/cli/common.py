@@ -3,14 +3,29 @@
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from mtiac.passes.options import Options
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class ListsOptions(click.Command):
+    """A command whose help ends with what -O can set."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = []
+        for option in fields(Options):
+            default = int(option.default) if isinstance(option.default, bool) else option.default
+            choices = f" One of {', '.join(option.metadata['choices'])}." if option.metadata["choices"] else ""
+            rows.append((f"{option.name}={default}", option.metadata["doc"] + choices))
+        with formatter.section("Compiler options, with their defaults"):
+            formatter.write_dl(rows)
 
 
 def assignments(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

@@ -2,17 +2,26 @@
 
 import atexit
 import gc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mtiac.cli.common import assignments, dump_flags, machine_flag, options_flag, output_flag, write_output
+from mtiac.cli.common import (
+    ListsOptions,
+    assignments,
+    dump_flags,
+    machine_flag,
+    options_flag,
+    output_flag,
+    write_output,
+)
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
 
-@click.command("compile", short_help="Compile a kernel to an ELF, or print a stage on the way.")
+@click.command("compile", cls=ListsOptions, short_help="Compile a kernel to an ELF, or print a stage on the way.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("-k", "--kernel", metavar="NAME", help="Which kernel, if the file has several.")
 @click.option("--signature", metavar="TYPES", help="The parameters that are not constexpr, as in '*fp32,*fp32,i32'.")
@@ -21,6 +30,7 @@ from mtiac.target.errors import MtiacError
     "--emit", type=click.Choice(["tt", "mtia", "llvm", "asm", "elf"]), default="elf", help="The stage to stop at."
 )
 @click.option("--print-locations", is_flag=True, help="Print source locations with --emit tt and mtia.")
+@click.option("--remarks", is_flag=True, help="Say, by source line, which unit does what and how memory is spent.")
 @output_flag
 @options_flag
 @machine_flag
@@ -32,6 +42,7 @@ def compile_(
     defines: dict[str, str],
     emit: str,
     print_locations: bool,
+    remarks: bool,
     output: Path | None,
     **flags: Any,
 ) -> None:
@@ -40,6 +51,8 @@ def compile_(
     Its types and constants come from the flags, else from its annotations and defaults, else from its first launch.
     Only in that last case is the file's host code run, and only as far as that launch.
     """
+    if remarks and emit == "tt":
+        raise click.UsageError("--remarks tells of the passes, and --emit tt stops before them")
     _collect_garbage_seldom()
     from mtiac.cli.discovery import discover
     from mtiac.runtime.compiler import Compilation
@@ -51,17 +64,20 @@ def compile_(
     Settings(machine_file=settings.machine_file).activate()  # for the file's own code, should it be run
     request = discover(file, kernel, signature, defines)
     function = request.function
-    options = settings.compiler_options({k: v for k, v in request.keywords.items() if k not in settings.options})
+    options = settings.compiler_options({**request.keywords, **settings.options})  # here -O has the last word
     debug = function.wants_debug(request.keywords)
+    on_remark = partial(click.echo, err=True) if remarks else None
+    machine, instruments = settings.machine(), settings.instruments()
     compilation = Compilation(
-        function, request.arguments, options, settings.machine(), settings.instruments(), debug, print_locations
+        function, request.arguments, options, machine, instruments, debug, print_locations, on_remark
     )
     if emit != "elf":
         write_output(compilation[emit], output)
         return
-    write_output(compilation.elf, output or (default := Path(f"{Path(file).stem}.elf")))
+    path = output or Path(f"{Path(file).stem}.elf")
+    write_output(compilation.executable.elf, path)
     if not output:
-        click.echo(f"wrote {default}", err=True)
+        click.echo(f"wrote {path}", err=True)
 
 
 def _collect_garbage_seldom() -> None:

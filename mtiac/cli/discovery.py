@@ -14,6 +14,7 @@ from mtiac.language.functions import Parameter, unwrap
 from mtiac.runtime import hooks
 from mtiac.runtime.autotune import Autotuner, Wrapper
 from mtiac.runtime.jit import JITFunction
+from mtiac.runtime.settings import GPU_OPTIONS
 from mtiac.runtime.signature import format_entry, parse_constant, parse_entry, split_entries, without_overlaps
 from mtiac.runtime.specialize import scalar_type
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
@@ -117,7 +118,7 @@ def _from_signature(function: JITFunction, signature: str) -> dict[str, Any]:
 
 
 def _check_constants(function: JITFunction, constants: Mapping[str, Any]) -> None:
-    for name in constants.keys() - set(function.arg_names):
+    for name in constants.keys() - {*function.arg_names, *GPU_OPTIONS}:
         own = ", ".join(function.arg_names[number] for number in function.constexprs) or "none"
         raise CompileError(f"-D names {name}, which is no parameter of {function.name}", hint=f"its constants: {own}")
 

@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import dump_flags, options_flag, show_error
+from mtiac.cli.common import ListsOptions, dump_flags, options_flag, show_error
 from mtiac.cli.reporting import launch_flags, start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
 
-class _StopsAtModule(click.Command):
+class _StopsAtModule(ListsOptions):
     """As with `python`, whatever follows `-m MODULE` is the module's, flags included."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

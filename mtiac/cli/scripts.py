@@ -1,12 +1,14 @@
 """Runs a user's program in this process as `python` would, with our stand-in for Triton."""
 
+import builtins
 import os
 import runpy
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from types import FrameType, TracebackType
+from pkgutil import get_importer
+from types import FrameType, ModuleType, TracebackType
 
 from mtiac.standin.finder import install
 from mtiac.target.errors import SourcePosition
@@ -21,7 +23,14 @@ def prepare(script: str | None, arguments: Sequence[str] = ()) -> None:
 
 
 def run_script(script: str) -> None:
-    runpy.run_path(os.path.abspath(script), run_name="__main__")
+    path = os.path.abspath(script)
+    if get_importer(path):  # a folder or a zip file
+        runpy.run_path(path, run_name="__main__")
+        return
+    # Unlike runpy, leave sys.argv[0] as it was typed, and __main__ in place for threads and exit functions.
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__file__=path, __builtins__=builtins)
+    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(main))
 
 
 def run_module(module: str) -> None:

@@ -1,6 +1,6 @@
 """Takes one specialisation of a kernel through the frontend, the passes and code generation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from mtiac.passes.base import Step
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import metadata_of, to_llvm, to_mtia
+from mtiac.passes.remarks import remarks_of
+from mtiac.runtime.executable import Executable
 from mtiac.runtime.reproducer import save_reproducer
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
@@ -33,10 +35,11 @@ class Compilation(Mapping[str, str]):
         instruments: Instruments,
         debug: bool = False,
         print_locations: bool = False,
+        on_remark: Callable[[str], None] | None = None,
     ) -> None:
         self.globals_read = GlobalsRead()
         self._options, self.machine, self._instruments = options, machine, instruments
-        self._print_locations = print_locations
+        self._print_locations, self._on_remark = print_locations, on_remark
         with mlir_context():
             self._module = build_module(function, arguments, debug=debug, globals_read=self.globals_read)
             self.tt = self._text()
@@ -45,35 +48,33 @@ class Compilation(Mapping[str, str]):
     def mtia(self) -> str:
         with mlir_context():
             self._run(to_mtia(self._options, self.machine), self.tt)
+            if self._on_remark:
+                for remark in remarks_of(self._module):
+                    self._on_remark(remark)
             return self._text()
 
     @cached_property
-    def metadata(self) -> Metadata:
+    def _lowered(self) -> tuple[str, Metadata]:
         with mlir_context():
             self._run(to_llvm(self._options, self.machine), self.mtia)
-            return metadata_of(self._module)
+            return to_llvm_ir(self._module), metadata_of(self._module)
 
-    @cached_property
+    @property
     def llvm(self) -> str:
-        self.metadata  # noqa: B018 - the stage before
-        with mlir_context():
-            return to_llvm_ir(self._module)
+        return self._lowered[0]
 
     @cached_property
     def asm(self) -> str:
         from mtiac.codegen.backend import assembly  # LLVM is slow to load
 
-        return assembly(self.llvm, self.metadata, self.machine)
+        return assembly(*self._lowered, self.machine)
 
     @cached_property
-    def elf(self) -> bytes:
+    def executable(self) -> Executable:
         from mtiac.codegen.backend import build_elf
 
-        return build_elf(self.llvm, self.metadata, self.machine)
-
-    def finish(self) -> None:
-        """Run every stage that a launch needs."""
-        self.elf  # noqa: B018
+        text, metadata = self._lowered
+        return Executable(build_elf(text, metadata, self.machine), metadata)
 
     def _run(self, steps: Sequence[Step], before: str) -> None:
         """Run passes on the module, whose text is `before`."""

@@ -73,7 +73,7 @@ class Executable:
                     undo.restore()
 
         if (trials := history.current_trials()) is not None:
-            return trials.run((self.elf, grid, slots), lambda: run(is_trial=True))
+            return trials.run((self.elf, grid, slots, *settings.dram), lambda: run(is_trial=True))
         return history.record(run(is_trial=False), [buffer.name for buffer in buffers if buffer.in_dram])
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

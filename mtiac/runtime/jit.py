@@ -14,7 +14,7 @@ from mtiac.runtime import hooks
 from mtiac.runtime.arrays import MockTensor, is_torch
 from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.executable import Executable, normal_grid
-from mtiac.runtime.settings import SIMULATION_KEYWORDS, active_settings
+from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
 from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
@@ -22,14 +22,6 @@ from mtiac.target.machine import Machine
 if TYPE_CHECKING:
     from mtiac.runtime.compiler import Compilation
 
-# Launch keywords that tune the code for NVIDIA's or AMD's GPUs. They are accepted and change nothing.
-GPU_OPTIONS = (
-    *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
-    *("enable_fp_fusion", "enable_reflect_ftz", "allow_flush_denorm", "sanitize_overflow", "instrumentation_mode"),
-    *("launch_cooperative_grid", "launch_pdl", "extern_libs", "ir_override", "ptx_version", "ptx_options", "sched4reg"),
-    *("num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer", "stream"),
-    *("waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "llvm_fn_attrs", "wgp_cu_mode"),
-)
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
 
 
@@ -64,6 +56,7 @@ class CompiledKernel:
 
     function: "JITFunction"
     asm: "Compilation"
+    executable: Executable
     constants: Mapping[str, Any]  # the constexpr parameters' values
     keywords: Mapping[str, Any] = field(default_factory=dict)  # launch keywords that are not parameters
     report: Report | None = None
@@ -77,7 +70,7 @@ class CompiledKernel:
 
     @property
     def elf(self) -> bytes:
-        return self.asm.elf
+        return self.executable.elf
 
     @property
     def machine(self) -> Machine:
@@ -87,7 +80,7 @@ class CompiledKernel:
     def metadata(self) -> SimpleNamespace:
         """What scripts read of a kernel that Triton compiled. `shared` is the local memory used, in bytes."""
         gpu_options = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, **self.keywords}
-        return SimpleNamespace(name=self.name, shared=self.asm.metadata.local_bytes, **gpu_options)
+        return SimpleNamespace(name=self.name, shared=self.executable.metadata.local_bytes, **gpu_options)
 
     def _init_handles(self) -> None:
         """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
@@ -126,7 +119,7 @@ class JITFunction(JitFunction, KernelInterface):
         self.debug, self.launch_metadata = debug, launch_metadata
         self.constexprs = [parameter.num for parameter in self.params if parameter.is_constexpr]
         self.pre_run_hooks: list[Callable[..., Any]] = []
-        self._compilations: dict[Hashable, Compilation] = {}
+        self._kernels: dict[Hashable, CompiledKernel] = {}
 
     def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
         self.pre_run_hooks.append(hook)
@@ -142,7 +135,7 @@ class JITFunction(JitFunction, KernelInterface):
         sizes = normal_grid(grid(bound) if callable(grid) else grid)
         describe = partial(self.launch_metadata, sizes, kernel.metadata, bound) if self.launch_metadata else dict
         with hooks.launching(self.name, describe):
-            report = Executable(kernel.elf, kernel.asm.metadata).launch(sizes, special.values, keywords)
+            report = kernel.executable.launch(sizes, special.values, keywords)
         return replace(kernel, report=report)
 
     def compile(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledKernel:
@@ -153,12 +146,11 @@ class JITFunction(JitFunction, KernelInterface):
         settings = active_settings()
         options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
         key = cache_key(arguments), options, settings.machine(), debug
-        if key not in self._compilations or self._compilations[key].globals_read.changed():
+        if key not in self._kernels or self._kernels[key].asm.globals_read.changed():
             compilation = Compilation(self, arguments, options, settings.machine(), settings.instruments(), debug)
-            compilation.finish()
-            self._compilations[key] = compilation
-        constants = {self.arg_names[number]: arguments[number] for number in self.constexprs}
-        return CompiledKernel(self, self._compilations[key], constants, keywords)
+            constants = {self.arg_names[number]: arguments[number] for number in self.constexprs}
+            self._kernels[key] = CompiledKernel(self, compilation, compilation.executable, constants)
+        return replace(self._kernels[key], keywords=keywords)
 
     def wants_debug(self, keywords: Mapping[str, Any]) -> bool:
         """Whether `tl.device_assert` checks anything."""

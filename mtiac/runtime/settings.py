@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 VARIABLE = "MTIAC_SETTINGS"
 SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit")  # which one launch may set for itself
+# Options that tune the code for NVIDIA's or AMD's GPUs. They are accepted and change nothing.
+GPU_OPTIONS = (
+    *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
+    *("enable_fp_fusion", "enable_reflect_ftz", "allow_flush_denorm", "sanitize_overflow", "instrumentation_mode"),
+    *("launch_cooperative_grid", "launch_pdl", "extern_libs", "ir_override", "ptx_version", "ptx_options", "sched4reg"),
+    *("num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer", "stream"),
+    *("waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "llvm_fn_attrs", "wgp_cu_mode"),
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,8 @@ class Settings:
 
     def compiler_options(self, keywords: Mapping[str, object]) -> Options:
         """The options in force for a launch with these keywords."""
-        return Options.parse(self.options | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
+        flags = {name: value for name, value in self.options.items() if name not in GPU_OPTIONS}
+        return Options.parse(flags | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
 
     def validate(self) -> None:
         """Refuse a mistaken flag now, and not at the first launch."""

@@ -44,11 +44,27 @@ def test_else_the_file_runs_as_far_as_the_first_launch(mtiac, write):
     assert "tensor<8xf32>" in mtiac("compile", "k.py", "--emit", "tt", "-D", "BLOCK=8").stdout
 
 
+def test_a_launch_supplies_what_heuristics_compute(mtiac, write):
+    host = """
+    scale = triton.heuristics({"BLOCK": lambda args: triton.next_power_of_2(args["n"])})(scale)
+    scale = triton.autotune([triton.Config({}, num_warps=warps) for warps in (4, 8)], key=["n"])(scale)
+    import numpy as np
+    scale[(1,)](np.zeros(300, np.float16), np.zeros(300, np.float32), 300)
+    """
+    assert "tensor<512xf16>" in mtiac("compile", write("k.py", host, kernel=True), "--emit", "tt").stdout
+
+
 def test_failing_all_three_the_error_has_a_command_to_fill_in(mtiac, write):
     error = mtiac("compile", write("my kernel.py", "1 / 0", kernel=True), status=1).stderr
     assert "ZeroDivisionError" in error
     command = error.splitlines()[-1].replace("<type of n>", "i32").replace("<value>", "16")
     assert "tensor<16xf16>" in mtiac(*shlex.split(re.sub("<.*?>", "*fp16", command))[1:], "--emit", "tt").stdout
+
+
+def test_remarks_follow_the_options_that_help_lists(mtiac, write):
+    assert re.search(r"pid_mapping=auto .*zigzag.*pipeline=1", mtiac("compile", "--help").stdout, re.DOTALL)
+    remarks = mtiac("compile", write("k.py", kernel=True), *SIGNATURE, "--remarks", "-O", "pid_mapping=zigzag").stderr
+    assert "k.py:8: SE: mul" in remarks and "by zigzag" in remarks
 
 
 def test_every_dump_parses_again(mtiac, write, tmp_path):

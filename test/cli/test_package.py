@@ -36,6 +36,11 @@ def test_every_public_name_exists_and_is_documented():
     assert set(re.findall(r"`@?mtiac\.(\w+)", manual)) - {"language"} == set(package.__all__)
 
 
+def test_the_manuals_first_kernel_runs(mtiac, write):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.DOTALL)[0]
+    assert re.fullmatch(r"-1.0 \d+\n", mtiac("run", write("first.py", code)).stdout)
+
+
 def test_every_flag_is_documented():
     from mtiac.cli import main
 

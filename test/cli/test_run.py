@@ -21,10 +21,10 @@ def launches(folder):
 
 @pytest.mark.parametrize("program", [["show.py"], ["-m", "show"]])
 def test_a_program_runs_as_under_python(mtiac, write, tmp_path, program):
-    write("show.py", "import sys\nprint(__name__, sys.argv[1:], sys.path[0], input(), __file__)\nsys.exit(7)")
+    write("show.py", "import sys\nprint(__name__, sys.argv, sys.path[0], input(), __file__)\nsys.exit(7)")
     command = [*program, "--report", "-m", "--", "-h"]
     python = subprocess.run([sys.executable, *command], cwd=tmp_path, input="hi", capture_output=True, text=True)
-    assert mtiac("run", "-O", "pipeline=1", *command, input="hi", status=7).stdout == python.stdout != ""
+    assert mtiac("run", "-O", "num_warps=8", *command, input="hi", status=7).stdout == python.stdout != ""
 
 
 def test_the_report_and_the_summary(mtiac, write, tmp_path):
