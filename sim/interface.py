@@ -39,6 +39,10 @@ class Settings:
     profile: bool = False  # fill in `Report.profile`
     trace: "Trace | None" = None
     jitter: int | None = None  # a seed for random delays, which change the results only of a racy program
+    # The rectangle of PEs that takes part, and the number of its north-west one. By default it reaches the chip's edges.
+    tile_height: int | None = None
+    tile_width: int | None = None
+    base_pe: int = 0
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class LineProfile:
     """The cycles that one source line cost one unit, summed over all PEs."""
 
     position: SourcePosition | None
-    unit: str  # dma_in, dma_out, dpe, se, mlu, scalar_core or vector_core
+    unit: str  # dma_in, dma_out, dpe, se, mlu, re, scalar_core or vector_core
     busy: float
     stalls: dict[str, float]  # by `observer.Stall`
 
@@ -60,8 +64,8 @@ class Report:
     cycles: int
     instructions: int
     commands: int
-    busy: dict[str, int]  # cycles summed over all PEs: dma_in, dma_out, dpe, se, mlu and vector
+    busy: dict[str, int]  # cycles summed over all PEs: dma_in, dma_out, dpe, se, mlu, re and vector
     bytes: dict[str, int]  # traffic: sram and dram
-    pe_cycles: tuple[int, ...]  # when each PE finished
+    pe_cycles: tuple[int, ...]  # when each of the chip's PEs finished; 0 if it took no part
     printed: tuple[str, ...]
     profile: tuple[LineProfile, ...] = ()

@@ -50,4 +50,5 @@ class Pe:
             Unit.DPE: DpeEngine(machine, clock, local, observers),
             Unit.SE: Engine(machine, clock, local, observers),
             Unit.MLU: Engine(machine, clock, local, observers),
+            Unit.RE: Engine(machine, clock, local, observers),
         }

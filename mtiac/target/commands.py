@@ -15,6 +15,7 @@ class Unit(IntEnum):
     DPE = 2
     SE = 3
     MLU = 4
+    RE = 5
 
 
 # Each operand's two registers: where it is, and its form.
@@ -40,6 +41,7 @@ class Command:
     operands: tuple[str, ...]
     registers: tuple[Register, ...]  # what it reads besides its operands' registers
     effect: str
+    direction: str | None = None  # "right" or "down": a row or a column of PEs carries it out together
 
 
 _BLOCK = (Register.ADDRESS, *SIZES, *STRIDES)
@@ -61,12 +63,28 @@ def _reduction(opcode: int, name: str, lines: str) -> Command:
     return _se(opcode, f"{name}_{lines}s", "ab", f"The {name} of each {lines} i of a, seeded with b; uses {place}.")
 
 
+_LINES = {"right": ("row", "west"), "down": ("column", "north")}
+
+
+def _broadcast(opcode: int, direction: str) -> Command:
+    effect = f"Like dma.in, but one read serves every PE of the {_LINES[direction][0]}."
+    return Command(opcode, f"dma.in_{direction}", Unit.DMA_IN, ("out",), _LOCAL_BLOCK, effect, direction)
+
+
+def _chain(opcode: int, direction: str) -> Command:
+    line, before = _LINES[direction]
+    effect = f"out = a + the out of the PE to the {before}, so that the last PE of the {line} has the total."
+    return Command(opcode, f"re.reduce_{direction}", Unit.RE, ("out", "a"), _MATRIX, effect, direction)
+
+
 _TABLE = (
     Command(1, "dma.in", Unit.DMA_IN, ("out",), _LOCAL_BLOCK, "Copies a strided global block to out."),
     Command(2, "dma.out", Unit.DMA_OUT, ("a",), _LOCAL_BLOCK, "Copies a to a strided global block."),
     Command(3, "dma.in_row", Unit.DMA_IN, ("out",), _ROW, "Copies the row at ADDRESS + INDEX * STRIDE1 to out."),
     Command(4, "dma.out_row", Unit.DMA_OUT, ("a",), _ROW, "Copies a to the row at ADDRESS + INDEX * STRIDE1."),
     Command(5, "dma.prefetch", Unit.DMA_IN, (), _BLOCK, "Starts caching a block of DRAM in SRAM; sizes are bytes."),
+    _broadcast(6, "right"),
+    _broadcast(7, "down"),
     Command(
         8,
         "dpe.matmul",
@@ -75,6 +93,8 @@ _TABLE = (
         (*SIZES[:3], Register.BANK),
         "Banks = c + a @ b, then drained to out. An absent c is zero; c or out in BANKS means the banks it fills.",
     ),
+    _chain(10, "right"),
+    _chain(11, "down"),
     Command(12, "mlu.copy", Unit.MLU, ("out", "a"), _MATRIX, "out = a, bit for bit; a pitch of zero repeats a's row."),
     Command(13, "mlu.transpose", Unit.MLU, ("out", "a"), _MATRIX, "out[i, j] = a[j, i]; the sizes are those of out."),
     _se(16, "add", "ab", "out = a + b"),

@@ -91,6 +91,8 @@ class Control(Documented):
     MESSAGE_VALUE = 11, "Write the bits of the next value for PRINT or TRAP."
     PRINT = 12, "Write a message's number to print it with the values given since the last one."
     TRAP = 13, "Write a message's number to stop the launch with it."
+    BARRIER = 14, "Write anything to wait until a core of every PE of the launch has. It waits for no command."
+    PROGRAM = 15, "Write a program's number to tell check mode that what this core does next is that program's."
 
 
 def register_address(context: int, register: Register) -> int:

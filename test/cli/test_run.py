@@ -32,7 +32,7 @@ def test_the_report_and_the_summary(mtiac, write, tmp_path):
     done = mtiac("run", "--report", "report.json", "--dram", "x,typo", script)
     first, second = launches(tmp_path)
     assert (first["kernel"], first["grid"], second["grid"]) == ("scale", [8, 1, 1], [16, 1, 1])
-    assert set(first["busy"]) == {"dma_in", "dma_out", "dpe", "se", "mlu", "vector"}
+    assert set(first["busy"]) == {"dma_in", "dma_out", "dpe", "se", "mlu", "re", "vector"}
     assert first["bytes"]["dram"] >= 4000 and first["instructions"] > 0
     assert done.stdout == "" and f"2 launches, {first['cycles'] + second['cycles']:,} simulated cycles" in done.stderr
     assert done.stderr.count("warning") == 1 and "--dram names `typo`" in done.stderr
