@@ -7,6 +7,7 @@ later does not know of the earlier.
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -111,6 +112,11 @@ class Checker(Observer):
     def waited(self, wait: Wait) -> None:
         core = _core(wait.window)
         self._learn(core, *self._awaited(wait), *(self._tell(core._replace(unit=unit)) for unit in wait.drains))
+
+    def met(self, windows: Sequence[Window]) -> None:
+        knowledge = _join(*(self._tell(_core(window)) for window in windows))
+        for window in windows:
+            self._learn(_core(window), knowledge)
 
     def promised(self, pointer: Pointer, advance: Advance) -> None:
         self._issued[advance] = self._tell(_core(advance.window))

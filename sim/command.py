@@ -14,6 +14,7 @@ from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
     from mtiac.sim.dma import Transfer
+    from mtiac.sim.meetings import Meeting
 
 Resume = Callable[[int | None, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
 Span = tuple[int, int]  # local bytes from, and up to; the RE's banks count on from the end of local memory
@@ -166,6 +167,7 @@ class Engine:
         self.machine, self.clock, self.local, self.observers = machine, clock, local, observers
         self.queues: tuple[deque[Command], deque[Command]] = (deque(), deque())
         self.running: deque[Command] = deque()
+        self.meetings: deque[Meeting] = deque()  # those for which every PE is ready, and which it has yet to take
         self.accepting = True
         self.busy_cycles = 0.0
         self.commands = 0

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
+from mtiac.sim.barrier import Arrival
 from mtiac.sim.command import Access, Command, Resume, Window
 from mtiac.sim.decoder import Decoder
 from mtiac.sim.dma import DmaPlan
 from mtiac.sim.errors import Refusal
 from mtiac.sim.image import signed
+from mtiac.sim.meetings import JointCommand
 from mtiac.sim.messages import format_message
 from mtiac.sim.observer import Observers
 from mtiac.sim.system import Pe, System
@@ -64,7 +66,7 @@ class Controls:
         self, system: System, pe: Pe, core: int, resume: Resume, fail: Callable[[str, float, int], None]
     ) -> None:
         self.window = Window(pe.number, core, system.machine.commands.queue_depth, resume)
-        self.wait: Wait | None = None  # the latest
+        self.wait: Wait | Arrival | None = None  # the latest
         self._system, self._pe, self._core, self._fail = system, pe, core, fail
         self._local_bytes = system.machine.local.bytes
         self._cb_selected: tuple[int, ...] = (0, 0)
@@ -95,6 +97,13 @@ class Controls:
                 return self._drain(value, time, pc)
             case Control.CB_DEFINE:
                 self._pe.cbs.define(value)
+            case Control.BARRIER:
+                self.wait = arrival = Arrival(self.window, time, pc)
+                self._system.barrier.wait(arrival)
+                return True
+            case Control.PROGRAM:
+                for observer in self._system.observers:
+                    observer.began(self.window, value)
             case Control.MESSAGE_VALUE:
                 self._message_values.append(value)
             case Control.PRINT:
@@ -117,11 +126,15 @@ class Controls:
             raise Refusal(f"bad command: {refusal}") from None
         try:
             plan = decoder.plan(registers)
-            command = Command(self.window, self._pe.engines[decoder.command.unit], time, pc, plan)
+            direction, engine = decoder.command.direction, self._pe.engines[plan.unit]
+            command = (JointCommand if direction else Command)(self.window, engine, time, pc, plan)
             self._place_operands(command, decoder.ats)
             if isinstance(plan, DmaPlan):
                 address = signed(registers[decoder.address] + registers[decoder.index] * plan.index_stride)
                 command.transfer = plan.resolve(address, system.fabric)
+            if direction:
+                assert isinstance(command, JointCommand)
+                system.meetings.enrol(command, direction)
         except Refusal as refusal:
             raise Refusal(f"bad {decoder.command.name} command: {refusal}") from None
         for register, step in decoder.steps:

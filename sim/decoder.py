@@ -8,6 +8,7 @@ from mtiac.sim.dpe import DpePlan
 from mtiac.sim.errors import Refusal
 from mtiac.sim.mlu import MluPlan
 from mtiac.sim.plan import Fields, Plan
+from mtiac.sim.reduction import ChainPlan
 from mtiac.sim.se import plan_se
 from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, Unit
 from mtiac.target.machine import Machine
@@ -19,6 +20,7 @@ _PLANNERS: dict[Unit, Callable[[Fields], Plan]] = {
     Unit.DPE: DpePlan,
     Unit.SE: plan_se,
     Unit.MLU: MluPlan,
+    Unit.RE: ChainPlan,
 }
 _MAX_PLANS = 4096  # for one issue word
 

@@ -1,6 +1,7 @@
 """The Fabric Interface: DMA in and out."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -9,6 +10,7 @@ from mtiac.sim.clock import INSTANT, Clock
 from mtiac.sim.command import Command, Engine
 from mtiac.sim.errors import Refusal
 from mtiac.sim.fabric import Fabric, Footprint, Lines, lines_touched
+from mtiac.sim.meetings import JointCommand
 from mtiac.sim.memory import Addresses, GlobalMemory, Region
 from mtiac.sim.numerics import Array
 from mtiac.sim.observer import Observers
@@ -100,6 +102,14 @@ class DmaPlan(Plan):
             footprint = Footprint(footprint.bytes, lines, first_line)
         return Transfer(address, region, footprint)
 
+    def terms(self, command: Command) -> str:
+        if not (transfer := command.transfer):
+            return "an empty block"
+        region, address = transfer.region, transfer.address
+        place = f"byte {address - region.start} of '{region.name}'" if region else f"{address:#x}"
+        shape, strides = " x ".join(map(str, self.shape)), ", ".join(map(str, self.strides))
+        return f"{shape} elements of {self.element_bytes} bytes from {place}, with strides {strides}"
+
     def addresses(self, address: int) -> Addresses:
         return _offsets(self.shape, self.strides) + address
 
@@ -152,16 +162,34 @@ class DmaEngine(Engine):
     def start(self, command: Command) -> None:
         plan, transfer, now = command.plan, command.transfer, self.clock.now
         assert isinstance(plan, DmaPlan)
-        if transfer and not plan.prefetches:
-            size = transfer.footprint.bytes
-            command.cycles = cycles = max(size / self.machine.fabric.bytes_per_cycle, plan.cycles)
-            self._release = max(self.use_link(size), self.local.bandwidth.stream(now, plan.traffic, cycles))
-            self._fabric.move(transfer.footprint, plan.write, self._streamed)
+        members = command.take() if isinstance(command, JointCommand) else None
+        if not transfer or plan.prefetches:
+            if transfer:
+                self._fabric.prefetch(command.window.pe, transfer.footprint)
+            self._release = now + plan.cycles
+            self._streamed(now)
             return
-        if transfer:
-            self._fabric.prefetch(command.window.pe, transfer.footprint)
-        self._release = now + plan.cycles
-        self._streamed(now)
+        size = transfer.footprint.bytes
+        command.cycles = max(size / self.machine.fabric.bytes_per_cycle, plan.cycles)
+        if members is None:
+            self._release = self._stream(size)
+            self._fabric.move(transfer.footprint, plan.write, self._streamed)
+        elif members:
+            links = [each.engine for each in members if isinstance(each.engine, DmaEngine)]
+            release = max(link._stream(size) for link in links)
+            self._fabric.move(transfer.footprint, False, partial(self._broadcast, links, release))
+
+    def _stream(self, size: int) -> float:
+        """When the link and local memory will have passed the latest command's bytes."""
+        command = self.running[-1]
+        fed = self.local.bandwidth.stream(self.clock.now, command.plan.traffic, command.cycles)
+        return max(self.use_link(size), fed)
+
+    @staticmethod
+    def _broadcast(links: list["DmaEngine"], release: float, arrival: float) -> None:
+        for link in links:
+            link._release = release
+            link._streamed(arrival)
 
     def _streamed(self, arrival: float) -> None:
         clock = self.clock

@@ -89,6 +89,13 @@ class DpeEngine(Engine):
         self._bank_free = [0.0] * machine.re.banks
         self._lookahead = bank_bytes(machine) / machine.re.local_bytes_per_cycle
 
+    def use_port(self, size: int) -> float:
+        """Takes the RE's port for `size` bytes, after all who took it before. Gives the time they have passed."""
+        if not size:
+            return self.clock.now
+        self._port_free = max(self._port_free, self.clock.now) + size / self.machine.re.local_bytes_per_cycle
+        return self._port_free
+
     def start(self, command: Command) -> None:
         plan, now, bank_free = command.plan, self.clock.now, self._bank_free
         assert isinstance(plan, DpePlan)

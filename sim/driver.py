@@ -31,7 +31,8 @@ class Driver:
 
         stack = range(LOCAL_BASE + entry.stack_offset, LOCAL_BASE + entry.stack_offset + entry.stack_bytes)
         start = system.clock.jitter(system.clock.now)
-        self.core.start(system.image.starts[entry.core], stack, (LAUNCH_BASE, pe.number), start)
+        place = system.tile.pes.index(pe.number)
+        self.core.start(system.image.starts[entry.core], stack, (LAUNCH_BASE, place), start)
         self.controls.registers = self.core.contexts
         system.clock.at(self.core.time, self._run)
 

@@ -39,7 +39,7 @@ class Settings:
     profile: bool = False  # fill in `Report.profile`
     trace: "Trace | None" = None
     jitter: int | None = None  # a seed for random delays, which change the results only of a racy program
-    # The rectangle of PEs that takes part, and the number of its north-west one. By default it reaches the chip's edges.
+    # The rectangle of PEs that takes part, from `base_pe` in its north-west. By default it reaches the chip's edges.
     tile_height: int | None = None
     tile_width: int | None = None
     base_pe: int = 0

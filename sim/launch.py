@@ -19,6 +19,7 @@ from mtiac.sim.memory import GlobalMemory
 from mtiac.sim.profile import Profiler
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
+from mtiac.sim.tile import Tile
 from mtiac.sim.watchdog import Cores, Watchdog, is_finished
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
@@ -38,20 +39,22 @@ def simulate(
     settings: Settings | None = None,
     find_buffer: FindBuffer | None = None,
 ) -> Report:
-    """Runs an ELF on every PE. `arguments` are the raw bits of the launch block's argument slots.
+    """Runs an ELF on every PE of the settings' tile. `arguments` are the raw bits of the launch block's argument slots.
 
     `find_buffer` is asked about any global address that is in none of `buffers`.
     """
     machine = machine or default_machine()
     image, program = _load(elf, machine)
     _check_fit(image.metadata, machine, arguments)
-    spill = np.full(image.metadata.spill_bytes * machine.chip.pes, 0xFF, np.uint8)
+    settings = settings or Settings()
+    tile = Tile(machine.chip, settings)
+    spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
         buffers = [*buffers, Buffer("the spill area", spill.ctypes.data, spill)]
-    block = _launch_block(machine, grid, spill.ctypes.data if spill.size else 0, arguments)
+    block = _launch_block(tile, grid, spill.ctypes.data if spill.size else 0, arguments)
     memory = GlobalMemory(machine, buffers, find_buffer)
     with _host_prepared():
-        return _run(System(machine, settings or Settings(), image, memory), program, grid, block)
+        return _run(System(machine, settings, image, memory), program, grid, block)
 
 
 @cache
@@ -80,7 +83,7 @@ def _run(system: System, program: Program, grid: tuple[int, int, int], launch_bl
     tracer = settings.trace.follow(system) if settings.trace else None
     system.observers += filter(None, [profiler, tracer, Checker(system) if settings.check else None])
 
-    pes = [Pe(system, number) for number in range(system.machine.chip.pes)]
+    pes = [Pe(system, number) for number in system.tile.pes]
     drivers = [[Driver(system, pe, entry, program, launch_block) for entry in entries] for pe in pes]
     watchdog = Watchdog(system, drivers)
     while system.clock.advance(_WATCH_CYCLES):
@@ -108,10 +111,10 @@ def _check_fit(metadata: Metadata, machine: Machine, arguments: Sequence[int]) -
         )
 
 
-def _launch_block(machine: Machine, grid: tuple[int, int, int], spill: int, arguments: Sequence[int]) -> bytes:
+def _launch_block(tile: Tile, grid: tuple[int, int, int], spill: int, arguments: Sequence[int]) -> bytes:
     slots = [0] * LaunchSlot.FIRST_ARGUMENT
     slots[LaunchSlot.GRID_X], slots[LaunchSlot.GRID_Y], slots[LaunchSlot.GRID_Z] = grid
-    slots[LaunchSlot.PE_ROWS], slots[LaunchSlot.PE_COLUMNS] = machine.chip.rows, machine.chip.columns
+    slots[LaunchSlot.PE_ROWS], slots[LaunchSlot.PE_COLUMNS] = tile.height, tile.width
     slots[LaunchSlot.SPILL] = spill
     return b"".join((int(value) % 2**64).to_bytes(8, "little") for value in [*slots, *arguments])
 
@@ -128,17 +131,17 @@ def _report(
     profile: tuple[LineProfile, ...],
 ) -> Report:
     cores = [driver.core for each in drivers for driver in each]
-    finishes = tuple(_whole(max(driver.finish_time for driver in each)) for each in drivers)
+    finishes = {each[0].pe.number: _whole(max(driver.finish_time for driver in each)) for each in drivers}
     busy = {unit.name.lower(): _whole(sum(pe.engines[unit].busy_cycles for pe in pes)) for unit in Unit}
     return Report(
         kernel=system.image.metadata.kernel,
         grid=grid,
-        cycles=max(finishes),
+        cycles=max(finishes.values()),
         instructions=sum(core.instructions for core in cores),
         commands=sum(engine.commands for pe in pes for engine in pe.engines.values()),
         busy=busy | {"vector": _whole(sum(core.vector_cycles for core in cores))},
         bytes={"sram": system.fabric.sram.bytes, "dram": system.fabric.dram.bytes},
-        pe_cycles=finishes,
+        pe_cycles=tuple(finishes.get(number, 0) for number in range(system.machine.chip.pes)),
         printed=tuple(system.printed),
         profile=profile,
     )

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 GlobalRequest = Load | Store | Gather | Scatter | Atomic
 
-# Waiting for: a CB's data; a CB's room; the core's earlier commands; a place in a full window; bandwidth or latency.
-Stall = Literal["data", "room", "dependency", "issue", "memory"]
+# Waiting for: a CB's data; a CB's room; the core's earlier commands; a place in a full window; bandwidth or latency;
+# the other PEs of a broadcast, a chain or a barrier.
+Stall = Literal["data", "room", "dependency", "issue", "memory", "peers"]
 
 CORE_NAMES = ("scalar_core", "vector_core")
 
@@ -43,6 +44,12 @@ class Observer:
 
     def advanced(self, pointer: Pointer, advance: Advance) -> None:
         """A push or a pop has taken effect."""
+
+    def met(self, windows: Sequence[Window]) -> None:
+        """These cores have all reached a barrier."""
+
+    def began(self, window: Window, program: int) -> None:
+        """A core has written PROGRAM."""
 
     def ran(self, window: Window, start: float, stop: float, pc: int) -> None:
         """A core ran instructions, and then was at `pc`."""

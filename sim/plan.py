@@ -6,7 +6,7 @@ Kernels issue the same few plans over and over, on every PE, so each is checked 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from mtiac.sim.numerics import BITS, DTYPES, Array
 from mtiac.target import commands
 from mtiac.target.machine import Machine
 from mtiac.target.registers import FORM, Element, Register, Space
+
+if TYPE_CHECKING:
+    from mtiac.sim.command import Command
 
 LOCAL_SPACES = (Space.SCRATCH, Space.FRONT, Space.BACK)
 ACCUMULATOR_BYTES = 4
@@ -129,6 +132,10 @@ class Plan:
         self.cycles = max(cycles, fields.machine.commands.min_cycles)  # of its unit's own work
         self.traffic = sum(operand.traffic for operand in operands)  # bytes of local memory read and written
         self.fills: tuple[int, int] | None = None  # the bytes of the RE's banks that it writes
+
+    def terms(self, command: "Command") -> str:
+        """What the PEs that carry out a command together must agree on."""
+        raise NotImplementedError
 
     def apply(self, local: LocalMemory, offsets: Sequence[int]) -> None:
         """Has its effect, on operands that start at these offsets."""

@@ -1,5 +1,6 @@
 """The parts of the chip, put together for one launch."""
 
+from mtiac.sim.barrier import Barrier
 from mtiac.sim.circular import CircularBuffers
 from mtiac.sim.clock import Clock, JitteredClock
 from mtiac.sim.command import Engine
@@ -9,9 +10,12 @@ from mtiac.sim.dpe import DpeEngine
 from mtiac.sim.fabric import Fabric
 from mtiac.sim.image import Image
 from mtiac.sim.interface import Settings
+from mtiac.sim.meetings import Meetings
 from mtiac.sim.memory import GlobalMemory
 from mtiac.sim.observer import Observer
 from mtiac.sim.plan import LocalMemory
+from mtiac.sim.reduction import ChainEngine
+from mtiac.sim.tile import Tile
 from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
 
@@ -25,6 +29,9 @@ class System:
         self.clock = Clock(start) if settings.jitter is None else JitteredClock(start, settings.jitter)
         self.observers: list[Observer] = []
         self.fabric = Fabric(machine, self.clock, memory)
+        self.tile = Tile(machine.chip, settings)
+        self.meetings = Meetings(self.tile)
+        self.barrier = Barrier(machine.sram, self.clock, self.meetings, self.observers)
         self.decoders: dict[int, Decoder] = {}  # by issue word
         self.printed: list[str] = []
 
@@ -44,11 +51,12 @@ class Pe:
         self.cbs = CircularBuffers(machine, clock, observers)
         self.link_in = DmaEngine(machine, clock, local, observers, system.fabric)
         self.link_out = DmaEngine(machine, clock, local, observers, system.fabric)
+        dpe = DpeEngine(machine, clock, local, observers)
         self.engines: dict[Unit, Engine] = {
             Unit.DMA_IN: self.link_in,
             Unit.DMA_OUT: self.link_out,
-            Unit.DPE: DpeEngine(machine, clock, local, observers),
+            Unit.DPE: dpe,
             Unit.SE: Engine(machine, clock, local, observers),
             Unit.MLU: Engine(machine, clock, local, observers),
-            Unit.RE: Engine(machine, clock, local, observers),
+            Unit.RE: ChainEngine(machine, clock, local, observers, dpe),
         }

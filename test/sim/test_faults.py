@@ -112,7 +112,7 @@ def test_bad_commands(name, sizes, values, message):
         (lambda code: (code.define(0, 0, 32), code.push(0, 64)), "64 bytes are more than the 32"),
         (lambda code: (code.define(0, 0, 32), code.wait_cb(Control.CB_BACK, 0, 64)), "do not fit"),
         (lambda code: code.wait_scratch(Control.SCRATCH_READ, 393_216, 1), "outside"),
-        (lambda code: code.control(Control.DRAIN, 32), "a unit that does not exist"),
+        (lambda code: code.control(Control.DRAIN, 64), "a unit that does not exist"),
         (lambda code: code.control(Control.CB_FRONT, 0), "CB_FRONT cannot be written"),
         (lambda code: code.read(Control.ISSUE), "ISSUE cannot be read"),
         (lambda code: code.control(Control.PRINT, 0), "no message 0"),

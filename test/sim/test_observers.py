@@ -173,7 +173,7 @@ def test_the_trace_lays_launches_one_after_another():
 
     tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     slices = {tid: [event for event in events if event["ph"] == "X" and event["tid"] == tid] for tid in tracks}
-    assert len(tracks) == 2 * 7
+    assert len(tracks) == 2 * 8
     assert [len(slices[tid]) for tid, name in tracks.items() if name in ("se", "dma_in", "dpe")] == [16, 0, 16] * 2
     for track in slices.values():
         assert all(one["ts"] + one["dur"] <= other["ts"] + 1e-9 for one, other in pairwise(track))
