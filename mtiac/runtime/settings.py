@@ -62,6 +62,8 @@ class Settings:
     def compiler_options(self, keywords: Mapping[str, object]) -> Options:
         """The options in force for a launch with these keywords."""
         flags = {name: value for name, value in self.options.items() if name not in GPU_OPTIONS}
+        if keywords.get("enable_fp_fusion") is False:  # the one GPU option that changes results
+            flags["fuse_arithmetic"] = "0"
         return Options.parse(flags | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
 
     def validate(self) -> None:

@@ -52,7 +52,10 @@ abs = tl_math.abs
 floor, ceil = _on_floats(_instruction("math.floor")), _on_floats(_instruction("math.ceil"))
 trunc, round = _on_floats(_instruction("math.trunc")), _on_floats(_instruction("math.round"))
 rint = nearbyint = _on_floats(floats.nearest_integer)
-add_rn, sub_rn, mul_rn = _on_floats(operator.add), _on_floats(operator.sub), _on_floats(operator.mul)
+# As multiply-adds, which round the same and are never fused with a neighbour.
+add_rn = _on_floats(lambda x, y: floats.fused(x, 1.0, y))
+sub_rn = _on_floats(lambda x, y: floats.fused(y, -1.0, x))
+mul_rn = _on_floats(lambda x, y: floats.fused(x, y, -0.0))
 fma = fma_rn = _on_floats(floats.fused)
 div_rn = _on_floats(partial(tl_math.fdiv, ieee_rounding=True))
 fast_dividef = _on_floats(operator.truediv)
