@@ -17,7 +17,7 @@ Sizes = Sequence[int | Int]
 _FLOAT_ELEMENTS = {"f16": Element.FP16, "bf16": Element.BF16, "f32": Element.FP32}
 _INTEGER_ELEMENTS = {1: Element.INT8, 2: Element.INT16, 4: Element.INT32, 8: Element.INT64}
 _SOURCE_COUNTS = {"mtia.prefetch": 0, "mtia.dma_in": 1, "mtia.dma_out": 1, "mtia.unary": 2, "mtia.copy": 2}
-_SOURCE_COUNTS |= {"mtia.binary": 3, "mtia.reduce": 3, "mtia.ternary": 4, "mtia.matmul": 4}
+_SOURCE_COUNTS |= {"mtia.re_reduce": 2, "mtia.binary": 3, "mtia.reduce": 3, "mtia.ternary": 4, "mtia.matmul": 4}
 
 
 def element_code(type_: ir.Type) -> Element:

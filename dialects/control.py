@@ -34,6 +34,16 @@ def loops(stops: Sequence[int | Int]) -> Iterator[list[Int]]:
 
 
 @contextmanager
+def strips(size: Int, most: int, step: int) -> Iterator[tuple[Int, Int]]:
+    """The start and length of each strip of `size`, which is at most `most`."""
+    if most <= step:
+        yield Int(0), size
+        return
+    with loop(size, step) as start:
+        yield start, Int(step) if size.known is not None and size.known % step == 0 else (size - start).min(step)
+
+
+@contextmanager
 def when(flag: Flag) -> Iterator[None]:
     if flag is True:
         yield
@@ -63,14 +73,15 @@ class Cursor:
 
 
 @contextmanager
-def advancing(stop: Int) -> Iterator[Cursor]:
-    """`position = 0; while position < stop`, where the body moves the position on."""
+def advancing(goes_on: Callable[[Int], Flag]) -> Iterator[Cursor]:
+    """`position = 0; while goes_on(position)`, where the body moves the position on. It ends as the last position."""
     i64 = build.integer(64)
     op = build.create("scf.while", [Int(0).value], [i64], 2)
     test, body = new_block(op, 0, [i64]), new_block(op, 1, [i64])
     with ir.InsertionPoint(test):
-        build.create("scf.condition", [flag_value(Int(test.arguments[0]) < stop), test.arguments[0]])
+        build.create("scf.condition", [flag_value(goes_on(Int(test.arguments[0]))), test.arguments[0]])
     with ir.InsertionPoint(body):
         cursor = Cursor(Int(body.arguments[0]))
         yield cursor
         build.create("scf.yield", [cursor.position.value])
+    cursor.position = Int(op.result)

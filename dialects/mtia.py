@@ -19,7 +19,7 @@ Buffer = ext.Result[ir.MemRefType]
 
 DMA_OPS = ("mtia.dma_in", "mtia.dma_out")
 SE_OPS = ("mtia.unary", "mtia.binary", "mtia.ternary")  # by their number of sources
-COMMAND_OPS = (*DMA_OPS, *SE_OPS, "mtia.reduce", "mtia.matmul", "mtia.copy")
+COMMAND_OPS = (*DMA_OPS, *SE_OPS, "mtia.reduce", "mtia.matmul", "mtia.copy", "mtia.re_reduce")
 ATOMIC_OPS = ("mtia.atomic_rmw", "mtia.atomic_cas")
 GLOBAL_OPS = ("mtia.load", "mtia.store", *ATOMIC_OPS)  # the cores' own global accesses
 
@@ -28,13 +28,18 @@ class Mtia(ext.Dialect, name="mtia"):
     pass
 
 
+def is_pinned(op: ir.Operation) -> bool:
+    """Whether `op` must happen even if nothing uses its result: it is volatile, or other PEs take part in it."""
+    return "volatile" in op.attributes or "direction" in op.attributes
+
+
 class _Reads(ir.MemoryEffectsOpInterface):
-    """Lets upstream passes drop and merge reads, unless they are volatile."""
+    """Lets upstream passes drop and merge reads, unless they are pinned."""
 
     @staticmethod
     def get_effects(op: ir.Operation, effects: Any) -> None:
         effects.append(ir.MemoryEffect.Read)
-        if "volatile" in op.attributes:
+        if is_pinned(op):
             effects.append(ir.MemoryEffect.Write)
 
 
@@ -150,6 +155,12 @@ class PeId(Mtia.Operation, name="pe_id", traits=[ext.Pure]):
     out: Result
 
 
+class BeginProgram(Mtia.Operation, name="begin_program"):
+    """Tells the simulator's checks which program a core's next accesses and commands belong to."""
+
+    number: Integer
+
+
 class Message(Mtia.Operation, name="message"):
     """Prints `template` with the bits of `values`, or stops the launch with it if `trap` is true.
 
@@ -239,7 +250,10 @@ class Pop(Mtia.Operation, name="pop"):
 
 
 class DmaIn(Mtia.Operation, name="dma_in"):
-    """Copies from global memory. After the address come the sizes, then the global strides in bytes."""
+    """Copies from global memory. After the address come the sizes, then the global strides in bytes.
+
+    With `direction`, it is one read for a whole row or column of PEs.
+    """
 
     out: Memory
     block: Integers
@@ -332,6 +346,18 @@ class Copy(Mtia.Operation, name="copy"):
     out: Memory
     source: Memory
     sizes: Integers
+
+    def verify_invariants(self) -> bool:
+        return _verify_block(self, 2)
+
+
+class ReReduce(Mtia.Operation, name="re_reduce"):
+    """out = source + what the neighbour passed, which is passed on in `direction`."""
+
+    out: Memory
+    source: Memory
+    sizes: Integers
+    direction: ir.StringAttr
 
     def verify_invariants(self) -> bool:
         return _verify_block(self, 2)

@@ -209,13 +209,17 @@ def replace(op: ir.Operation, values: Sequence[ir.Value]) -> None:
     op.erase()
 
 
-def erase_with_poison(op: ir.Operation) -> None:
-    """Erases `op`, whose remaining users are dead too or only carry its results round."""
-    for result in op.results:
-        if users(result):
+def poison(values: Iterable[ir.Value], op: ir.Operation) -> None:
+    """Cuts values off from users that are dead too, or only carry them round. The stand-ins go in front of `op`."""
+    for value in values:
+        if users(value):
             with before(op):
-                result.replace_all_uses_with(build.value("ub.poison", [], result.type))
-    op.erase()
+                value.replace_all_uses_with(build.value("ub.poison", [], value.type))
+
+
+def values_of(op: ir.Operation) -> list[ir.Value]:
+    """Its results and the arguments of its blocks."""
+    return [*op.results, *(each for block in blocks_of(op) for each in block.arguments)]
 
 
 def recreate(op: ir.Operation, operands: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:

@@ -318,7 +318,7 @@ class AtomicCas(Triton.Operation, name="atomic_cas"):
 
 
 class Barrier(Triton.Operation, name="barrier"):
-    """The program's earlier global accesses finish before its later ones start."""
+    """The program's earlier global accesses finish before its later ones start. With `all_pes`, on every PE."""
 
 
 class Dot(Triton.Operation, name="dot", traits=[ext.Pure]):
@@ -505,3 +505,43 @@ class Assert(Triton.Operation, name="assert"):
 
     def verify_invariants(self) -> bool:
         return _expect(self, _mask(self.condition.type))
+
+
+# The MTIA extensions. A `tt.load` with `direction` (right or down) is one read for a whole row or column of PEs.
+
+
+class ExtractSlice(Triton.Operation, name="extract_slice", traits=[ext.Pure]):
+    """The part of `source` with the result's shape that starts at `offsets`, which are i64 and keep it inside."""
+
+    source: Operand
+    offsets: Sequence[Operand]
+    out: Result
+
+
+class Copy(Triton.Operation, name="copy", traits=[ext.Pure]):
+    """The same values in a buffer of their own."""
+
+    source: Operand
+    out: Result
+
+
+class ReReduce(Triton.Operation, name="re_reduce"):
+    """The sum of an f32 or i32 tensor over this PE and those before it in `direction`: right or down."""
+
+    source: Operand
+    direction: ir.StringAttr
+    out: Result
+
+
+class PidMapping(Triton.Operation, name="pid_mapping"):
+    """The author's own deal of programs to PEs, first in the kernel.
+
+    The region takes a PE's number, its turn from zero, the number of PEs and the number of programs, all i64. It gives
+    that turn's program as an i64; the PE is done at the first that is not in the grid.
+    """
+
+    deal: ext.Region
+
+
+class PidMappingReturn(Triton.Operation, name="pid_mapping_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
+    program: Operand

@@ -2,7 +2,7 @@ import math
 from dataclasses import dataclass
 
 from mtiac.dialects import build
-from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.build import shape_of
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, body_of, constant_of, ops_in, walk
@@ -60,21 +60,16 @@ def _bound_reduction(op: ir.Operation, padding: Padding) -> ir.Value:
     kind, neutral = _FOLDS[str(_combiner(op))]
     shape = list(shape_of(source.type))
     size, shape[axis] = shape[axis], 1
-    seed, count = build.constant(neutral, build.tensor(shape, element_of(source.type))), Int(size)
+    # In FP32 whatever the source, since the lanes beyond may sum to more than FP16 holds.
+    type_ = build.tensor(shape, ir.F32Type.get())
+    seed, count = build.constant(neutral, type_), Int(size)
     for bound in candidate_bounds(source, axis):
         if (beyond := padding.of(source, bound)) is not None:
-            count = Int.of(bound[1])
-            if kind == "sum" and constant_of(beyond) != 0:
-                beyond = _times(beyond, Int(size) - count)
+            count, is_zero = Int.of(bound[1]), constant_of(beyond) == 0
+            beyond = beyond if beyond.type == type_ else build.value("arith.extf", [beyond], type_)
+            if kind == "sum" and not is_zero:
+                lanes = build.value("arith.sitofp", [(Int(size) - count).value], ir.F32Type.get())
+                beyond = build.value("arith.mulf", [beyond, splat(lanes, shape)])
             seed = build.value("arith.select", [splat(flag_value(count < size), shape), beyond, seed])
             break
     return build.value("mtia.fold", [source, seed, count.value], op.result.type, kind=kind, axis=axis)
-
-
-def _times(lanes: ir.Value, count: Int) -> ir.Value:
-    """In FP32, which holds any count of lanes exactly."""
-    f32, shape = ir.F32Type.get(), shape_of(lanes.type)
-    narrow = element_of(lanes.type) != f32
-    wide = build.value("arith.extf", [lanes], build.tensor(shape, f32)) if narrow else lanes
-    product = build.value("arith.mulf", [wide, splat(build.value("arith.sitofp", [count.value], f32), shape)])
-    return build.value("arith.truncf", [product], lanes.type) if narrow else product

@@ -164,9 +164,17 @@ def _message(entry: _Entry, op: ir.Operation) -> None:
     _control(Control.TRAP if attribute_of(op, "trap") else Control.PRINT, Int(number).value)
 
 
+@_rule("mtia.begin_program")
+def _begin_program(entry: _Entry, op: ir.Operation) -> None:
+    _control(Control.PROGRAM, op.operands[0])
+
+
 @_rule("tt.barrier")
 def _barrier(entry: _Entry, op: ir.Operation) -> None:
-    llvm.fence()
+    if attribute_of(op, "all_pes"):
+        _control(Control.BARRIER, Int(0).value)
+    else:
+        llvm.fence()
 
 
 @_rule("mtia.load")
@@ -220,8 +228,13 @@ def _constant(entry: _Entry, op: ir.Operation) -> list[ir.Value]:
     type_, number = op.result.type, constant_of(op.result)
     if not is_float(type_):
         return [op.clone().result]
-    bits = np.array(number, f"f{bytes_of(type_)}").view(f"i{bytes_of(type_)}")
-    integer = build.constant(int(bits), with_element(type_, build.integer(bits_of(type_))))
+    size = bytes_of(type_)
+    bits = np.array(op.attributes["value"] if number is None else number, f"f{size}").view(f"i{size}")
+    integers = with_element(type_, build.integer(8 * size))
+    if number is None:
+        integer = build.value("arith.constant", [], integers, value=ir.DenseElementsAttr.get(bits, type=integers))
+    else:
+        integer = build.constant(int(bits), integers)
     return [build.value("llvm.bitcast", [build.value("llvm.freeze", [integer])], type_)]
 
 

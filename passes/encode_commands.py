@@ -86,6 +86,8 @@ def _encode(op: ir.Operation, indexed: bool) -> tuple[str, Registers]:
         name, registers[Register.BANK] = "dpe.matmul", Int(0)
     elif op.name == "mtia.copy":
         name = "mlu.transpose" if View.of(op.operands[1]).is_transposed else "mlu.copy"
+    elif op.name == "mtia.re_reduce":
+        name = f"re.reduce_{attribute_of(op, 'direction')}"
     elif op.name == "mtia.reduce":
         name = f"se.{attribute_of(op, 'kind')}_{'rows' if attribute_of(op, 'axis') else 'columns'}"
     else:
@@ -140,7 +142,9 @@ def _encode_dma(op: ir.Operation, local: View, numbers: list[Int], indexed: bool
         Register.PITCH2: Int(outer[0] * local.element_bytes),
         Register.PITCH3: Int(outer[1] * local.element_bytes),
     }
-    if indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.operands[1])) is not None:
+    if "direction" in op.attributes:
+        name = f"{name}_{attribute_of(op, 'direction')}"
+    elif indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.operands[1])) is not None:
         name, block = f"{name}_row", block | row
     command = COMMANDS[name]
     registers = dict(zip(OPERAND_REGISTERS[command.operands[0]], _encode_view(local, row_stride), strict=True))

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, constant_of, is_tensor, producer, recreate, replace, users, walk
+from mtiac.dialects.query import before, constant_of, is_tensor, producer, replace, users, walk
 from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.base import Pass
 
@@ -26,6 +26,10 @@ class FuseArithmetic(Pass):
                     fused = _subtract(op) if op.name == "arith.subf" else _add(op)
                 if fused is not None:
                     replace(op, [fused])
+        for dot in walk(function, "tt.dot"):
+            # Rescaling a running sum waits for the last product, and would hold up the SE's other work behind it.
+            if (rescale := _only_feeds(dot.operands[2], "arith.mulf", dot)) is not None:
+                rescale.move_before(dot)
 
 
 def _only_feeds(value: ir.Value, name: str, user: ir.Operation) -> ir.Operation | None:
@@ -40,7 +44,9 @@ def _add(op: ir.Operation) -> ir.Value | None:
         # A row or a scalar is cheaper to add afterwards than to spread over the accumulators first.
         spread = producer(addend, "tt.broadcast") is not None or is_uniform(addend)
         if dot is not None and constant_of(dot.operands[2]) == 0 and not spread:
-            return recreate(dot, [dot.operands[0], dot.operands[1], addend], [op.result.type]).result
+            dot.operands[2] = addend
+            dot.move_before(op)
+            return product
     for product, addend in pairs:
         if (multiply := _only_feeds(product, "arith.mulf", op)) is not None:
             return build.value("math.fma", [*multiply.operands, addend])

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from mtiac.dialects import build
 from mtiac.dialects.control import branch, new_block
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, blocks_of, body_of, constant_of, is_elementwise, recreate, replace, walk
+from mtiac.dialects.query import (
+    before,
+    bits_of,
+    body_of,
+    constant_of,
+    is_elementwise,
+    recreate,
+    replace,
+    values_of,
+    walk,
+)
 from mtiac.passes.base import Pass
 
 _MOVES_BITS = ("arith.select", "arith.bitcast")
@@ -87,6 +97,10 @@ def _in_fp32(op: ir.Operation) -> ir.Value:
     type_ = f32 if _is_bf16(op.result) else op.result.type
     if op.name in ("arith.extf", "arith.truncf") and operands[0].type == type_:
         wide = operands[0]
+    elif op.name in ("arith.truncf", "arith.sitofp", "arith.uitofp") and bits_of(operands[0].type) > 16:
+        wide = _round_to_odd(
+            operands[0] if op.name == "arith.truncf" else build.value(op.name, operands, ir.F64Type.get())
+        )
     else:
         wide = recreate(op, operands, [type_]).result
     return _round(wide) if _is_bf16(op.result) else wide
@@ -99,6 +113,17 @@ def _integer(name: str, value: ir.Value, number: int) -> ir.Value:
 def _widen(value: ir.Value) -> ir.Value:
     bits = build.value("arith.extui", [build.value("arith.bitcast", [value], build.integer(16))], build.integer(32))
     return build.value("arith.bitcast", [_integer("shli", bits, 16)], ir.F32Type.get())
+
+
+def _round_to_odd(exact: ir.Value) -> ir.Value:
+    """An FP32 whose last bit remembers that some were lost, so that rounding it again is as good as rounding once."""
+    i32, nearest = build.integer(32), build.value("arith.truncf", [exact], ir.F32Type.get())
+    got, wanted = (
+        build.value("math.absf", [each]) for each in (build.value("arith.extf", [nearest], exact.type), exact)
+    )
+    over, off = (build.value("arith.extui", [build.compare(each, got, wanted)], i32) for each in ("ogt", "one"))
+    truncated = build.value("arith.subi", [build.value("arith.bitcast", [nearest], i32), over])
+    return build.value("arith.bitcast", [build.value("arith.ori", [truncated, off])], nearest.type)
 
 
 def _round(value: ir.Value) -> ir.Value:
@@ -122,7 +147,7 @@ def _retype(function: ir.Operation) -> None:
                 integer = build.constant(bits, i16)
             replace(op, [integer])
     for op in walk(function):
-        for value in filter(_is_bf16, (*op.results, *(each for block in blocks_of(op) for each in block.arguments))):
+        for value in filter(_is_bf16, values_of(op)):
             value.set_type(i16)
     arguments = [each.type for each in body_of(function).arguments]
     function.attributes["function_type"] = build.attribute(ir.FunctionType.get(arguments, []))

@@ -1,8 +1,8 @@
 from dataclasses import dataclass, field
 
 from mtiac.dialects import build
-from mtiac.dialects.control import loop, when
-from mtiac.dialects.ints import Int, choose
+from mtiac.dialects.control import advancing, loop, when
+from mtiac.dialects.ints import Flag, Int, both, choose
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     LOOPS,
@@ -12,6 +12,7 @@ from mtiac.dialects.query import (
     closure,
     controls,
     depends_on,
+    inline,
     ops_in,
     producer,
     replace,
@@ -31,22 +32,30 @@ class LoopOverPrograms(Pass):
         scf.if %count > 0 { scf.for %turn = 0 to %count { %id = (%turn * %pes + %pe) % %grid_x; ... } {programs} }
 
     `linear` gives each PE one run of programs, `round_robin` deals them in turn, and `zigzag` deals every other round
-    backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise.
+    backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise. A
+    `tt.pid_mapping` in the kernel overrides them all.
     """
 
     mapping: str = field(default="auto", metadata={"choices": PID_MAPPINGS})
 
     def run(self, function: ir.Operation) -> None:
         mapping = self.mapping if self.mapping != "auto" else "zigzag" if _is_uneven(function) else "round_robin"
+        custom = next(iter(walk(function, "tt.pid_mapping")), None)
         *kernel, end = ops_in(body_of(function))
+        # The author's mapping stays in front of the loop, with the constants that were hoisted out of it.
+        kernel = [op for op in kernel if op.name not in ("tt.pid_mapping", "arith.constant")]
         with ir.InsertionPoint(end), function.location:
             grid = [launch_value(f"grid_{axis}") for axis in "xyz"]
-            deal = _Deal(mapping, grid[0] * grid[1] * grid[2])
+            total = grid[0] * grid[1] * grid[2]
+            deal = _Deal(mapping, total) if custom is None else _CustomDeal(body_of(custom), total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
                 ids = [number % grid[0], number // grid[0] % grid[1], number // grid[0] // grid[1]]
+                build.create("mtia.begin_program", [number.value])
                 marker = build.create("mtia.program", [each.value for each in ids])
-        marker.parent.attributes["programs"] = build.attribute(mapping)
+        marker.parent.attributes["programs"] = build.attribute(deal.mapping)
+        if custom is not None:
+            custom.erase()
         for op in reversed(kernel):
             op.move_after(marker)
         if not walk(function, "tt.print"):
@@ -85,6 +94,25 @@ class _Deal:
         if self.mapping == "linear":
             return self.pe * self.rounds + self.pe.min(self.left_over) + turn
         return turn * self.pes + self._seat(turn)
+
+
+class _CustomDeal:
+    mapping = "custom"
+
+    def __init__(self, formula: ir.Block, total: Int) -> None:
+        self._formula, self._total = formula, total
+
+        def has_program(turn: Int) -> Flag:
+            number = self.program(turn)
+            return both(turn < total, both(number >= 0, number < total))
+
+        with advancing(has_program) as turns:
+            turns.position += 1
+        self.count = turns.position
+
+    def program(self, turn: Int) -> Int:
+        arguments = pe_id(), turn, launch_value("pe_rows") * launch_value("pe_columns"), self._total
+        return Int.of(inline(self._formula, [each.value for each in arguments])[0])
 
 
 def _is_uneven(function: ir.Operation) -> bool:

@@ -7,13 +7,13 @@ from mtiac.dialects.query import (
     argument_attributes,
     before,
     bits_of,
-    blocks_of,
     body_of,
     bytes_of,
     closure,
     flows_into,
     producer,
     replace,
+    values_of,
     walk,
 )
 from mtiac.passes.analysis.aliases import ANYWHERE
@@ -56,7 +56,7 @@ class LowerPointers(Pass):
         ops = walk(function)
         sizes = {op: _pointee_bytes(op.result) for op in ops if op.name == "tt.addptr"}
         for op in ops:
-            for value in (*op.results, *(each for block in blocks_of(op) for each in block.arguments)):
+            for value in values_of(op):
                 if _is_pointer(value):
                     value.set_type(with_element(value.type, build.integer(64)))
         function.attributes["function_type"] = build.attribute(ir.FunctionType.get([a.type for a in arguments], []))

@@ -25,6 +25,8 @@ class Options:
     fuse_arithmetic: bool = _option(True, "Fuse an addition into the product or matrix product before it.")
     fuse_loops: bool = _option(True, "Merge neighbouring loops of the vector core.")
     reuse_buffers: bool = _option(True, "Compute in place, in the buffer of an operand that is no longer needed.")
+    strip_chains: bool = _option(True, "Run chains of SE commands on large blocks strip by strip.")
+    batch_loads: bool = _option(True, "Fetch by DMA the scalars that a loop loads one after another.")
     accumulate_in_re: bool = _option(True, "Keep sums of matrix products in the RE's banks, and skip their zero fill.")
     resident_scalars: bool = _option(True, "Leave scalars that the SE makes or uses in local memory, so no core waits.")
     prefetch: bool = _option(True, "Prefetch from DRAM for loads that cannot run ahead.")

@@ -7,9 +7,11 @@ from mtiac.dialects.query import attribute_of
 from mtiac.passes.accumulate_in_re import AccumulateInRe
 from mtiac.passes.allocate_buffers import AllocateBuffers
 from mtiac.passes.base import Step
+from mtiac.passes.batch_scalar_loads import BatchScalarLoads
 from mtiac.passes.bound_masks import BoundMasks
 from mtiac.passes.bound_reductions import BoundReductions
 from mtiac.passes.carry_offsets import CarryOffsets
+from mtiac.passes.check_lowered import CheckLowered
 from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
 from mtiac.passes.convert_mtia_to_llvm import METADATA, ConvertMtiaToLlvm
 from mtiac.passes.encode_commands import EncodeCommands
@@ -31,6 +33,7 @@ from mtiac.passes.spill_buffers import SpillBuffers
 from mtiac.passes.split_cores import SplitCores
 from mtiac.passes.split_dots import SplitDots
 from mtiac.passes.step_registers import StepRegisters
+from mtiac.passes.strip_chains import StripChains
 from mtiac.passes.synchronize_cores import SynchronizeCores
 from mtiac.passes.tile_commands import TileCommands
 from mtiac.passes.vectorize_lanes import VectorizeLanes
@@ -51,6 +54,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SimplifyTensors(),
         CarryOffsets(),
         *CLEAN,
+        options.batch_loads and BatchScalarLoads(),
         SimplifyTensors(),
         BoundMasks(),
         *CLEAN,
@@ -75,6 +79,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         OrderAccesses(synchronous=not options.pipeline),
         options.pipeline and options.use_dual_core and ScheduleDma(),
         options.reuse_buffers and ReuseBuffers(),
+        options.strip_chains and StripChains(),
+        "canonicalize",
         SpillBuffers(),
         options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
@@ -99,8 +105,10 @@ def to_llvm(options: Options, machine: Machine) -> list[Step]:
         options.step_registers and StepRegisters(),
         ConvertMtiaToLlvm(),
         "convert-scf-to-cf",
+        "convert-ub-to-llvm",
         "convert-to-llvm",
         "reconcile-unrealized-casts",
+        CheckLowered(),
         "ensure-debug-info-scope-on-llvm-func",
     )
 

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import commands
+from mtiac.dialects import commands, mtia
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, ops_in, producer, walk
 from mtiac.dialects.views import buffer_of
@@ -25,7 +25,7 @@ class PrefetchLoads(Pass):
             _, numbers = commands.operands_of(op)
             rank, size = len(numbers) // 2, bytes_of(op.operands[0].type)
             # Spilled buffers have no groups, and are in SRAM.
-            if not (loop_depth(op) and "groups" in op.attributes and numbers[-1] == size):
+            if not (loop_depth(op) and "groups" in op.attributes and not mtia.is_pinned(op) and numbers[-1] == size):
                 continue
             place = producer(buffer_of(op.operands[0]))
             drain = _drain_before(op)

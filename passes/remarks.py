@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mtiac.dialects import mtia
 from mtiac.dialects.build import shape_of
-from mtiac.dialects.diagnostics import positions_of
+from mtiac.dialects.diagnostics import hinted_core, positions_of
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     ancestors,
@@ -38,6 +38,8 @@ def _describe(op: ir.Operation) -> Iterator[str]:
         function = next(each for each in (op.parent, *(x.parent for x in ancestors(op))) if each.name == "func.func")
         ahead = attribute_of(function, "mtia.core") == SCALAR_CORE
         yield _command(op) + (", issued ahead by the scalar core" if ahead else "")
+        if hinted_core(op.location) == SCALAR_CORE and not ahead:
+            yield "stays on the vector core despite its hint: it stores, is loop-carried or needs that core's work"
     elif op.name in mtia.GLOBAL_OPS:
         what = op.name.removeprefix("mtia.").replace("_", " ")
         why = attribute_of(op, "why")
@@ -60,11 +62,14 @@ def _command(op: ir.Operation) -> str:
         pieces = ", piece by piece" if loop_depth(op) > loop_depth(place) else ""
         stride = constant_of(op.operands[len(op.operands) - 1])
         gaps = ", with gaps between its elements" if stride and stride > bytes_of(op.operands[0].type) else ""
+        shared = ", broadcast" if "direction" in op.attributes else ""
         block = " x ".join(map(str, shape_of(op.operands[0].type) or (1,)))
-        return f"DMA {op.name.removeprefix('mtia.dma_')}: up to {block} elements{pieces}{gaps}"
+        return f"DMA {op.name.removeprefix('mtia.dma_')}: up to {block} elements{pieces}{gaps}{shared}"
     if op.name == "mtia.matmul":
         in_banks = producer(buffer_of(op.operands[0]), "mtia.banks") is not None
         return "DPE: matrix product" + (", accumulated in the RE" if in_banks else "")
+    if op.name == "mtia.re_reduce":
+        return "RE: sum over the reduction network"
     if op.name == "mtia.copy":
         return "MLU: transpose" if View.of(op.operands[1]).is_transposed else "MLU: copy"
     return f"SE: {attribute_of(op, 'function') or attribute_of(op, 'kind') + ' reduction'}"

@@ -17,4 +17,5 @@ class RemoveDeadBuffers(Pass):
     """
 
     def run(self, function: ir.Operation) -> None:
-        keep_only(function, backward_slice(filter(is_visible, walk(function)), through_buffers=True))
+        roots = [op for op in walk(function) if is_visible(op) or op.name == "mtia.begin_program"]
+        keep_only(function, backward_slice(roots, through_buffers=True))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.diagnostics import hinted_core
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, body_of, closure, loop_depth, ops_in, walk
 from mtiac.dialects.views import accesses_of, holders_of, is_memory, read_buffers, written_buffer
@@ -67,7 +68,7 @@ class _FirstStage:
         self.inputs = {each: inputs for each in self.writers if (inputs := self._inputs_of(each)) is not None}
 
     def _inputs_of(self, buffer: ir.Value) -> set[ir.Value] | None:
-        if "carried" in buffer.owner.attributes:
+        if "carried" in buffer.owner.attributes or hinted_core(self.writers[buffer][0].location) == VECTOR_CORE:
             return None
         needed = backward_slice(self.writers[buffer])
         if not all(map(self._may_run_ahead, needed)):
@@ -75,7 +76,7 @@ class _FirstStage:
         return {each for op in needed for each in read_buffers(op)} - {buffer}
 
     def _may_run_ahead(self, op: ir.Operation) -> bool:
-        if op.name in ("mtia.write", "mtia.lanes", *mtia.ATOMIC_OPS):
+        if op.name in ("mtia.write", "mtia.lanes", "mtia.re_reduce", *mtia.ATOMIC_OPS):
             return False
         if op.name not in READS or reads_constant_memory(op, self.written):
             return True
@@ -87,12 +88,11 @@ class _FirstStage:
         return not conflict(op, self.accesses[: self.accesses.index(op)] + same_loop)
 
     def _is_wanted(self, buffer: ir.Value) -> bool:
-        return buffer in self.leading or (
-            loop_depth(buffer.owner.operation) > 0
-            and any(
-                op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3]))
-                for op in self.writers[buffer]
-            )
+        writers = self.writers[buffer]
+        if buffer in self.leading or hinted_core(writers[0].location) == SCALAR_CORE:
+            return True
+        return loop_depth(buffer.owner.operation) > 0 and any(
+            op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3])) for op in writers
         )
 
     def assign(self) -> set[ir.Value]:

@@ -74,6 +74,17 @@ def _summed_offsets(op: ir.Operation) -> ir.Value | None:
     return build.value("arith.addi", [inner.operands[0], splat(total, shape_of(op.result.type))])
 
 
+def _switched_base(op: ir.Operation) -> ir.Value | None:
+    """select(c, a + x, b + x) = select(c, a, b) + x"""
+    sums = [producer(each, "arith.addi") for each in list(op.operands)[1:]] if op.name == "arith.select" else [None]
+    first, second = sums[0], sums[-1]
+    if first is None or second is None or first.operands[1] != second.operands[1]:
+        return None
+    base = build.create("arith.select", [op.operands[0], first.operands[0], second.operands[0]], [op.result.type])
+    simpler = _scalar_arithmetic(base) or _switched_base(base) or base.result
+    return build.value("arith.addi", [simpler, first.operands[1]])
+
+
 def _tensor_other(op: ir.Operation) -> ir.Value | None:
     """load(p, mask, x) = select(mask, load(p, mask, 0), x)"""
     if op.name != "mtia.load" or is_uniform(op.operands[2]):
@@ -88,5 +99,6 @@ _RULES: tuple[Callable[[ir.Operation], ir.Value | None], ...] = (
     _scalar_arithmetic,
     _narrow_arithmetic,
     _summed_offsets,
+    _switched_base,
     _tensor_other,
 )

@@ -84,7 +84,11 @@ def _accumulate_in_place(op: ir.Operation) -> None:
     if not (isinstance(start, View) and start == out):
         distinct = out.unbroadcast()
         start = replace(start, shape=distinct.shape) if isinstance(start, View) else start
-        commands.copy(distinct, start, commands.distinct_sizes(distinct, sizes[: len(out.shape)]))
+        first = commands.distinct_sizes(distinct, sizes[: len(out.shape)])
+        if op.name == "mtia.matmul":
+            commands.copy(distinct, start, first)
+        else:
+            commands.se("convert", distinct, [start], first)
         op.operands[3 if op.name == "mtia.matmul" else 2] = op.operands[0]
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from mtiac.dialects import build
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, walk
-from mtiac.passes.analysis.slices import core_slices, keep_only, use_one_core
+from mtiac.passes.analysis.slices import backward_slice, core_slices, keep_only, use_one_core
 from mtiac.passes.base import Pass
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
@@ -29,6 +29,7 @@ class SplitCores(Pass):
             if not kept and core == SCALAR_CORE:
                 share.erase()
                 continue
+            kept |= backward_slice(walk(share, "mtia.begin_program"))
             used = {attribute_of(op, "cb") for op in kept}
             keep_only(share, kept.union(op for op in walk(share, "mtia.define_cb") if attribute_of(op, "cb") in used))
             use_one_core(share)

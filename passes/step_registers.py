@@ -28,10 +28,12 @@ class StepRegisters(Pass):
             start, stop, step = map(constant_of, list(loop.operands)[:3])
             if None not in (start, stop, step) and len(range(start, stop, step)) < FEWEST_ITERATIONS:
                 continue
-            ops = walk(loop, "mtia.set", "mtia.issue")
-            for context in dict.fromkeys(attribute_of(op, "context") for op in ops):
-                *writes, issue = (op for op in ops if attribute_of(op, "context") == context)
-                if all(op.name == "mtia.set" for op in writes) and all(op.parent == loop for op in (*writes, issue)):
+            by_context: dict[int, list[ir.Operation]] = {}
+            for op in walk(loop, "mtia.set", "mtia.issue"):
+                by_context.setdefault(attribute_of(op, "context"), []).append(op)
+            for *writes, issue in by_context.values():
+                names = [op.name for op in (*writes, issue) if op.parent == loop]
+                if names == ["mtia.set"] * len(writes) + ["mtia.issue"]:
                     for write in writes:
                         _step(loop, write, issue)
 

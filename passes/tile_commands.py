@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from mtiac.dialects import commands, mtia
 from mtiac.dialects.build import shape_of
-from mtiac.dialects.control import loop, loops
+from mtiac.dialects.control import loop, loops, strips
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, walk
@@ -43,7 +43,7 @@ class TileCommands(Pass):
         # Whole rows of the result where possible: the CP then sees that the commands are independent.
         width = min(columns, banks * tile)
         height = min(rows, banks // -(-width // tile) * tile)
-        with _strips(sizes[0], rows, height) as (row, m), _strips(sizes[1], columns, width) as (column, n):
+        with strips(sizes[0], rows, height) as (row, m), strips(sizes[1], columns, width) as (column, n):
             result = ([row, column], [height, width])
             parts = (result, ([row, 0], [height, depth]), ([0, column], [depth, width]), result)
             tiles = [x.at(*part) if isinstance(x, View) else x for x, part in zip(sources, parts, strict=True)]
@@ -64,7 +64,7 @@ class TileCommands(Pass):
                     strip = _rows([*matrices[:2], matrices[0]], row, most_rows)
                     commands.like(op, strip, [(rows.size - row).min(most_rows), kept.size], axis=0)
                 return
-            with _strips(rows.size, rows.most, most_rows) as (row, height):
+            with strips(rows.size, rows.most, most_rows) as (row, height):
                 strip = _rows(matrices, row, min(rows.most, most_rows))
                 commands.like(op, strip, [height, (reduced if along_rows else kept).size], axis=int(along_rows))
 
@@ -120,16 +120,6 @@ def _matrices(sources: Sequence[Source], outer: list[_Dimension], *inner: _Dimen
             else source
             for n, source in enumerate(sources)
         ]
-
-
-@contextmanager
-def _strips(size: Int, most: int, step: int) -> Iterator[tuple[Int, Int]]:
-    """The start and length of each strip."""
-    if most <= step:
-        yield Int(0), size
-        return
-    with loop(size, step) as start:
-        yield start, Int(step) if size.known is not None and size.known % step == 0 else (size - start).min(step)
 
 
 def _rows(matrices: Sequence[Source], start: Int, count: int) -> list[Source]:

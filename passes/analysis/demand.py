@@ -5,11 +5,11 @@ Demand starts at the masks of stores and the counts of reductions, and flows bac
 
 from collections.abc import Iterator
 
+from mtiac.dialects import mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     attribute_of,
-    blocks_of,
     constant_of,
     flows_into,
     is_available,
@@ -17,6 +17,7 @@ from mtiac.dialects.query import (
     is_float,
     is_tensor,
     producer,
+    values_of,
     walk,
 )
 from mtiac.passes.analysis.boxes import Box, cover, intersect, is_within, project, split_mask
@@ -37,7 +38,7 @@ class Demand(dict[ir.Value, Box]):
                     self._need(value, box)
 
     def is_dead(self, op: ir.Operation) -> bool:
-        has_effect = op.name.startswith("mtia.atomic") or "volatile" in op.attributes or not len(op.results)
+        has_effect = op.name.startswith("mtia.atomic") or mtia.is_pinned(op) or not len(op.results)
         return not has_effect and all(is_tensor(each) and each not in self for each in op.results)
 
     def accessed(self, op: ir.Operation) -> Box:
@@ -58,6 +59,7 @@ class Demand(dict[ir.Value, Box]):
         if not is_tensor(value):
             return
         home = producer(value) or value.owner.owner.operation
+        box = () if "direction" in home.attributes else box  # every PE that takes part must move the same lanes
         box = tuple(bound for bound in box if not self._whole and is_available(bound[1], home))
         merged = cover(self[value], box) if value in self else box
         self._changed |= self.get(value) != merged
@@ -65,7 +67,7 @@ class Demand(dict[ir.Value, Box]):
 
     def _needs(self, op: ir.Operation) -> Iterator[tuple[ir.Value, Box]]:
         if op.name.startswith("scf."):
-            for carried in (*op.results, *(each for block in blocks_of(op) for each in block.arguments)):
+            for carried in values_of(op):
                 if carried in self:
                     yield from ((source, self[carried]) for source in flows_into(carried) or ())
         elif not self.is_dead(op):

@@ -5,7 +5,7 @@ from typing import Any
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, closure, controls, erase_with_poison, flows_into, walk
+from mtiac.dialects.query import attribute_of, closure, controls, flows_into, poison, walk
 from mtiac.dialects.views import accesses_of, read_buffers, writes_to
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
@@ -16,7 +16,7 @@ _LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.prefetch", "mtia.write", "mtia.push",
 
 def is_visible(op: ir.Operation) -> bool:
     """Whether the effect of `op` shows outside the PE."""
-    return op.name in _GLOBAL_EFFECTS or "volatile" in op.attributes
+    return op.name in _GLOBAL_EFFECTS or mtia.is_pinned(op)
 
 
 def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False) -> set[ir.Operation]:
@@ -38,7 +38,8 @@ def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False)
 def keep_only(function: ir.Operation, kept: set[ir.Operation]) -> None:
     for op in walk(function)[:0:-1]:
         if op not in kept and op.name not in _TERMINATORS:
-            erase_with_poison(op)
+            poison(op.results, op)
+            op.erase()
 
 
 def core_of(op: ir.Operation) -> int:

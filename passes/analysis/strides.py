@@ -136,7 +136,7 @@ class _Reader:
             return Term(value, axes, Kind.INDEX, slopes=dict.fromkeys(dimensions, 1), depends=dimensions)
         if op.name == "mtia.prefix":
             return Term(value, axes, Kind.PREFIX, depends=dimensions & {axes[attribute_of(op, "axis")]})
-        passes_on = in_address and op.name in ("arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.select")
+        passes_on = in_address and op.name in ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
         operands = [self.term(each, axes, passes_on) for each in op.operands]
         kind, slopes = _classify(op, operands, in_address) if any(x.slopes for x in operands) else (Kind.FLAT, {})
         return Term(value, axes, kind, operands, slopes, frozenset().union(*(x.depends for x in operands)))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bytes_of, recreate
@@ -23,6 +24,10 @@ def _load(converter: Converter, op: ir.Operation) -> None:
     wanted, live = converter.demand.get(op.result, ()), converter.demand.accessed(op)
     sizes, padding = extents(live, shape), scalar_of(other)
     plan = "it is volatile" if "volatile" in op.attributes else plan_access(address, mask, bytes_of(element))
+    if isinstance(plan, str) and "direction" in op.attributes:
+        raise error_at(
+            op, f"this load cannot be broadcast, since {plan}", "broadcast a strided block, or drop direction="
+        )
     if isinstance(plan, str):
         out = View.new(shape, element)
         _lane_by_lane(converter, op, sizes, out, why=plan)
@@ -76,10 +81,12 @@ def _lane_by_lane(converter: Converter, op: ir.Operation, sizes: list[Int], out:
 def _by_dma(
     converter: Converter, op: ir.Operation, plan: Plan, sizes: list[Int], local: View, padding: ir.Value | None = None
 ) -> None:
+    attributes = {name: op.attributes[name] for name in ("groups", "direction") if name in op.attributes}
+
     def move(piece: Piece, address: Int, strides: list[Int]) -> None:
         name = "mtia.dma_in" if op.name == "mtia.load" else "mtia.dma_out"
         block = [address, *(piece.sizes[each] for each in plan.order), *strides]
-        commands.command(name, [local.at(piece.start).pick(plan.order)], block, groups=op.attributes["groups"])
+        commands.command(name, [local.at(piece.start).pick(plan.order)], block, **attributes)
 
     def skip(piece: Piece) -> None:
         if padding is not None:

@@ -115,7 +115,9 @@ class Converter:
 
     def _run_on_se(self, op: ir.Operation) -> None:
         function, operands = se_form(op) or ("", [])
-        sources = [self.source(each, for_se=op.name != "arith.cmpi") for each in operands]
+        # The SE compares two INT32 sources exactly, and not as the floats that they would round to.
+        exact = is_bool(op.result.type) and all(producer(look_through(each)[0], "arith.sitofp") for each in operands)
+        sources = [self.source(each, for_se=not exact) for each in operands]
         narrowing = sole_narrowing(op) if op.result not in self.deferred else None
         result = op.result if narrowing is None else narrowing.result
         self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))

@@ -60,8 +60,11 @@ def _reshape(converter: Converter, op: ir.Operation) -> None:
 
 @rule("tt.unsplat")
 def _unsplat(converter: Converter, op: ir.Operation) -> None:
-    first = [Int(0)] * len(shape_of(op.operands[0].type))
-    op.result.replace_all_uses_with(converter.lane_builder().at(op.operands[0], first))
+    (source,) = op.operands
+    if source in converter.views:
+        converter.define(op.result, converter.views[source].pick([]))
+    else:
+        op.result.replace_all_uses_with(converter.lane_builder().at(source, [Int(0)] * len(shape_of(source.type))))
 
 
 @rule("tt.split")

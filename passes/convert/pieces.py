@@ -48,7 +48,7 @@ class PieceWalker:
                 sizes[dimension] = Int(1)
                 self.walk(move, skip, level + 1)
         elif plan.cuts[dimension]:
-            with advancing(extent) as cursor:
+            with advancing(lambda position: position < extent) as cursor:
                 start[dimension] = cursor.position
                 further = extent - cursor.position - 1
                 for cut in plan.cuts[dimension]:

@@ -64,7 +64,9 @@ def _fold(converter: Converter, op: ir.Operation) -> None:
     shape, one_lane = shape_of(op.operands[1].type), _with(sizes, axis, 1)
     out, seed = View.new(shape, element_of(op.result.type), source.order), converter.source(op.operands[1])
     if isinstance(seed, View):
-        seed = (seed if seed.is_dense(source.order) else commands.copy(out, seed, one_lane)).broadcast(source.shape)
+        if not seed.is_dense(source.order):
+            seed = commands.copy(View.new(shape, seed.element, source.order), seed, one_lane)
+        seed = seed.broadcast(source.shape)
     operands = [out.broadcast(source.shape), source, seed]
     commands.command("mtia.reduce", operands, sizes, kind=attribute_of(op, "kind"), axis=axis)
     converter.define(op.result, out.pick([each for each in range(len(shape)) if each != axis]))

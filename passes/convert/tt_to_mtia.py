@@ -3,13 +3,13 @@ from dataclasses import dataclass
 from mtiac.dialects import commands
 from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, blocks_of, body_of, erase_with_poison, is_tensor, ops_in, replace, walk
+from mtiac.dialects.query import before, blocks_of, body_of, is_tensor, ops_in, poison, replace, values_of, walk
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.lanes import is_formula
 from mtiac.passes.analysis.units import is_table_function, se_form
 from mtiac.passes.base import Pass
-from mtiac.passes.convert import accesses, control_flow, division, messages, reductions  # noqa: F401 - their rules
+from mtiac.passes.convert import accesses, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
 from mtiac.passes.convert.converter import RULES, Converter
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.scalars import convert_scalar
@@ -43,7 +43,10 @@ class ConvertTtToMtia(Pass):
             converted,
         )
         for op in reversed(converted):
-            erase_with_poison(op)
+            poison(op.results, op)
+            op.erase()
+        for op in walk(function, "scf.for", "scf.while", "scf.if"):
+            poison(filter(is_tensor, values_of(op)), op)
         for op in walk(function):
             if is_table_function(op):
                 _look_up_scalar(op)

@@ -1,0 +1,93 @@
+import math
+from dataclasses import dataclass, replace
+
+from mtiac.dialects import commands, mtia
+from mtiac.dialects.control import strips
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, before, blocks_of, ops_in, walk
+from mtiac.dialects.views import Source, View, accesses_of
+from mtiac.passes.base import Pass
+
+
+@dataclass(frozen=True)
+class StripChains(Pass):
+    """Runs a chain of SE commands on a large block strip by strip, each as large as the RE's banks.
+
+    Its temporaries shrink to a strip, and it overlaps the matrix products before and after, which go by such strips.
+
+    Before:
+        %t = mtia.alloc : 128x256; mtia.binary %t, %acc, %slope; mtia.binary %y, %acc, %t
+    After:
+        scf.for %row = 0 to 128 step 32 {
+            %t = mtia.alloc : 32x256; mtia.binary %t, %acc[%row], %slope; mtia.binary %y[%row], %acc[%row], %t
+        }
+    """
+
+    def run(self, function: ir.Operation) -> None:
+        most = self.machine.re.banks * self.machine.dpe.tile**2
+        for block in [block for op in walk(function) for block in blocks_of(op)]:
+            for chain in _chains(block):
+                if math.prod(_views(chain[0])[0].shape) > most:
+                    with before(chain[-1]):
+                        _strip(chain, most)
+
+
+def _views(op: ir.Operation) -> list[View]:
+    return [each for each in commands.operands_of(op)[0] if isinstance(each, View)]
+
+
+def _chains(block: ir.Block) -> list[list[ir.Operation]]:
+    chains: list[list[ir.Operation]] = [[]]
+    for op in ops_in(block):
+        if op.name in mtia.SE_OPS:
+            if not _continues(chains[-1], op):
+                chains.append([])
+            chains[-1].append(op)
+        elif not op.name.startswith("arith.") and op.name not in ("mtia.alloc", "mtia.view"):
+            chains.append([])
+    return [each for each in chains if each]
+
+
+def _extent(op: ir.Operation) -> tuple[object, ...]:
+    out = _views(op)[0]
+    return out.shape, out.strides, commands.operands_of(op)[1], attribute_of(op, "core")
+
+
+def _continues(chain: list[ir.Operation], op: ir.Operation) -> bool:
+    """Whether each lane of the chain still depends on that lane alone of whatever the chain writes."""
+    if chain and _extent(chain[0]) != _extent(op):
+        return False
+    outs = {view.buffer: view for view in (_views(each)[0] for each in (*chain, op))}
+    return all(
+        (view.strides, view.offset, view.element_bytes) == (out.strides, out.offset, out.element_bytes)
+        for each in (*chain, op)
+        for view in _views(each)
+        if (out := outs.get(view.buffer)) is not None
+    )
+
+
+def _strip(chain: list[ir.Operation], most: int) -> None:
+    out, sizes = _views(chain[0])[0], commands.operands_of(chain[0])[1]
+    axis, shape = out.varying[0], list(out.shape)
+    shape[axis] = max(most * shape[axis] // math.prod(shape), 1)
+    written = {view.buffer: view for view in (_views(op)[0] for op in chain)}
+    temporary = [
+        each for each in written.values() if each.is_dense(out.order) and set(accesses_of(each.buffer)) <= set(chain)
+    ]
+    # A buffer from outside the block may carry its lanes from one iteration of a loop to the next.
+    temporary = [each for each in temporary if each.buffer.owner.operation.block == chain[0].block]
+    with strips(sizes[axis], out.shape[axis], shape[axis]) as (start, sizes[axis]):
+        shrunk = {each.buffer: View.new(shape, each.element, out.order).buffer for each in temporary}
+
+        def part(source: Source) -> Source:
+            if not isinstance(source, View):
+                return source
+            if source.buffer in shrunk:
+                return replace(source, buffer=shrunk[source.buffer], shape=tuple(shape))
+            return source.at([start if each == axis else 0 for each in range(len(shape))], shape)
+
+        for op in chain:
+            with op.location:
+                commands.like(op, list(map(part, commands.operands_of(op)[0])), sizes)
+    for op in chain:
+        op.erase()
