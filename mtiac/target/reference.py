@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from mtiac.target import registers
@@ -14,7 +14,7 @@ from mtiac.target.registers import WORDS, Control, Element, Register, Space
 _SECTION = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def _table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+def markdown_table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     heading = list(heading)
     lines = [" | ".join(str(cell).replace("*", r"\*") for cell in row) for row in (heading, *rows)]
     lines.insert(1, " | ".join(["---"] * len(heading)))
@@ -30,34 +30,36 @@ def _address_map() -> str:
         registers.REGISTER_BASE: f"{registers.MAX_CONTEXTS} contexts, each of {registers.CONTEXT_SLOTS} register slots",
         registers.control_address(Control(0)): "The control registers",
     }
-    return _table(["From", "Holds"], [(f"`{start % 2**64:#018x}`", what) for start, what in areas.items()])
+    return markdown_table(["From", "Holds"], [(f"`{start % 2**64:#018x}`", what) for start, what in areas.items()])
 
 
 def _launch_block() -> str:
-    return _table(["Byte", "Slot"], [(8 * slot, slot.name) for slot in LaunchSlot])
+    return markdown_table(["Byte", "Slot"], [(8 * slot, slot.name) for slot in LaunchSlot])
 
 
 def _context_registers() -> str:
     rows = [(registers.register_address(0, each), each.name, each.doc) for each in Register]
-    return _table(["Address in context 0", "Register", "Meaning"], rows)
+    return markdown_table(["Address in context 0", "Register", "Meaning"], rows)
 
 
 def _control_registers() -> str:
     rows = [(registers.control_address(each), each.name, each.doc) for each in Control]
-    return _table(["Address", "Register", "Meaning"], rows)
+    return markdown_table(["Address", "Register", "Meaning"], rows)
 
 
 def _words() -> str:
     rows = [(word.name, ", ".join(f"{name} ({bits})" for name, bits in word.fields)) for word in WORDS]
-    return _table(["Word", "Fields and their bits, lowest first"], rows)
+    return markdown_table(["Word", "Fields and their bits, lowest first"], rows)
 
 
 def _spaces() -> str:
-    return _table(["Number", "Space", "An offset counts from"], [(each.value, each.name, each.doc) for each in Space])
+    return markdown_table(
+        ["Number", "Space", "An offset counts from"], [(each.value, each.name, each.doc) for each in Space]
+    )
 
 
 def _elements() -> str:
-    return _table(["Number", "Element", "Bytes"], [(each.value, each.name, each.bytes) for each in Element])
+    return markdown_table(["Number", "Element", "Bytes"], [(each.value, each.name, each.bytes) for each in Element])
 
 
 def _commands() -> str:
@@ -65,7 +67,7 @@ def _commands() -> str:
         (each.opcode, f"`{name}`", ", ".join(each.operands), ", ".join(one.name for one in each.registers), each.effect)
         for name, each in COMMANDS.items()
     ]
-    return _table(["Opcode", "Command", "Operands", "Other registers", "Effect"], rows)
+    return markdown_table(["Opcode", "Command", "Operands", "Other registers", "Effect"], rows)
 
 
 def _parameters() -> str:
@@ -80,7 +82,7 @@ def _parameters() -> str:
             key, value = (part.strip() for part in setting.split("="))
             source = ["assumed"] if table_note.endswith("all assumed") else []
             rows.append((f"`{table}.{key}`", value, "; ".join(filter(None, [*source, note]))))
-    return _table(["Key", "Value", "Source"], rows)
+    return markdown_table(["Key", "Value", "Source"], rows)
 
 
 TABLES: dict[str, Callable[[], str]] = {
@@ -96,9 +98,9 @@ TABLES: dict[str, Callable[[], str]] = {
 }
 
 
-def refresh(page: str) -> str:
+def refresh(page: str, tables: Mapping[str, Callable[[], str]] = TABLES) -> str:
     """The page with a fresh table between each `<!-- generated: NAME -->` and the `<!-- end -->` after it."""
-    return _SECTION.sub(lambda found: f"{found[1]}\n{TABLES[found[2]]()}\n{found[3]}", page)
+    return _SECTION.sub(lambda found: f"{found[1]}\n{tables[found[2]]()}\n{found[3]}", page)
 
 
 if __name__ == "__main__":

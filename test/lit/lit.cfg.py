@@ -1,6 +1,8 @@
 """Runs the RUN lines of every .mlir and .py file here, with `mtiac`, `filecheck` and `not` from lit's environment."""
 
 import os
+import shlex
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -15,3 +17,5 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(Path(__file__).parents[2] / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
 config.substitutions.append((r"\bFileCheck\b", "filecheck"))
+lower = [sys.executable, Path(__file__).parent / "Inputs" / "lower.py"]
+config.substitutions.append(("%lower", " ".join(shlex.quote(str(each)) for each in lower)))

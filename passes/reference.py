@@ -1,0 +1,113 @@
+"""Writes two pages from the passes and dialects: `python -m mtiac.passes.reference docs/passes.md docs/dialects.md`."""
+
+import inspect
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import Field, fields, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from mtiac.dialects import mtia, tt
+from mtiac.dialects.mlir import ext
+from mtiac.passes.base import Pass, Step
+from mtiac.passes.manager import known_passes, name_of
+from mtiac.passes.options import Options
+from mtiac.passes.pipeline import to_llvm, to_mtia
+from mtiac.target.machine import Machine, default_machine
+from mtiac.target.reference import markdown_table, refresh
+
+_EXAMPLE = re.compile(r"^(Before|After):\n((?: {4}.*\n?)+)", re.MULTILINE)
+
+
+def _docstring(owner: object) -> str:
+    return inspect.cleandoc(owner.__doc__ or "")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _pipeline(stage: Callable[[Options, Machine], list[Step]]) -> str:
+    """A row for each of our passes, with the options that decide whether it runs, and one for each run of MLIR's."""
+
+    def names(options: Options) -> list[str]:
+        return [name_of(step) for step in stage(options, default_machine())]
+
+    switches = [each.name for each in fields(Options) if each.type is bool]
+    everything, ours = replace(Options(), **dict.fromkeys(switches, True)), known_passes()  # type: ignore[arg-type]
+    without = {switch: names(replace(everything, **{switch: False})) for switch in switches}  # type: ignore[arg-type]
+    rows = []
+    for is_ours, run in groupby(names(everything), ours.__contains__):
+        if not is_ours:
+            rows.append((", ".join(f"`{name}`" for name in run), "MLIR's own.", ""))
+        for name in run if is_ours else ():
+            needs = ", ".join(f"`{switch}`" for switch in switches if name not in without[switch])
+            rows.append((f"[`{name}`](#{name})", _one_line(_docstring(ours[name]).split("\n\n")[0]), needs))
+    return markdown_table(["Pass", "Does", "Runs only with"], rows)
+
+
+def _values(option: Field[Any]) -> tuple[str, str]:
+    """What it takes, and its default."""
+    if option.type is bool:
+        return "0 or 1", str(int(bool(option.default)))
+    choices = ", ".join(f"`{each}`" for each in option.metadata.get("choices", ()))
+    return choices or "a whole number", f"`{option.default}`"
+
+
+def _options() -> str:
+    rows = [(f"`{each.name}`", *_values(each), each.metadata["doc"]) for each in fields(Options)]
+    return markdown_table(["Option", "Values", "Default", "Effect"], rows)
+
+
+def _pass(name: str, kind: type[Pass]) -> str:
+    text = _EXAMPLE.sub(
+        lambda found: f"{found[1]}:\n\n```mlir\n{textwrap.dedent(found[2])}```\n\n", _docstring(kind) + "\n"
+    )
+    options = [(f"`{each.name.replace('_', '-')}`", *_values(each)) for each in fields(kind) if each.name != "machine"]
+    parts = [f"### {name}", text.replace("\n\n\n", "\n\n").strip()]
+    parts += [markdown_table(["Option", "Values", "Default"], options).strip()] if options else []
+    return "\n\n".join(parts) + "\n"
+
+
+def _passes() -> str:
+    return "\n".join(_pass(name, kind) for name, kind in known_passes().items())
+
+
+def _field_names(definitions: Sequence[Any]) -> str:
+    """A list ends in dots. The numbered groups of one mixed list (see `tt.MIXED_GROUPS`) show as one."""
+    names = (
+        each.name if each.variadicity.name == "single" else f"{each.name.rstrip('0123456789')}..."
+        for each in definitions
+    )
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+
+
+def _operations(dialect: type) -> str:
+    rows = []
+    for op in dialect.operations:  # type: ignore[attr-defined]
+        operands, attributes, results, regions = ext.partition_fields(op._fields)
+        parts = map(_field_names, ([*operands, *regions], attributes, results))
+        rows.append((f"`{op.OPERATION_NAME}`", *parts, _one_line(_docstring(op))))
+    return markdown_table(["Operation", "Operands and regions", "Attributes", "Results", "Meaning"], rows)
+
+
+def _dialect(module: Any, dialect: type) -> str:
+    return f"{_docstring(module)}\n\n{_operations(dialect)}"
+
+
+SECTIONS: dict[str, Callable[[], str]] = {
+    "to mtia": partial(_pipeline, to_mtia),
+    "to llvm": partial(_pipeline, to_llvm),
+    "options": _options,
+    "passes": _passes,
+    "tt": partial(_dialect, tt, tt.Triton),
+    "mtia": partial(_dialect, mtia, mtia.Mtia),
+}
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(refresh(path.read_text(encoding="utf-8"), SECTIONS), encoding="utf-8")

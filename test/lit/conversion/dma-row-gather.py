@@ -1,0 +1,41 @@
+# RUN: %lower %s convert-tt-to-mtia | FileCheck %s
+
+import mtiac
+import mtiac.language as tl
+
+F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
+
+
+# Each row is a command, at an address that the core makes from the loaded index.
+# CHECK-LABEL: @gathered_rows
+# CHECK: "mtia.dma_in"(%{{\w+}}, %arg1, %c16_i64, %c4_i64)
+# CHECK: scf.for %{{\w+}} = %c0_i64 to %c16_i64
+# CHECK: "mtia.read"{{.*}} -> i32
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c1_i64, %c32_i64, %c0_i64, %c4_i64)
+@mtiac.jit
+def gathered_rows(table: F32, ids: I32, out: F32):
+    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
+    tl.store(out + rows * 32 + columns, tl.load(table + tl.load(ids + rows) * 32 + columns))
+
+
+# Rows are scattered alike, and one that is masked off is skipped.
+# CHECK-LABEL: @scattered_rows
+# CHECK: scf.for %{{\w+}} = %c0_i64 to %c16_i64
+# CHECK: %[[ID:\w+]] = "mtia.read"
+# CHECK: %[[LIVE:\w+]] = arith.cmpi sge, %[[ID]], %c0_i32
+# CHECK: scf.if %[[LIVE]]
+# CHECK: "mtia.dma_out"(%{{\w+}}, %{{\w+}}, %c1_i64, %c32_i64, %c0_i64, %c4_i64)
+@mtiac.jit
+def scattered_rows(table: F32, ids: I32, x: F32):
+    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
+    chosen = tl.load(ids + rows)
+    tl.store(table + chosen * 32 + columns, tl.load(x + rows * 32 + columns), mask=chosen >= 0)
+
+
+# Rows this short go to the vector core.
+# CHECK-LABEL: @short_rows
+# CHECK: "mtia.load"{{.*}} why = "its strided runs are shorter than 16 elements"
+@mtiac.jit
+def short_rows(table: F32, ids: I32, out: F32):
+    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 4)[None, :]
+    tl.store(out + rows * 4 + columns, tl.load(table + tl.load(ids + rows) * 4 + columns))

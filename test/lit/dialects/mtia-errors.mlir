@@ -1,0 +1,86 @@
+// RUN: not mtiac opt %s --split-input-file 2>&1 | FileCheck %s
+
+// CHECK: mtia-errors.mlir:7:3: error: 'mtia.copy' needs views of one shape
+// CHECK-NEXT: "mtia.copy"
+// CHECK-NEXT: ^
+func.func @shapes(%x: memref<8xf32>, %y: memref<4xf32>, %n: i64) {
+  "mtia.copy"(%x, %y, %n) : (memref<8xf32>, memref<4xf32>, i64) -> ()
+  return
+}
+
+// -----
+
+// An address, and a size and a stride for each dimension.
+// CHECK: error: 'mtia.dma_in' needs 6 operands for views of this rank
+func.func @no_strides(%x: memref<8x8xf32>, %n: i64) {
+  "mtia.dma_in"(%x, %n, %n, %n) : (memref<8x8xf32>, i64, i64, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.dma_out' needs 4 operands for views of this rank
+func.func @no_sizes(%x: memref<8xf32>, %at: i64) {
+  "mtia.dma_out"(%x, %at) : (memref<8xf32>, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.unary' names no SE function of 1 sources
+func.func @too_few_sources(%x: memref<8xf32>, %n: i64) {
+  "mtia.unary"(%x, %x, %n) {function = "add"} : (memref<8xf32>, memref<8xf32>, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.binary' names no SE function of 2 sources
+func.func @unknown_function(%x: memref<8xf32>, %s: f32, %n: i64) {
+  "mtia.binary"(%x, %s, %s, %n) {function = "div"} : (memref<8xf32>, f32, f32, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.ternary' needs 5 operands for views of this rank
+func.func @too_many_sizes(%x: memref<8xf32>, %s: f32, %n: i64) {
+  "mtia.ternary"(%x, %s, %s, %s, %n, %n) {function = "fma"} : (memref<8xf32>, f32, f32, f32, i64, i64) -> ()
+  return
+}
+
+// -----
+
+// The result has the source's shape too, with a stride of zero.
+// CHECK: error: 'mtia.reduce' needs views of one shape
+func.func @narrow_result(%out: memref<1xf32>, %x: memref<8xf32>, %seed: f32, %n: i64) {
+  "mtia.reduce"(%out, %x, %seed, %n) {kind = "sum", axis = 0} : (memref<1xf32>, memref<8xf32>, f32, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.matmul' needs M x N, M x K and K x N views, and three sizes
+!a = memref<32x64xf16>
+!c = memref<32x64xf32>
+func.func @inner_sizes(%a: !a, %c: !c, %n: i64) {
+  "mtia.matmul"(%c, %a, %a, %c, %n, %n, %n) : (!c, !a, !a, !c, i64, i64, i64) -> ()
+  return
+}
+
+// -----
+
+// Operand types and attributes are checked from the operation's definition.
+// CHECK: error: {{.*}}i64{{.*}}i32
+func.func @narrow_register(%n: i32) {
+  "mtia.set"(%n) {context = 0, register = "SIZE0"} : (i32) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: {{.*}}"cb"
+func.func @no_cb() {
+  "mtia.push"() {bytes = 32} : () -> ()
+  return
+}

@@ -1,0 +1,50 @@
+// RUN: mtiac opt %s --split-input-file -p fuse-arithmetic,cse | FileCheck %s
+
+// A product and the addition after it are one operation. A product that is also needed by itself stays.
+// CHECK-LABEL: @multiply_add
+// CHECK-NEXT: math.fma %arg0, %arg1, %arg2
+// CHECK-NEXT: %[[SQUARE:\w+]] = arith.mulf %arg0, %arg0
+// CHECK-NEXT: arith.addf %[[SQUARE]], %arg2
+!t = tensor<64xf32>
+func.func @multiply_add(%x: !t, %w: !t, %bias: !t) -> (!t, !t, !t) {
+  %product = arith.mulf %x, %w : !t
+  %y = arith.addf %bias, %product : !t
+  %square = arith.mulf %x, %x : !t
+  %z = arith.addf %square, %bias : !t
+  return %y, %z, %square : !t, !t, !t
+}
+
+// -----
+
+// A subtraction is fused only where its operand is cheap to negate.
+// CHECK-LABEL: @multiply_subtract
+// CHECK: %[[NEGATED:\w+]] = arith.negf
+// CHECK: math.fma %arg0, %arg1, %[[NEGATED]]
+// CHECK: arith.subf %{{\w+}}, %arg1
+!t = tensor<64xf32>
+func.func @multiply_subtract(%x: !t, %w: !t, %shift: f32) -> (!t, !t) {
+  %shifts = "tt.splat"(%shift) : (f32) -> !t
+  %product = arith.mulf %x, %w : !t
+  %y = arith.subf %product, %shifts : !t
+  %square = arith.mulf %x, %x : !t
+  %z = arith.subf %square, %w : !t
+  return %y, %z : !t, !t
+}
+
+// -----
+
+// A matrix is added by starting the product from it. A row is cheaper to add afterwards.
+// CHECK-LABEL: @accumulate
+// CHECK: "tt.dot"(%arg0, %arg1, %arg2)
+// CHECK: %[[PRODUCT:\w+]] = "tt.dot"(%arg1, %arg0, %cst)
+// CHECK: arith.addf %[[PRODUCT]],
+!t = tensor<32x32xf32>
+func.func @accumulate(%a: !t, %b: !t, %total: !t, %row: tensor<1x32xf32>) -> (!t, !t) {
+  %zeros = arith.constant dense<0.0> : !t
+  %ab = "tt.dot"(%a, %b, %zeros) {precision = "ieee"} : (!t, !t, !t) -> !t
+  %y = arith.addf %total, %ab : !t
+  %rows = "tt.broadcast"(%row) : (tensor<1x32xf32>) -> !t
+  %ba = "tt.dot"(%b, %a, %zeros) {precision = "ieee"} : (!t, !t, !t) -> !t
+  %z = arith.addf %ba, %rows : !t
+  return %y, %z : !t, !t
+}

@@ -1,0 +1,40 @@
+// RUN: mtiac opt %s --split-input-file -p loop-over-programs,cse | FileCheck %s
+// RUN: mtiac opt %s --split-input-file -p 'loop-over-programs{mapping=linear}' | FileCheck %s --check-prefix LINEAR
+
+// Programs of equal length are dealt in turn. A PE that gets none does nothing.
+// CHECK-LABEL: @even
+// CHECK: %[[GRID_X:\w+]] = "mtia.launch_value"() {slot = "grid_x"}
+// CHECK: %[[PE:\w+]] = "mtia.pe_id"
+// CHECK: scf.if
+// CHECK: scf.for %[[TURN:\w+]] =
+// CHECK: %[[DEALT:\w+]] = arith.muli %[[TURN]],
+// CHECK: %[[NUMBER:\w+]] = arith.addi %[[DEALT]], %[[PE]]
+// CHECK: %[[X:\w+]] = arith.remui %[[NUMBER]], %[[GRID_X]]
+// CHECK: %[[ID:\w+]] = arith.trunci %[[X]]
+// CHECK: "mtia.store"(%arg0, %[[ID]], %arg1)
+// CHECK-NEXT: } {programs = "round_robin"}
+// LINEAR-LABEL: @even
+// LINEAR: scf.for %[[TURN:\w+]] =
+// LINEAR: arith.minsi
+// LINEAR: arith.addi %{{\w+}}, %[[TURN]]
+// LINEAR: {programs = "linear"}
+func.func @even(%at: i64, %live: i1) {
+  %id = "tt.get_program_id"() {axis = 0} : () -> i32
+  "mtia.store"(%at, %id, %live) : (i64, i32, i1) -> ()
+  return
+}
+
+// -----
+
+// Programs whose loops grow with their number are dealt back and forth, unless a mapping is asked for.
+// CHECK-LABEL: @triangular
+// CHECK: {programs = "zigzag"}
+// LINEAR-LABEL: @triangular
+// LINEAR: {programs = "linear"}
+func.func @triangular(%start: i32, %step: i32) {
+  %id = "tt.get_program_id"() {axis = 1} : () -> i32
+  scf.for %i = %start to %id step %step : i32 {
+    "tt.barrier"() : () -> ()
+  }
+  return
+}

@@ -1,0 +1,46 @@
+// RUN: mtiac opt %s --split-input-file -p split-dots | FileCheck %s
+
+// TF32 takes two parts of each operand and three products, the largest last.
+// CHECK-LABEL: @tf32
+// CHECK: %[[A_HIGH:\w+]] = arith.truncf {{.*}} to tensor<32x32xbf16>
+// CHECK: %[[A_LOW:\w+]] = arith.truncf
+// CHECK: %[[B_HIGH:\w+]] = arith.truncf
+// CHECK: %[[B_LOW:\w+]] = arith.truncf
+// CHECK-NEXT: %[[FIRST:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_LOW]], %arg2, %arg3)
+// CHECK-NEXT: %[[SECOND:\w+]] = "mtia.dot"(%[[A_LOW]], %[[B_HIGH]], %[[FIRST]], %arg3)
+// CHECK-NEXT: %[[THIRD:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_HIGH]], %[[SECOND]], %arg3)
+// CHECK-NEXT: return %[[THIRD]]
+!t = tensor<32x32xf32>
+func.func @tf32(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
+  %d = "mtia.dot"(%a, %b, %c, %k) {precision = "tf32"} : (!t, !t, !t, i64) -> !t
+  return %d : !t
+}
+
+// -----
+
+// Full precision takes six.
+// CHECK-LABEL: @ieee
+// CHECK-COUNT-6: "mtia.dot"{{.*}} (tensor<32x32xbf16>, tensor<32x32xbf16>,
+// CHECK-NEXT: return
+!t = tensor<32x32xf32>
+func.func @ieee(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
+  %d = "mtia.dot"(%a, %b, %c, %k) {precision = "ieee"} : (!t, !t, !t, i64) -> !t
+  return %d : !t
+}
+
+// -----
+
+// Operands that are FP16, or were just widened from it, need no parts.
+// CHECK-LABEL: @already_narrow
+// CHECK-NOT: bf16
+// CHECK: %[[FIRST:\w+]] = "mtia.dot"(%arg0, %arg0, %arg1, %arg2)
+// CHECK-NEXT: "mtia.dot"(%arg0, %arg0, %[[FIRST]], %arg2)
+// CHECK-NEXT: return
+!t = tensor<32x32xf32>
+!half = tensor<32x32xf16>
+func.func @already_narrow(%a: !half, %c: !t, %k: i64) -> !t {
+  %wide = arith.extf %a : !half to !t
+  %d = "mtia.dot"(%a, %a, %c, %k) {precision = "ieee"} : (!half, !half, !t, i64) -> !t
+  %e = "mtia.dot"(%wide, %wide, %d, %k) {precision = "ieee"} : (!t, !t, !t, i64) -> !t
+  return %e : !t
+}

@@ -1,0 +1,53 @@
+// RUN: mtiac opt %s --split-input-file -p vectorize-lanes,canonicalize,cse | FileCheck %s
+
+// An address that steps stays a scalar, and the last vector is cut short.
+// CHECK-LABEL: @stepping
+// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %arg0 step %c128_i64
+// CHECK: %[[COUNT:\w+]] = arith.minsi %{{\w+}}, %c128_i64
+// CHECK: %[[AT:\w+]] = arith.muli %[[I]], %c4_i64 : i64
+// CHECK: %[[X:\w+]] = "mtia.vector_load"(%[[AT]], %{{\w+}}, %[[COUNT]]) {stride = 4 : i64}
+// CHECK: %[[K:\w+]] = vector.broadcast %arg1
+// CHECK: %[[Y:\w+]] = arith.muli %[[X]], %[[K]] : vector<128xi32>
+// CHECK: "mtia.vector_store"(%[[AT]], %[[Y]], %{{\w+}}, %[[COUNT]]) {stride = 4 : i64}
+func.func @stepping(%n: i64, %k: i32) {
+  %four = arith.constant 4 : i64
+  %true = arith.constant true
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %at = arith.muli %i, %four : i64
+    %x = "mtia.load"(%at, %true, %k) : (i64, i1, i32) -> i32
+    %y = arith.muli %x, %k : i32
+    "mtia.store"(%at, %y, %true) : (i64, i32, i1) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 1024>} : (i64) -> ()
+  return
+}
+
+// -----
+
+// An irregular address is a vector. A load that all lanes share is done once.
+// CHECK-LABEL: @scatter
+// CHECK: "mtia.load"(%arg0,
+// CHECK: "mtia.vector_store"({{[^{]*}}) : (vector<32xi64>,
+func.func @scatter(%n: i64, %live: i1) {
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %shared = "mtia.load"(%n, %live, %n) : (i64, i1, i64) -> i64
+    %at = arith.muli %i, %i : i64
+    "mtia.store"(%at, %shared, %live) : (i64, i64, i1) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 32>} : (i64) -> ()
+  return
+}
+
+// -----
+
+// Atomics go one lane at a time.
+// CHECK-LABEL: @atomic
+// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %arg0 step %c1_i64
+// CHECK-NEXT: "mtia.atomic_cas"(%[[I]],
+func.func @atomic(%n: i64) {
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %old = "mtia.atomic_cas"(%i, %n, %n) {sem = "relaxed"} : (i64, i64, i64) -> i64
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 64>} : (i64) -> ()
+  return
+}

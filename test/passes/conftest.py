@@ -1,0 +1,34 @@
+"""IR for the analyses to look at."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from mtiac.dialects.context import mlir_context
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import blocks_of, walk
+
+
+@pytest.fixture
+def parse():
+    """`parse(text)` gives a function's values under their names in the text, and the function itself as `function`.
+
+    The test runs inside MLIR's context.
+    """
+    modules = []  # they own the values
+
+    def run(text):
+        modules.append(ir.Module.parse(text))
+        lines, (function,) = text.splitlines(), walk(modules[-1].operation, "func.func")
+        named = {}
+        for op in walk(function):
+            line = lines[op.location.start_line - 1]
+            for value in (*op.results, *(each for block in blocks_of(op) for each in block.arguments)):
+                is_result = isinstance(value, ir.OpResult)
+                rest = line if is_result else line[value.location.start_col - 1 :]
+                named[re.search(r"%(\w+)", rest)[1]] = value
+        return SimpleNamespace(function=function, **named)
+
+    with mlir_context():
+        yield run

@@ -1,0 +1,113 @@
+"""After every pass, the IR parses and verifies again, and still points into the kernel's source."""
+
+import inspect
+import itertools
+
+import pytest
+from click.testing import CliRunner
+
+import mtiac
+import mtiac.language as tl
+from mtiac.cli.opt import opt
+from mtiac.dialects.context import mlir_context
+from mtiac.dialects.diagnostics import positions_of
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import walk
+from mtiac.frontend.arguments import RuntimeValue
+from mtiac.passes.manager import Instruments, known_passes
+from mtiac.passes.options import Options
+from mtiac.runtime.compiler import Compilation
+from mtiac.target.machine import default_machine
+
+BF16, F16, F32, I32 = (tl.pointer_type(each) for each in (tl.bfloat16, tl.float16, tl.float32, tl.int32))
+
+# MLIR drops the location of a constant that it merges with another, and does not print an empty `scf.yield`.
+UNLOCATED = ("builtin.module", "arith.constant", "llvm.mlir.constant", "ub.poison", "llvm.mlir.poison", "scf.yield")
+
+# A line that ends in `# stays` must still have an operation after every pass.
+
+
+@mtiac.jit
+def softmax(x: F32, gain: F32, out: F32, n: tl.int32):
+    i, row = tl.arange(0, 1024), tl.program_id(0) * n
+    scores = tl.load(x + row + i, mask=i < n, other=-float("inf"))  # stays
+    powers = tl.exp(scores - tl.max(scores, 0))  # stays
+    tl.store(out + row + i, powers / tl.sum(powers, 0) * tl.load(gain + i) + 1, mask=i < n)  # stays
+
+
+@mtiac.jit
+def matmul(a: F16, b: F16, out: F32, m: tl.int32, k: tl.int32):
+    i = tl.arange(0, 32)
+    rows, total = (tl.program_id(0) * 32 + i[:, None]) % m, tl.zeros([32, 32], tl.float32)
+    left = a + rows * k + i[None, :]
+    for step in range(0, k, 32):
+        total += tl.dot(tl.load(left), tl.load(b + (step + i[:, None]) * 32 + i[None, :]))  # stays
+        left += 32
+    tl.store(out + rows * 32 + i[None, :], total)  # stays
+
+
+@mtiac.jit
+def scatter(x: BF16, ids: I32, counts: I32, n: tl.int32):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    chosen = tl.load(ids + i * i % n) // n  # stays
+    while tl.sum(chosen, 0) > 0:
+        tl.atomic_add(counts + chosen, 1)  # stays
+        chosen = chosen >> 1
+    tl.store(x + chosen, tl.cumsum(tl.load(x + i), 0))  # stays
+
+
+@mtiac.jit
+def spilled(x: F32, square: F32, n: tl.int32):
+    i, at = tl.arange(0, 131072), tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    for _ in range(n):
+        tl.store(x + i, tl.exp(tl.load(x + i)))  # stays
+    tl.store(square + at, tl.dot(tl.load(square + at), tl.load(x + at)))  # stays
+
+
+KERNELS = (softmax, matmul, scatter, spilled)
+each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
+
+
+@pytest.fixture(scope="module")
+def dumps(tmp_path_factory):
+    """Each kernel's dumps, in order."""
+    found = {}
+    for kernel in KERNELS:
+        folder = tmp_path_factory.mktemp(kernel.name)
+        arguments = [RuntimeValue(x.type, alias_group=x.num if x.type.is_ptr() else None) for x in kernel.params]
+        assert Compilation(kernel, arguments, Options(), default_machine(), Instruments(dump_dir=folder)).llvm
+        found[kernel.name] = sorted(folder.iterdir())
+    return found
+
+
+def pass_of(dump):
+    return dump.stem.partition("-")[2]
+
+
+def test_the_kernels_give_work_to_every_pass_that_runs(dumps):
+    pairs = [pair for files in dumps.values() for pair in itertools.pairwise(files)]
+    ran = {pass_of(new) for _, new in pairs} & known_passes().keys()
+    assert ran - {pass_of(new) for old, new in pairs if old.read_text() != new.read_text()} == set()
+
+
+@each_kernel
+def test_every_dump_parses_and_verifies_again(dumps, kernel):
+    for dump in dumps[kernel.name]:
+        result = CliRunner().invoke(opt, [str(dump)])
+        assert result.exit_code == 0, f"{dump.name}: {result.output}"
+        assert f"@{kernel.name}" in result.output
+
+
+@each_kernel
+def test_source_lines_survive_every_pass(dumps, kernel):
+    source, first = inspect.getsourcelines(kernel.fn)
+    own = range(first, first + len(source))
+    staying = {number for number, line in zip(own, source, strict=True) if line.endswith("# stays\n")}
+    for dump in dumps[kernel.name]:
+        with mlir_context():
+            module, seen = ir.Module.parse(dump.read_text()), set()
+            for op in (op for op in walk(module.operation) if op.name not in UNLOCATED):
+                lines = {each.line for each in positions_of(op.location) if each.file == __file__}
+                assert lines & set(own), f"{dump.name}: {op.name} is at {op.location}"
+                seen |= lines
+        assert staying <= seen, dump.name
