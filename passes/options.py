@@ -33,6 +33,7 @@ class Options:
     indexed_dma: bool = _option(True, "Let the DMA unit compute the address of a single row from its index.")
     step_registers: bool = _option(True, "Let the Command Processor advance offsets that move evenly through a loop.")
     hoist_registers: bool = _option(True, "Write a command register only when its value changes.")
+    check: bool = _option(False, "Stop where a masked-off lane of a load without `other` is used; --check sets it.")
 
     @staticmethod
     def parse(settings: Mapping[str, object]) -> "Options":

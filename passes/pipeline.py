@@ -12,6 +12,7 @@ from mtiac.passes.bound_masks import BoundMasks
 from mtiac.passes.bound_reductions import BoundReductions
 from mtiac.passes.carry_offsets import CarryOffsets
 from mtiac.passes.check_lowered import CheckLowered
+from mtiac.passes.check_masked_loads import CheckMaskedLoads
 from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
 from mtiac.passes.convert_mtia_to_llvm import METADATA, ConvertMtiaToLlvm
 from mtiac.passes.encode_commands import EncodeCommands
@@ -48,6 +49,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
     """From the frontend's `tt` to one function of commands for each core."""
     return _for_machine(
         machine,
+        options.check and "cse",
+        options.check and CheckMaskedLoads(),
         # Expose the structure of addresses and masks.
         "canonicalize",
         LowerPointers(),

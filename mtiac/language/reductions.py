@@ -89,8 +89,9 @@ def reduce_or(input: tensor, axis: int | None = None, keep_dims: bool = False) -
 
 
 def any_lane(mask: tensor) -> tensor:
+    """For skipping work that no lane needs. The mark tells check mode that no lane's result depends on the answer."""
     found: tensor = max(mask) != 0 if mask.shape else mask
-    return found
+    return emit("arith.ori", [found, found], any_lane=True)
 
 
 def at_least_32_bits(x: tensor) -> tensor:
