@@ -1,0 +1,1 @@
+"""A differential fuzzer: generated kernels on the simulator against NumPy. See docs/fuzzing.md."""
