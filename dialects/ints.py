@@ -3,12 +3,13 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from mtiac.dialects import build
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bits_of, constant_of, is_bool, producer
 
-Flag = bool | ir.Value
+Flag: TypeAlias = bool | ir.Value
 
 _SIGNED = {"eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sle": operator.le}
 

@@ -3,11 +3,15 @@
 import ctypes
 
 from torch_mlir import ir, rewrite
+from torch_mlir._mlir_libs import _mlir as _cext
 from torch_mlir._mlir_libs._mlirDialectsLLVM import translate_module_to_llvmir  # without the slow `dialects.llvm`
 from torch_mlir.dialects import ext
 from torch_mlir.passmanager import PassManager
 
 __all__ = ["PassManager", "ext", "ir", "rewrite", "to_llvm_ir"]
+
+# The bindings look for a module named after an operation's dialect, and look again every time until they find one.
+_cext.globals.append_dialect_search_prefix("mtiac.dialects")
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

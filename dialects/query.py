@@ -128,8 +128,8 @@ def loop_depth(op: ir.Operation) -> int:
     return sum(ancestor.name in LOOPS for ancestor in ancestors(op))
 
 
-def ancestor_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
-    """The operation of `block` that is or holds `op`."""
+def ancestor_in(block: ir.Block, op: ir.Operation) -> ir.Operation:
+    """The operation of `block` that is or holds `op`; None if there is none."""
     return next((each for each in (op, *ancestors(op)) if each.block == block), None)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cmp_to_key
+from typing import TypeAlias
 
 from mtiac.dialects import build, mtia
 from mtiac.dialects.ints import Int
@@ -120,7 +121,7 @@ class View:
 
 
 # What the SE can read: a view, or a scalar as an immediate.
-Source = View | ir.Value
+Source: TypeAlias = View | ir.Value
 
 
 def source_of(value: ir.Value) -> Source:
@@ -150,7 +151,11 @@ def holders_of(buffer: ir.Value) -> list[ir.Operation]:
     """The operations of a buffer's own block that touch it or hold one that does, in order."""
     block = buffer.owner.operation.block
     holders = {ancestor_in(block, op) for op in accesses_of(buffer)}
-    return sorted(holders, key=cmp_to_key(lambda first, second: -1 if first.is_before_in_block(second) else 1))
+    return sorted(holders, key=cmp_to_key(_by_position))
+
+
+def _by_position(first: ir.Operation, second: ir.Operation) -> int:
+    return -1 if first.is_before_in_block(second) else 1
 
 
 def rebind(op: ir.Operation, old: ir.Value, new: ir.Value) -> None:

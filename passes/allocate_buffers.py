@@ -63,8 +63,8 @@ class AllocateBuffers(Pass):
 
     def _fits(self, buffers: list[Lifetime], streams: list[_Stream]) -> bool:
         used = [each for each in streams if each.slots]
-        total = FIRST_FREE_BYTE + sum(each.bytes for each in used) + pack(_in_scratch(buffers, used))[1]
-        return len(used) <= self.machine.local.circular_buffers and total <= self.machine.local.bytes
+        room = self.machine.local.bytes - FIRST_FREE_BYTE - sum(each.bytes for each in used)
+        return len(used) <= self.machine.local.circular_buffers and pack(_in_scratch(buffers, used))[1] <= room
 
     def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
         growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]
@@ -108,7 +108,7 @@ def _in_scratch(buffers: list[Lifetime], streams: list[_Stream]) -> list[Lifetim
 def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     """Those between the cores start with the one slot that they cannot do without."""
     streams: list[_Stream] = []
-    for buffer in buffers:
+    for buffer in sorted(buffers, key=lambda each: each.start):
         if len(buffer.cores) > 1 or _passes_between_units(buffer.buffer):
             stream = next((each for each in streams if _takes_turns(buffer, each)), None)
             if stream is None:
@@ -116,7 +116,7 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
             stream.members.append(buffer)
     # A load that skips the scalar core's products is in flight for one stage longer. If it ran out of room, it would
     # hold up the loads behind it in the queue, and so the products.
-    handed_over = [each for each in buffers if len(each.cores) > 1]
+    handed_over = {each for each in buffers if len(each.cores) > 1}
     staged = {block_of(each.buffer) for each in handed_over if _is_written_by(each, "mtia.matmul")}
     for stream in streams:
         skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, "mtia.dma_in")]
@@ -137,7 +137,7 @@ def _passes_between_units(buffer: ir.Value) -> bool:
 def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:
     first = stream.members[0]
     alike = (buffer.bytes, buffer.cores) == (first.bytes, first.cores)
-    return alike and not any(buffer.overlaps(each) for each in stream.members)
+    return alike and stream.members[-1].stop < buffer.start
 
 
 def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.Operation]) -> None:

@@ -7,7 +7,7 @@ from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, body_of, constant_of, ops_in, walk
 from mtiac.passes.analysis.layout import splat
-from mtiac.passes.analysis.padding import Padding, candidate_bounds, pads_with_zero
+from mtiac.passes.analysis.padding import Padding, pads_with_zero
 from mtiac.passes.analysis.units import is_se_float
 from mtiac.passes.base import Pass
 
@@ -33,7 +33,7 @@ class BoundReductions(Pass):
         for op in walk(function, "tt.reduce", "tt.dot"):
             if op.name == "tt.dot" or _combiner(op) in _FOLDS:
                 with before(op):
-                    bounded = _bound_dot(op) if op.name == "tt.dot" else _bound_reduction(op, padding)
+                    bounded = _bound_dot(op, padding) if op.name == "tt.dot" else _bound_reduction(op, padding)
                 # Erasing it is left to `canonicalize`, since `padding` may still refer to it.
                 op.result.replace_all_uses_with(bounded)
 
@@ -46,10 +46,10 @@ def _combiner(op: ir.Operation) -> str | None:
     return ops[0].name if simple and ops[1].operands[0] == ops[0].result and is_se_float(op.result.type) else None
 
 
-def _bound_dot(op: ir.Operation) -> ir.Value:
+def _bound_dot(op: ir.Operation, padding: Padding) -> ir.Value:
     a, b, c = op.operands
     axis = len(shape_of(a.type)) - 1
-    counts = [count for _, count in candidate_bounds(a, axis)]
+    counts = [count for _, count in padding.candidates(a, axis)]
     counts = [each for each in counts if pads_with_zero(a, (axis, each)) and pads_with_zero(b, (axis - 1, each))]
     count = counts[0] if counts else Int(shape_of(a.type)[axis]).value
     return build.value("mtia.dot", [a, b, c, count], c.type, precision=attribute_of(op, "precision"))
@@ -63,7 +63,7 @@ def _bound_reduction(op: ir.Operation, padding: Padding) -> ir.Value:
     # In FP32 whatever the source, since the lanes beyond may sum to more than FP16 holds.
     type_ = build.tensor(shape, ir.F32Type.get())
     seed, count = build.constant(neutral, type_), Int(size)
-    for bound in candidate_bounds(source, axis):
+    for bound in padding.candidates(source, axis):
         if (beyond := padding.of(source, bound)) is not None:
             count, is_zero = Int.of(bound[1]), constant_of(beyond) == 0
             beyond = beyond if beyond.type == type_ else build.value("arith.extf", [beyond], type_)

@@ -58,8 +58,8 @@ class ConvertMtiaToLlvm(Pass):
                         results = _RULES[op.name](entry, op)
                     replace(op, results or ())
         name = attribute_of(functions[0], "mtia.kernel") or attribute_of(functions[0], "sym_name")
-        sizes = (attribute_of(functions[0], f"mtia.{each}_bytes", 0) for each in ("local", "spill"))
-        launch = metadata.Metadata(name, parameters, tuple(map(_entry_point, functions)), *sizes, tuple(messages))
+        local, spill = (attribute_of(functions[0], f"mtia.{each}_bytes", 0) for each in ("local", "spill"))
+        launch = metadata.Metadata(name, parameters, tuple(map(_entry_point, functions)), local, spill, tuple(messages))
         module.attributes[METADATA] = build.attribute(launch.to_json())
 
 

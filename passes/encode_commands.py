@@ -14,6 +14,7 @@ _SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back"
 _FILL_ELEMENTS = {1: Element.INT8, 2: Element.FP16, 4: Element.FP32, 8: Element.FP32}
 
 Registers = dict[Register, Int]
+_Context = dict[Register, set[Int]]  # the values that its commands give each register
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class EncodeCommands(Pass):
     indexed_dma: bool = True
 
     def run(self, function: ir.Operation) -> None:
-        contexts: list[list[Registers]] = [[] for _ in range(self.machine.commands.contexts)]
+        contexts: list[_Context] = [{} for _ in range(self.machine.commands.contexts)]
         for op in sorted(walk(function, *mtia.COMMAND_OPS, "mtia.prefetch"), key=loop_depth, reverse=True):
             with before(op):
                 name, registers = _encode(op, self.indexed_dma)
                 context = min(range(len(contexts)), key=lambda each: _rewrites(registers, contexts[each]))
-                contexts[context].append(registers)
                 for register, value in registers.items():
+                    contexts[context].setdefault(register, set()).add(value)
                     build.create("mtia.set", [value.value], context=context, register=register.name)
                 build.create("mtia.issue", command=name, context=context)
             op.erase()
@@ -53,14 +54,12 @@ class EncodeCommands(Pass):
                 op.erase()
 
 
-def _rewrites(registers: Registers, sharers: list[Registers]) -> int:
+def _rewrites(registers: Registers, context: _Context) -> int:
     """How many more register writes an iteration takes if this command joins those of a context."""
-    total = 0
-    for register, value in registers.items():
-        theirs = [each[register] for each in sharers if register in each]
-        if theirs and value != theirs[-1]:
-            total += 1 + (len(set(theirs)) == 1)
-    return total
+    # Where they had all agreed, one of them must now write the register too.
+    return sum(
+        1 + (len(context[name]) == 1) for name, value in registers.items() if context.get(name, {value}) != {value}
+    )
 
 
 def _control(op: ir.Operation) -> tuple[Control, int]:

@@ -98,7 +98,8 @@ def _same_formula(first: ir.Value, second: ir.Value) -> bool:
 
 def _operands_to_move(host: ir.Operation, guest: _Touches) -> list[ir.Operation] | None:
     """What must come up with the guest, in order; None if something it uses cannot."""
-    inside, moved = set(guest.inside), {}
+    inside = set(guest.inside)
+    moved: dict[ir.Operation, None] = {}
 
     def bring(value: ir.Value) -> bool:
         op = producer(value)

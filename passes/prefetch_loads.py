@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import commands, mtia
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, ops_in, producer, walk
+from mtiac.dialects.query import attribute_of, before, blocks_of, bytes_of, loop_depth, ops_in, producer, walk
 from mtiac.dialects.views import buffer_of
 from mtiac.passes.base import Pass
 
@@ -21,28 +21,29 @@ class PrefetchLoads(Pass):
 
     def run(self, function: ir.Operation) -> None:
         slots = {attribute_of(op, "cb"): attribute_of(op, "slots") for op in walk(function, "mtia.define_cb")}
-        for op in walk(function, "mtia.dma_in"):
-            _, numbers = commands.operands_of(op)
-            rank, size = len(numbers) // 2, bytes_of(op.operands[0].type)
-            # Spilled buffers have no groups, and are in SRAM.
-            if not (loop_depth(op) and "groups" in op.attributes and not mtia.is_pinned(op) and numbers[-1] == size):
-                continue
-            place = producer(buffer_of(op.operands[0]))
-            drain = _drain_before(op)
-            if drain is not None or slots.get(attribute_of(place, "cb"), 1) == 1:
-                with before(op):
-                    numbers[rank] *= size
-                    core = {"core": op.attributes["core"]} if "core" in op.attributes else {}
-                    prefetch = commands.command("mtia.prefetch", [], [*numbers[:-1], 1], **core)
-                if drain is not None:
-                    drain.move_after(prefetch)
+        for block in [block for op in walk(function) for block in blocks_of(op)]:
+            drain = None
+            for op in ops_in(block):
+                if op.name == "mtia.dma_in" and _can_prefetch(op):
+                    place = producer(buffer_of(op.operands[0]))
+                    if drain is not None:
+                        drain.move_after(_prefetch(op))
+                    elif slots.get(attribute_of(place, "cb"), 1) == 1:
+                        _prefetch(op)
+                if not op.name.startswith("arith.") and op.name not in ("mtia.view", "mtia.back", "mtia.scratch"):
+                    drain = op if op.name == "mtia.drain" else None
 
 
-def _drain_before(load: ir.Operation) -> ir.Operation | None:
-    ops = ops_in(load.block)
-    for op in reversed(ops[: ops.index(load)]):
-        if op.name == "mtia.drain":
-            return op
-        if not op.name.startswith("arith.") and op.name not in ("mtia.view", "mtia.back", "mtia.scratch"):
-            break
-    return None
+def _can_prefetch(load: ir.Operation) -> bool:
+    _, *block = commands.operands_of(load)[1]
+    contiguous = bool(block) and block[-1] == bytes_of(load.operands[0].type)
+    # Spilled buffers have no groups, and are in SRAM.
+    return contiguous and loop_depth(load) > 0 and "groups" in load.attributes and not mtia.is_pinned(load)
+
+
+def _prefetch(load: ir.Operation) -> ir.Operation:
+    with before(load):
+        _, numbers = commands.operands_of(load)
+        numbers[len(numbers) // 2] *= bytes_of(load.operands[0].type)
+        core = {"core": load.attributes["core"]} if "core" in load.attributes else {}
+        return commands.command("mtia.prefetch", [], [*numbers[:-1], 1], **core)

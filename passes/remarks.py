@@ -24,7 +24,7 @@ from mtiac.target.registers import SCALAR_CORE
 
 def remarks_of(module: ir.Module) -> list[str]:
     """A line for each decision in source order, then how memory was spent."""
-    found = {}
+    found: dict[tuple[str, int, str], None] = {}
     for op in walk(module.operation):
         for text in _describe(op):
             for position in positions_of(op.location)[:1]:

@@ -6,8 +6,8 @@ from mtiac.dialects import build, mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.diagnostics import hinted_core
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, body_of, closure, loop_depth, ops_in, walk
-from mtiac.dialects.views import accesses_of, holders_of, is_memory, read_buffers, written_buffer
+from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, block_of, body_of, closure, loop_depth, ops_in, walk
+from mtiac.dialects.views import accesses_of, is_memory, read_buffers, written_buffer
 from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
 from mtiac.passes.analysis.slices import backward_slice, core_slices, use_one_core
 from mtiac.passes.base import Pass
@@ -64,16 +64,18 @@ class _FirstStage:
             guards = [] if op.name in mtia.DMA_OPS else guards
         loops = [op for op in walk(function, "scf.for") if not walk(op, "mtia.matmul")]
         self.leading = {written_buffer(op) for loop in loops for op in _first_half(loop)}
-        # The buffers that the scalar core could fill, each with the buffers it would need for that.
-        self.inputs = {each: inputs for each in self.writers if (inputs := self._inputs_of(each)) is not None}
+        # The buffers that the scalar core could fill, each with the accesses to buffers that this takes.
+        self.uses = {each: uses for each in self.writers if (uses := self._uses_of(each)) is not None}
+        self.inputs = {each: {used for _, used in uses} - {each} for each, uses in self.uses.items()}
 
-    def _inputs_of(self, buffer: ir.Value) -> set[ir.Value] | None:
-        if "carried" in buffer.owner.attributes or hinted_core(self.writers[buffer][0].location) == VECTOR_CORE:
+    def _uses_of(self, buffer: ir.Value) -> list[tuple[ir.Operation, ir.Value]] | None:
+        writers = self.writers[buffer]
+        if "carried" in buffer.owner.attributes or hinted_core(writers[0].location) == VECTOR_CORE:
             return None
-        needed = backward_slice(self.writers[buffer])
+        needed = backward_slice(writers)
         if not all(map(self._may_run_ahead, needed)):
             return None
-        return {each for op in needed for each in read_buffers(op)} - {buffer}
+        return [(op, buffer) for op in writers] + [(op, each) for op in needed for each in read_buffers(op)]
 
     def _may_run_ahead(self, op: ir.Operation) -> bool:
         if op.name in ("mtia.write", "mtia.lanes", "mtia.re_reduce", *mtia.ATOMIC_OPS):
@@ -97,20 +99,21 @@ class _FirstStage:
 
     def assign(self) -> set[ir.Value]:
         """Marks the stage. Gives the buffers that must leave it, because they use one that was already handed over."""
-        ahead: set[ir.Value] = set()
-        for wanted in filter(self._is_wanted, self.inputs):
-            needed = closure([wanted], lambda buffer: self.inputs.get(buffer, ()))
-            ahead.update(needed if all(each in self.inputs for each in needed) else ())
+        possible: set[ir.Value] = set()
+        for buffer, inputs in self.inputs.items():  # in program order, so inputs come first
+            possible |= {buffer} if inputs <= possible else set()
+        ahead = closure(filter(self._is_wanted, possible), self.inputs.__getitem__)
         use_one_core(self.function)
         for op in (op for buffer in ahead for op in self.writers[buffer]):
             op.attributes["core"] = build.attribute(SCALAR_CORE)
-        behind, late = core_slices(self.function)[VECTOR_CORE], set()
-        for buffer in ahead:
-            block = buffer.owner.operation.block
-            taken = {ancestor_in(block, op) for op in accesses_of(buffer) if op in behind}
-            holders = holders_of(buffer)
-            afterwards = next((holders[first:] for first, each in enumerate(holders) if each in taken), [])
-            for user in (each for each in ahead if buffer in self.inputs[each] | {each}):
-                uses = backward_slice(self.writers[user]).intersection(accesses_of(buffer))
-                late |= {user} if any(ancestor_in(block, op) in afterwards for op in uses) else set()
-        return late
+        behind = core_slices(self.function)[VECTOR_CORE]
+        return {each for each in ahead if any(_is_handed_over(op, used, behind) for op, used in self.uses[each])}
+
+
+def _is_handed_over(op: ir.Operation, buffer: ir.Value, behind: set[ir.Operation]) -> bool:
+    """Whether the vector core, which runs `behind`, has its hands on `buffer` by the time of `op`."""
+    block = block_of(buffer)
+    holder = ancestor_in(block, op)
+    return any(
+        not holder.is_before_in_block(ancestor_in(block, each)) for each in accesses_of(buffer) if each in behind
+    )

@@ -133,7 +133,11 @@ def _staged(spilled: View, sizes: list[Int], is_result: bool) -> Iterator[View]:
     distinct = spilled.unbroadcast()
     local, order = View.new(distinct.shape, distinct.element, distinct.order), distinct.varying
     address = Int.of(spilled.buffer.owner.operands[0]) + spilled.offset
-    block = [address, *(sizes[x] for x in order), *(spilled.strides[x] * spilled.element_bytes for x in order)]
+    block: list[int | Int] = [
+        address,
+        *(sizes[x] for x in order),
+        *(spilled.strides[x] * spilled.element_bytes for x in order),
+    ]
     if not is_result:
         commands.command("mtia.dma_in", [local.pick(order)], block)
     yield local.broadcast(spilled.shape)

@@ -44,9 +44,10 @@ class TileCommands(Pass):
         width = min(columns, banks * tile)
         height = min(rows, banks // -(-width // tile) * tile)
         with strips(sizes[0], rows, height) as (row, m), strips(sizes[1], columns, width) as (column, n):
-            result = ([row, column], [height, width])
-            parts = (result, ([row, 0], [height, depth]), ([0, column], [depth, width]), result)
-            tiles = [x.at(*part) if isinstance(x, View) else x for x, part in zip(sources, parts, strict=True)]
+            starts: list[list[int | Int]] = [[row, column], [row, 0], [0, column], [row, column]]
+            shapes = [[height, width], [height, depth], [depth, width], [height, width]]
+            parts = zip(sources, starts, shapes, strict=True)
+            tiles = [each.at(start, shape) if isinstance(each, View) else each for each, start, shape in parts]
             commands.like(op, tiles, [m, n, sizes[2]])
 
     def _tile_reduction(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtiac.dialects import build
-from mtiac.dialects.control import loop, loops
+from mtiac.dialects.control import loops, strips
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, body_of, bytes_of, constant_of, inline, ops_in, recreate, walk
@@ -49,9 +49,11 @@ class VectorizeLanes(Pass):
         widest = max((_vector_bytes(op, steps) for op in vectors), default=1)
         group = SHORT_BODY_GROUP if len(vectors) <= SHORT_BODY else GROUP
         width = min(shape[axis], group * self.machine.vector.register_bytes // widest)
-        with loops(sizes[:axis] + sizes[axis + 1 :]) as outer, loop(sizes[axis], width) as start:
-            whole = sizes[axis].known is not None and sizes[axis].known % width == 0
-            widener = _Widener(steps, width, Int(width) if whole else (sizes[axis] - start).min(width))
+        with (
+            loops(sizes[:axis] + sizes[axis + 1 :]) as outer,
+            strips(sizes[axis], shape[axis], width) as (start, count),
+        ):
+            widener = _Widener(steps, width, count)
             index = [*outer[:axis], start, *outer[axis:]]
             widener.first.update(zip(body.arguments, (each.value for each in index), strict=True))
             for op in ops_in(body)[:-1]:
@@ -133,7 +135,8 @@ class _Widener:
             type_ = self._type(value)
             lanes = build.value("vector.broadcast", [self.first.get(value, value)], type_)
             if step := self.steps.get(value):
-                numbers = ir.DenseElementsAttr.get(np.arange(self.width, dtype=np.int64), signless=True)
+                wide = ir.VectorType.get([self.width], build.integer(64))
+                numbers = ir.DenseElementsAttr.get(np.arange(self.width, dtype=np.int64), type=wide)
                 index = build.value("arith.constant", [], numbers.type, value=numbers)
                 index = index if index.type == type_ else build.value("arith.trunci", [index], type_)
                 rise = build.value("arith.muli", [index, build.constant(step, type_)])

@@ -1,7 +1,9 @@
 """When each buffer is alive, and how buffers that are never alive together can share memory."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import walk
@@ -12,6 +14,7 @@ from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 # The stacks sit at the start of local memory.
 STACK_BYTES = {VECTOR_CORE: 12 * 1024, SCALAR_CORE: 4 * 1024}
+_STRETCH = 64  # operations
 FIRST_FREE_BYTE = sum(STACK_BYTES.values())
 
 
@@ -41,14 +44,20 @@ def lifetimes(function: ir.Operation, machine: Machine) -> list[Lifetime]:
 def pack(buffers: Iterable[Lifetime]) -> tuple[dict[Lifetime, int], int]:
     """An offset for each buffer, and the bytes they span. The cores keep no step, so they never share."""
     offsets: dict[Lifetime, int] = {}
-    for buffer in sorted(buffers, key=lambda each: -each.bytes):
-        offset = 0
-        rivals = [
-            (at, each.bytes) for each, at in offsets.items() if each.overlaps(buffer) or each.cores != buffer.cores
-        ]
-        for start, size in sorted(rivals):
-            if offset + buffer.bytes <= start:
-                break
-            offset = max(offset, start + size)
-        offsets[buffer] = offset
-    return offsets, max((at + each.bytes for each, at in offsets.items()), default=0)
+    total = 0
+    for _, group in groupby(sorted(buffers, key=lambda each: (each.cores, -each.bytes)), lambda each: each.cores):
+        # What lies where during each stretch of the program, so that long kernels need no comparison of all pairs.
+        taken: defaultdict[int, list[Lifetime]] = defaultdict(list)
+        first = total
+        for buffer in group:
+            stretches = range(buffer.start // _STRETCH, buffer.stop // _STRETCH + 1)
+            rivals = {(offsets[each], each.bytes) for n in stretches for each in taken[n] if each.overlaps(buffer)}
+            offset = first
+            for start, size in sorted(rivals):
+                if offset + buffer.bytes <= start:
+                    break
+                offset = max(offset, start + size)
+            offsets[buffer], total = offset, max(total, offset + buffer.bytes)
+            for stretch in stretches:
+                taken[stretch].append(buffer)
+    return offsets, total

@@ -3,10 +3,11 @@
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, closure, constant_of, is_elementwise, is_tensor, producer, recreate
-from mtiac.passes.analysis.boxes import Bound, project, split_mask
+from mtiac.dialects.query import after, constant_of, is_elementwise, is_tensor, producer, recreate
+from mtiac.passes.analysis.boxes import Bound, Box, intersect, project, split_mask
 from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of, source_axes, splat
 
+MOST_CANDIDATES = 4
 _CASTS = ("arith.extf", "arith.truncf", "arith.extsi", "arith.extui", "arith.trunci", "arith.sitofp", "arith.uitofp")
 
 
@@ -14,23 +15,6 @@ def _masked_value(op: ir.Operation, bound: Bound) -> ir.Value | None:
     """The operand that a load or a select gives beyond `bound`, if its mask is false there."""
     mask = {"mtia.load": 1, "arith.select": 0}.get(op.name)
     return op.operands[2] if mask is not None and bound in split_mask(op.operands[mask])[0] else None
-
-
-def candidate_bounds(value: ir.Value, axis: int) -> list[Bound]:
-    """The bounds along `axis` of the masks that lead to `value`."""
-
-    def inputs(place: tuple[ir.Value, int]) -> list[tuple[ir.Value, int]]:
-        op = producer(place[0])
-        if op is None or not is_tensor(place[0]):
-            return []
-        if (axes := source_axes(op)) is not None:
-            return [(op.operands[0], axes.index(place[1]))] if place[1] in axes else []
-        if op.name == "mtia.load":
-            return [(op.operands[1], place[1])]
-        return [(each, place[1]) for each in op.operands] if is_elementwise(op) else []
-
-    prefixes = [(each, along) for each, along in closure([(value, axis)], inputs) if producer(each, "mtia.prefix")]
-    return [(axis, count) for each, along in prefixes for found, count in split_mask(each)[0] if found == along]
 
 
 def pads_with_zero(value: ir.Value, bound: Bound) -> bool:
@@ -47,6 +31,23 @@ class Padding:
 
     def __init__(self) -> None:
         self._built: dict[tuple[ir.Value, Bound], ir.Value | None] = {}
+        self._candidates: dict[tuple[ir.Value, int], Box] = {}
+
+    def candidates(self, value: ir.Value, axis: int) -> Box:
+        """The bounds along `axis` of the masks that lead to `value`."""
+        if (value, axis) not in self._candidates:
+            op = producer(value) if is_tensor(value) else None
+            self._candidates[value, axis] = () if op is None else self._find_candidates(op, axis)[:MOST_CANDIDATES]
+        return self._candidates[value, axis]
+
+    def _find_candidates(self, op: ir.Operation, axis: int) -> Box:
+        if op.name == "mtia.prefix":
+            return tuple(bound for bound in split_mask(op.result)[0] if bound[0] == axis)
+        if (axes := source_axes(op)) is not None:
+            inner = self.candidates(op.operands[0], axes.index(axis)) if axis in axes else ()
+            return tuple((axis, count) for _, count in inner)
+        operands = [op.operands[1]] if op.name == "mtia.load" else op.operands if is_elementwise(op) else []
+        return intersect(*(self.candidates(each, axis) for each in operands))
 
     def of(self, value: ir.Value, bound: Bound) -> ir.Value | None:
         if (value, bound) not in self._built:

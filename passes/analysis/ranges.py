@@ -2,12 +2,13 @@
 
 import itertools
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import argument_attributes, bits_of, constant_of, producer
 
-_CORNERS = {
+_CORNERS: dict[str, Callable[[int, int], int]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,

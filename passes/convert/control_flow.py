@@ -1,12 +1,12 @@
 """Rules for tensors that pass through `scf` operations. Each gets one buffer, which every way in copies to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from mtiac.dialects import commands
+from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import body_of, terminator_of
+from mtiac.dialects.query import before, blocks_of, body_of, is_tensor, poison, terminator_of, values_of
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.boxes import cover, extents
 from mtiac.passes.convert.converter import Converter, rule
@@ -76,3 +76,26 @@ def _condition(converter: Converter, op: ir.Operation) -> None:
         if boxes and value not in list(op.block.arguments):
             out = converter.views[result]
             commands.copy(out, converter.source(value), extents(reduce(cover, boxes), out.shape))
+
+
+def drop_tensors(op: ir.Operation) -> None:
+    """Rebuilds a converted `scf` operation to carry only its scalars."""
+
+    def scalars(values: Iterable[ir.Value]) -> list[ir.Value]:
+        return [each for each in values if not is_tensor(each)]
+
+    poison(filter(is_tensor, values_of(op)), op)
+    with before(op):
+        rebuilt = build.create(
+            op.name, scalars(op.operands), [each.type for each in scalars(op.results)], len(op.regions)
+        )
+    for block, region in zip(blocks_of(op), rebuilt.regions, strict=False):
+        block.append_to(region)
+        for argument in reversed([each for each in block.arguments if is_tensor(each)]):
+            block.erase_argument(argument.arg_number)
+        with before(end := terminator_of(block)):
+            build.create(end.name, scalars(end.operands))
+        end.erase()
+    for old, new in zip(scalars(op.results), rebuilt.results, strict=True):
+        old.replace_all_uses_with(new)
+    op.erase()

@@ -28,8 +28,7 @@ class ConvertTtToMtia(Pass):
         mtia.unary %y, %x, %n {function = "exp"}
         mtia.dma_out %y, %out, %n, 4
 
-    What no unit can do becomes an `mtia.lanes` loop. Tensors that `scf` operations carried are left as poison for
-    `canonicalize` to drop.
+    What no unit can do becomes an `mtia.lanes` loop.
     """
 
     effective_shapes: bool = True
@@ -46,7 +45,8 @@ class ConvertTtToMtia(Pass):
             poison(op.results, op)
             op.erase()
         for op in walk(function, "scf.for", "scf.while", "scf.if"):
-            poison(filter(is_tensor, values_of(op)), op)
+            if any(map(is_tensor, values_of(op))):
+                control_flow.drop_tensors(op)
         for op in walk(function):
             if is_table_function(op):
                 _look_up_scalar(op)
