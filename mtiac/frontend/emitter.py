@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 MAX_OPERATIONS = 200_000
 _FLOAT_TYPES = {"fp16": ir.F16Type, "bf16": ir.BF16Type, "fp32": ir.F32Type, "fp64": ir.F64Type}
-_EFFECTS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.barrier", "tt.print")
+_EFFECTS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.barrier", "tt.print", "tt.re_reduce")
 
 
 def ir_type(type_: dtype) -> ir.Type:

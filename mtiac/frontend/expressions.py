@@ -87,6 +87,7 @@ class Expressions:
         self.function, self.site, self.emitter, self.reads = function, site, emitter, reads
         self.scope: dict[str, Any] = {}
         self.here = site  # the node being translated, as the site of whatever it calls
+        self.core: int | None = None  # that the enclosing `with tl.mtia.on_core` asks for
         self._lines = function.src.splitlines()
 
     @contextmanager
@@ -95,6 +96,8 @@ class Expressions:
         column = len(self._lines[node.lineno - 1].encode()[: node.col_offset].decode()) + self.function.indent + 1
         position = SourcePosition(self.function.file, self.function.line + node.lineno - 1, column)
         location = ir.Location.file(position.file, position.line, position.column)
+        if self.core is not None:
+            location = ir.Location.name(f"core{self.core}", location)
         if self.site.location is not None:
             location = ir.Location.callsite(location, [self.site.location])
         outer, self.here = self.here, CallSite((position, *self.site.positions), location)

@@ -8,7 +8,9 @@ from typing import Any
 
 import mtiac.language as tl
 from mtiac.dialects import build
+from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import walk
 from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
 from mtiac.frontend.emitter import Emitter, ir_type, new_block
 from mtiac.frontend.expressions import CallSite
@@ -16,11 +18,12 @@ from mtiac.frontend.foreign import adopt, call_builtin
 from mtiac.frontend.statements import Body
 from mtiac.language.builder import ACTIVE
 from mtiac.language.descriptors import describe
-from mtiac.language.functions import JitFunction, like
-from mtiac.target.errors import CompileError
+from mtiac.language.functions import JitFunction, labelled, like
+from mtiac.target.errors import CompileError, SourcePosition
 
 MAX_CALL_DEPTH = 100
 _PYTHON_FRAMES = 10_000
+_IN_A_MAPPING = ("arith.", "math.", "scf.", "mtia.", "tt.get_num_programs", "tt.mulhiui", "tt.pid_mapping")
 
 
 class Inliner(Emitter):
@@ -66,8 +69,8 @@ def _runtime_values(argument: Any, name: str) -> Iterator[tuple[str, RuntimeValu
         yield from _runtime_values(argument.shape, f"{name}.shape")
         yield from _runtime_values(argument.strides, f"{name}.strides")
     elif isinstance(argument, tuple):
-        for index, each in enumerate(argument):
-            yield from _runtime_values(each, f"{name}.{index}")
+        for label, each in labelled(argument):
+            yield from _runtime_values(each, f"{name}.{label}")
 
 
 def _with_values(argument: Any, values: Iterator[Any]) -> Any:
@@ -99,7 +102,30 @@ def _building(inliner: Inliner) -> Iterator[None]:
         ACTIVE.reset(token)
 
 
-def _translate(function: JitFunction, arguments: dict[str, Any], inliner: Inliner, fold_ones: bool) -> ir.Module:
+def _add_mapping(mapping: JitFunction, inliner: Inliner) -> None:
+    """Inline the author's deal of programs to PEs, as a `tt.pid_mapping`."""
+    place = [SourcePosition(mapping.file, mapping.line, mapping.indent + 1)]
+    usage = "write it as `def mapping(pe, turn, pes, programs)`, and return the program's number"
+    try:
+        mapping.signature.bind(*range(4))
+    except TypeError:
+        raise CompileError("a `pid_mapping` takes four arguments", place, usage) from None
+    deal = build.create("tt.pid_mapping", [], [], 1)
+    with new_block(deal.regions[0], [tl.int64] * 4) as arguments:
+        result = inliner.call(mapping, *(each.to(tl.int32) for each in arguments))
+        if not (isinstance(result, int) or (isinstance(result, tl.tensor) and result.type.is_int())):
+            raise CompileError(f"a `pid_mapping` must give one integer, not {result!r}", place, usage)
+        build.create("tt.pid_mapping_return", [tl.cast(result, tl.int64).handle])
+    for op in walk(deal):
+        on_integers = all(isinstance(each.type, ir.IntegerType) for each in op.results)
+        if not (on_integers and op.name.startswith(_IN_A_MAPPING)):
+            hint = "it runs before there is a program, and has no blocks, floats or memory"
+            raise error_at(op, "a `pid_mapping` may only compute with scalar integers", hint)
+
+
+def _translate(
+    function: JitFunction, arguments: dict[str, Any], mapping: JitFunction | None, inliner: Inliner, fold_ones: bool
+) -> ir.Module:
     inputs = [found for name, each in arguments.items() for found in _runtime_values(each, name)]
     types = [value.type for _, value in inputs]
     with ir.Location.file(function.file, function.line, function.indent + 1), _building(inliner):
@@ -115,6 +141,8 @@ def _translate(function: JitFunction, arguments: dict[str, Any], inliner: Inline
                 arg_attrs=ir.ArrayAttr.get([_attributes(*each) for each in inputs]),
             )
         with new_block(kernel.regions[0], types) as tensors:
+            if mapping:
+                _add_mapping(mapping, inliner)
             pairs = zip(inputs, tensors, strict=True)
             values = (1 if fold_ones and _is_one(value) else tensor for (_, value), tensor in pairs)
             inliner.inline(function, {name: _with_values(each, values) for name, each in arguments.items()})
@@ -127,7 +155,12 @@ def _is_one(value: RuntimeValue) -> bool:
 
 
 def build_module(
-    function: Any, arguments: Sequence[Any], *, debug: bool = False, globals_read: GlobalsRead | None = None
+    function: Any,
+    arguments: Sequence[Any],
+    *,
+    debug: bool = False,
+    globals_read: GlobalsRead | None = None,
+    pid_mapping: JitFunction | None = None,
 ) -> ir.Module:
     """The kernel in the `tt` dialect. Call it inside `mlir_context()`.
 
@@ -140,5 +173,5 @@ def build_module(
     # Triton turns an argument of 1 into a constexpr. A kernel that cannot take that still gets its chance.
     if any(_is_one(value) for _, value in _runtime_values(tuple(arguments), "")):
         with suppress(CompileError):
-            return _translate(kernel, named, Inliner(debug, reads), fold_ones=True)
-    return _translate(kernel, named, Inliner(debug, reads), fold_ones=False)
+            return _translate(kernel, named, pid_mapping, Inliner(debug, reads), fold_ones=True)
+    return _translate(kernel, named, pid_mapping, Inliner(debug, reads), fold_ones=False)

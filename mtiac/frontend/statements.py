@@ -102,6 +102,15 @@ class Body(Expressions):
         else:
             self._block(node.body if condition else node.orelse)
 
+    def visit_With(self, node: ast.With) -> None:
+        item, *more = node.items
+        hint = self.visit(item.context_expr)
+        if more or item.optional_vars or not isinstance(hint, tl.mtia.on_core):
+            raise CompileError("the only `with` statement in a kernel is `with tl.mtia.on_core(...):`")
+        outer, self.core = self.core, int(hint.core)
+        self._block(node.body)
+        self.core = outer
+
     def visit_Return(self, node: ast.Return) -> None:
         if self._loop_depth:
             raise CompileError("cannot `return` from inside a loop", hint="use a `while` loop that tests a flag")

@@ -1,9 +1,9 @@
-"""The kernel language: the names and meaning of `triton.language`."""
+"""The kernel language: the names and meaning of `triton.language`, and the MTIA extensions."""
 
 # ruff: noqa: F401
 from builtins import slice, tuple
 
-from mtiac.language import core, extra, math, random, standard, target_info
+from mtiac.language import core, extra, math, mtia, random, standard, target_info
 from mtiac.language.aggregates import aggregate_replace
 from mtiac.language.arithmetic import PropagateNan, add, cdiv, clamp, maximum, minimum, mul, sub, where
 from mtiac.language.atomics import (
@@ -60,6 +60,7 @@ from mtiac.language.dtypes import (
     uint64,
     void,
 )
+from mtiac.language.extensions import consume, copy, extract_slice, pe_runtime_barrier
 from mtiac.language.functions import constexpr
 from mtiac.language.mapping import map_elementwise
 from mtiac.language.math import (

@@ -54,18 +54,18 @@ class tensor_descriptor(memory.StridedArray):
             raise CompileError(f"the rows must be a vector of integers, not {x_offsets}")
         return [x_offsets.to(int32), self.indices((0, y_offset))[1]]
 
-    def _read(self, indices: list[tensor]) -> tensor:
-        return memory.load(*self._lanes(indices), memory.padding_value(self.padding, self.dtype))
+    def _read(self, indices: list[tensor], direction: str | None = None) -> tensor:
+        return memory.load(*self._lanes(indices), memory.padding_value(self.padding, self.dtype), direction=direction)
 
-    def _write(self, indices: list[tensor], value: tensor) -> None:
+    def _write(self, indices: list[tensor], value: tensor, direction: str | None = None) -> None:
         pointers, mask = self._lanes(indices, value)
-        memory.store(pointers, value, mask)
+        memory.store(pointers, value, mask, direction=direction)
 
-    def load(self, offsets: Any) -> tensor:
-        return self._read(self.indices(offsets))
+    def load(self, offsets: Any, direction: str | None = None) -> tensor:
+        return self._read(self.indices(offsets), direction)
 
-    def store(self, offsets: Any, value: tensor) -> None:
-        self._write(self.indices(offsets), value)
+    def store(self, offsets: Any, value: tensor, direction: str | None = None) -> None:
+        self._write(self.indices(offsets), value, direction)
 
     def gather(self, x_offsets: tensor, y_offset: Any) -> tensor:
         return self._read(self._rows(x_offsets, y_offset))

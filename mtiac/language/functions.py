@@ -69,6 +69,11 @@ def like(model: tuple[Any, ...], members: Iterable[Any]) -> tuple[Any, ...]:
     return tuple.__new__(type(model) if hasattr(model, "_fields") else tuple, members)
 
 
+def labelled(members: tuple[Any, ...]) -> Iterator[tuple[str | int, Any]]:
+    """Each member with its field's name, or else its index."""
+    return zip(getattr(members, "_fields", range(len(members))), members, strict=True)
+
+
 _forward_operators()
 
 

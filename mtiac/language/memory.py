@@ -9,7 +9,8 @@ from mtiac.language.arithmetic import minimum
 from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import cast, constant, to_tensor, type_of
 from mtiac.language.dtypes import block_type, dtype, float32, int1, int8, int32, int64, pointer_type, require_shape
-from mtiac.language.shapes import along, arange, broadcast_to, common_shape, item, require_axis, stretch
+from mtiac.language.mtia import DIRECTIONS, is_last, re_reduce
+from mtiac.language.shapes import along, arange, broadcast_to, common_shape, item, require_axis, reshape, stretch
 from mtiac.language.values import Operand, Record, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -73,7 +74,10 @@ def load(
     cache_modifier: str | None = "",
     eviction_policy: str | None = "",
     volatile: bool = False,
+    direction: str | None = None,
 ) -> tensor:
+    """With a `direction`, it is one read for a whole row or column of PEs."""
+    require_option("direction", direction, (None, *DIRECTIONS))
     _check_hints(cache_modifier, eviction_policy)
     if isinstance(pointer, block_pointer):
         if mask is not None or other is not None:
@@ -90,10 +94,12 @@ def load(
     if pointer.shape:
         pointer = stretch(pointer, common_shape(pointer, *(each for each in (mask, other) if each is not None)))
     stored = _as_stored(pointer)
+    if direction and not stored.shape:  # only a DMA can broadcast, and it moves blocks
+        stored = reshape(stored, 1)
     operands = [stored, mask_for(stored, mask), values_for(stored, 0 if other is None else other)]
-    flags = {"volatile": bool(volatile), "implicit_other": mask is not None and other is None}
-    loaded = emit("tt.load", operands, operands[2].type, **{name: True for name, flag in flags.items() if flag})
-    return loaded.to(pointer.dtype.element_ty)
+    notes = {"volatile": bool(volatile), "implicit_other": mask is not None and other is None, "direction": direction}
+    loaded = emit("tt.load", operands, operands[2].type, **{name: note for name, note in notes.items() if note})
+    return reshape(loaded, pointer.shape).to(pointer.dtype.element_ty)
 
 
 @method
@@ -104,7 +110,9 @@ def store(
     boundary_check: Sequence[int] | int | None = (),
     cache_modifier: str | None = "",
     eviction_policy: str | None = "",
+    direction: str | None = None,
 ) -> None:
+    """With a `direction`, the last PE of each row or column stores the sum of their values."""
     _check_hints(cache_modifier, eviction_policy)
     if isinstance(pointer, block_pointer):
         if mask is not None:
@@ -113,6 +121,8 @@ def store(
     elif boundary_check:
         raise CompileError("`boundary_check` is for block pointers", hint="use `mask`")
     stored = _as_stored(require_pointer(pointer, writable=True))
+    if direction is not None:
+        value, mask = re_reduce(value, direction), mask_for(stored, mask) & is_last(direction)
     values = values_for(pointer, value).to(stored.dtype.element_ty)
     builder().operation("tt.store", [stored, values, mask_for(stored, mask)], [])
 

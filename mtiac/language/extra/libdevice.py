@@ -8,7 +8,7 @@ from functools import partial
 from mtiac.language import bessel, elementary, floats, special
 from mtiac.language import math as tl_math
 from mtiac.language.arithmetic import clamp, promote, where
-from mtiac.language.builder import emit, refused
+from mtiac.language.builder import emit, refused, require_option
 from mtiac.language.casts import cast, to_tensor, type_of
 from mtiac.language.dtypes import dtype, float32, float64, get_int_dtype, int32, int64, uint32, uint64
 from mtiac.language.values import Operand, tensor
@@ -20,7 +20,9 @@ _Function = Callable[..., tensor]
 def _taking(allowed: tuple[dtype, ...], function: _Function) -> _Function:
     """`function`, with its arguments promoted to one of the allowed types."""
 
-    def apply(*args: Operand) -> tensor:
+    def apply(*args: Operand, unit: str | None = None) -> tensor:
+        if unit is not None:
+            raise CompileError("this function takes no `unit`", hint="that is for roots and transcendental functions")
         operands = promote(*args)
         if operands[0].dtype not in allowed:
             message = f"this libdevice function is for {' or '.join(map(str, allowed))}, not {operands[0].dtype}"
@@ -34,6 +36,22 @@ _on_floats = partial(_taking, (float32, float64))
 _on_integers = partial(_taking, (int32, uint32, int64, uint64))
 
 
+def _hinted(function: _Function, has_table: bool = False) -> _Function:
+    """`function` of floats, with the unit hint. In FP64 all of it runs on the vector core."""
+
+    def apply(*args: Operand, unit: str | None = None) -> tensor:
+        require_option("unit", unit, (None, "se", "vector"))
+        if unit == "se" and not (has_table and type_of(args[0]) == float32):
+            hint = "it has exp, exp2, log, log2, sin, cos, tanh, erf, sqrt and rsqrt of FP32; drop `unit`"
+            raise CompileError(f"the SE has no table for this function of {type_of(args[0])}", hint=hint)
+        return _on_floats(elementary.in_fp64(function) if unit == "vector" else function)(*args)
+
+    return apply
+
+
+_tabled = partial(_hinted, has_table=True)
+
+
 def _instruction(name: str) -> _Function:
     return lambda *operands: emit(name, operands)
 
@@ -43,7 +61,7 @@ def _reciprocal(function: _Function) -> _Function:
 
 
 def _bessel(function: Callable[[tensor, int], tensor], order: int) -> _Function:
-    return _on_floats(elementary.in_fp64(lambda x: function(x, order)))
+    return _hinted(elementary.in_fp64(lambda x: function(x, order)))
 
 
 # Rounding and arithmetic.
@@ -60,9 +78,9 @@ fma = fma_rn = _on_floats(floats.fused)
 div_rn = _on_floats(partial(tl_math.fdiv, ieee_rounding=True))
 fast_dividef = _on_floats(operator.truediv)
 rcp_rn = _reciprocal(lambda x: x)
-sqrt = sqrt_rn = _on_floats(floats.square_root)
-rsqrt = rsqrt_rn = _on_floats(elementary.rsqrt)
-cbrt, rcbrt = _on_floats(elementary.cbrt), _reciprocal(elementary.cbrt)
+sqrt = sqrt_rn = _tabled(floats.square_root)
+rsqrt = rsqrt_rn = _tabled(elementary.rsqrt)
+cbrt, rcbrt = _hinted(elementary.cbrt), _hinted(_reciprocal(elementary.cbrt))
 hypot = norm3d = norm4d = _on_floats(floats.norm)
 rhypot = rnorm3d = rnorm4d = _reciprocal(floats.norm)
 fmod, remainder = _on_floats(floats.fmod), _on_floats(floats.remainder)
@@ -99,37 +117,37 @@ scalbn = ldexp
 
 # Transcendental functions.
 
-exp = fast_expf = _on_floats(elementary.exp)
-exp2, expm1 = _on_floats(elementary.exp2), _on_floats(elementary.expm1)
-exp10 = fast_exp10f = _on_floats(elementary.exp10)
-log = fast_logf = _on_floats(elementary.log)
-log2 = fast_log2f = _on_floats(elementary.log2)
-log10 = fast_log10f = _on_floats(elementary.log10)
-log1p = _on_floats(elementary.log1p)
-sin = fast_sinf = _on_floats(elementary.sin)
-cos = fast_cosf = _on_floats(elementary.cos)
-tan = fast_tanf = _on_floats(elementary.tan)
-sinpi, cospi = _on_floats(elementary.sinpi), _on_floats(elementary.cospi)
-asin, acos = _on_floats(elementary.asin), _on_floats(elementary.acos)
-atan, atan2 = _on_floats(elementary.atan), _on_floats(elementary.atan2)
-sinh, cosh = _on_floats(elementary.sinh), _on_floats(elementary.cosh)
-tanh = fast_tanhf = _on_floats(elementary.tanh)
-asinh, acosh, atanh = _on_floats(elementary.asinh), _on_floats(elementary.acosh), _on_floats(elementary.atanh)
-erf, erfc, erfcx = _on_floats(special.erf), _on_floats(special.erfc), _on_floats(special.erfcx)
-erfinv, erfcinv = _on_floats(special.erfinv), _on_floats(special.erfcinv)
-normcdf, normcdfinv = _on_floats(special.normcdf), _on_floats(special.normcdfinv)
-lgamma, tgamma = _on_floats(special.lgamma), _on_floats(special.tgamma)
+exp = fast_expf = _tabled(elementary.exp)
+exp2, expm1 = _tabled(elementary.exp2), _hinted(elementary.expm1)
+exp10 = fast_exp10f = _hinted(elementary.exp10)
+log = fast_logf = _tabled(elementary.log)
+log2 = fast_log2f = _tabled(elementary.log2)
+log10 = fast_log10f = _hinted(elementary.log10)
+log1p = _hinted(elementary.log1p)
+sin = fast_sinf = _tabled(elementary.sin)
+cos = fast_cosf = _tabled(elementary.cos)
+tan = fast_tanf = _hinted(elementary.tan)
+sinpi, cospi = _hinted(elementary.sinpi), _hinted(elementary.cospi)
+asin, acos = _hinted(elementary.asin), _hinted(elementary.acos)
+atan, atan2 = _hinted(elementary.atan), _hinted(elementary.atan2)
+sinh, cosh = _hinted(elementary.sinh), _hinted(elementary.cosh)
+tanh = fast_tanhf = _tabled(elementary.tanh)
+asinh, acosh, atanh = _hinted(elementary.asinh), _hinted(elementary.acosh), _hinted(elementary.atanh)
+erf, erfc, erfcx = _tabled(special.erf), _hinted(special.erfc), _hinted(special.erfcx)
+erfinv, erfcinv = _hinted(special.erfinv), _hinted(special.erfcinv)
+normcdf, normcdfinv = _hinted(special.normcdf), _hinted(special.normcdfinv)
+lgamma, tgamma = _hinted(special.lgamma), _hinted(special.tgamma)
 j0, j1 = _bessel(bessel.first_kind, 0), _bessel(bessel.first_kind, 1)
 y0, y1 = _bessel(bessel.second_kind, 0), _bessel(bessel.second_kind, 1)
 cyl_bessel_i0, cyl_bessel_i1 = _bessel(bessel.modified, 0), _bessel(bessel.modified, 1)
 
 
-def pow(x: Operand, y: Operand) -> tensor:
-    if not isinstance(y, tensor) and y == 2:
+def pow(x: Operand, y: Operand, unit: str | None = None) -> tensor:
+    if not isinstance(y, tensor) and y == 2 and unit is None:
         return mul_rn(x, x)
     if isinstance(y, tensor) and y.dtype.is_int():  # FP32 would not hold every integer
-        return _on_floats(lambda base: elementary.pow(*promote(base.to(float64), y)).to(base.dtype))(x)
-    return _on_floats(elementary.pow)(x, y)
+        return _hinted(lambda base: elementary.pow(*promote(base.to(float64), y)).to(base.dtype))(x, unit=unit)
+    return _hinted(elementary.pow)(x, y, unit=unit)
 
 
 fast_powf = pow
