@@ -33,6 +33,8 @@ class Expressions:
         self.sizes = [rng.choice((1, 2, 4, 4, 8, 16, 16, 16, 32, 32, 64)) for _ in range(3)]
         if self.rank < 3 and rng.random() < 0.4:
             self.sizes[0] = rng.choice((64, 128, 256, 512, 1024) if self.rank == 1 else (64, 128, 256))
+        # The option `check` refuses a kernel that uses masked-off lanes without saying what they hold.
+        self.always_pads = rng.random() < 0.5
         # For each axis, the variables that hold its usual index and mask.
         self.indices, self.masks = {}, {}
 
@@ -166,6 +168,7 @@ class Expressions:
         own = self.some_axes(axes, most=1) if self.chance(0.7) else axes
         pointer = self.whole(f"{self.array(dtype, 'index')} + {self.plain_offset(own)}", own)
         mask = f", mask={self.usual_mask(own)}" if own and self.chance(0.6) else ""
+        mask += ", other=0" if mask and self.always_pads else ""
         return self.laid_out(f"tl.load({pointer}{mask})", own, axes)
 
     def plain_offset(self, axes):
@@ -291,7 +294,7 @@ class Expressions:
         keywords = ", volatile=True" if self.chance(0.01) else ""
         if mask := self.mask(axes):
             keywords += f", mask={mask}" + self.one_of(
-                (3, lambda: ""),
+                (0 if self.always_pads else 6, lambda: ""),
                 (5, lambda: f", other={self.constant(dtype, padding=True)}"),
                 (1, lambda: f", other={self.data(dtype, axes if self.chance(0.6) else (), 0)}"),
             )

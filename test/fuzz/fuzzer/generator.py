@@ -283,17 +283,19 @@ class Statements(Expressions):
         """Keeps more blocks alive than there are circular buffers."""
         dtype, axes = self.rng.choice(("float32", "float16", "int32")), self.some_axes()
         pointer, mask = self.define("source", dtype, axes, self.pointer("source", dtype, axes)), self.masking(axes)
+        mask += ", other=1" if mask else ""
         names = [f"c{next(self.names)}" for _ in range(self.rng.randint(15, 19))]
         for shift, name in enumerate(names):
             self.emit(f"{name} = tl.load({pointer.name} + {shift}{mask})")
         self.define("data", dtype, axes, f"({' + '.join(names)}) * 2 - {' - '.join(self.shuffled(names))}")
 
 
-def _keywords(rng, arrays):
-    switches = [name for name, default in asdict(Options()).items() if isinstance(default, bool)]
+def _keywords(rng, statements):
+    switches = [name for name, default in asdict(Options()).items() if isinstance(default, bool) and name != "check"]
     keywords = {name: not getattr(Options(), name) for name in switches if rng.random() < 0.12}
     choices = {"pid_mapping": rng.choice(PID_MAPPINGS), "cb_multiplier": rng.choice((1, 2, 3, 5))}
-    choices |= {"jitter": rng.randrange(1000), "check": True, "dram": [name for name in arrays if rng.random() < 0.4]}
+    choices |= {"jitter": rng.randrange(1000), "dram": [name for name in statements.arrays if rng.random() < 0.4]}
+    keywords |= {"check": True} if statements.always_pads and rng.random() < 0.6 else {}
     return keywords | {name: choice for name, choice in choices.items() if rng.random() < 0.35}
 
 
@@ -321,7 +323,7 @@ def generate(seed):
             continue
         # A separate stream, so that a new compiler option leaves every seed's kernel as it was.
         launch = random.Random(f"launch {seed}")
-        machine, keywords = _machine(launch), _keywords(launch, statements.arrays)
+        machine, keywords = _machine(launch), _keywords(launch, statements)
         case = Case(body, statements.grid, statements.numbers, statements.arrays, keywords, machine)
         try:
             return case, evaluate(case)

@@ -73,8 +73,8 @@ class _Launch:
                 result.data[chosen], result.error[chosen] = found.data, found.error
         return result
 
-    def load(self, pointer, mask=True, other=False, volatile=False):
-        other = Tensor(0, pointer.dtype[1:]) if other is False else other
+    def load(self, pointer, mask=True, other=0, volatile=False):
+        other = Tensor(0, pointer.dtype[1:]) if type(other) is int and not other else other
         return self.access(pointer, other, mask, lambda region, offsets, _: region.load(offsets))
 
     def store(self, pointer, value, mask=True):
