@@ -1,7 +1,7 @@
 """What a launch is given besides its ELF, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from mtiac.target.errors import SourcePosition
 
 if TYPE_CHECKING:
+    from mtiac.sim.debugger.session import Debugger
     from mtiac.sim.trace import Trace
 
 Bytes = NDArray[np.uint8]
+SPILL_AREA = "the spill area"  # the name of the buffer that a launch adds for the compiler's own use
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,9 @@ class Settings:
     on_print: Callable[[str], None] | None = None  # gets each line as it is printed, also if the launch then fails
     on_progress: Callable[[int, int], None] | None = None  # gets the cycles so far and the PEs done, now and then
     check: bool = False  # stop at a race, or at a read of uninitialised local memory
-    profile: bool = False  # fill in `Report.profile`
+    profile: bool = False  # fill in the report's `profile`, `work` and `timeline`
     trace: "Trace | None" = None
+    debugger: "Debugger | None" = None
     jitter: int | None = None  # a seed for random delays, which change the results only of a racy program
     # The rectangle of PEs that takes part, from `base_pe` in its north-west. By default it reaches the chip's edges.
     tile_height: int | None = None
@@ -56,6 +59,24 @@ class LineProfile:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What a launch had to do, which gives its roofline."""
+
+    macs: dict[str, int]  # multiply-accumulates: fp16, which includes BF16, and int8
+    bytes: dict[str, int]  # compulsory: sram and dram
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Cycles by unit. `busy` and `memory`, which is stalls for memory, are summed over all PEs in bins of time."""
+
+    bin_cycles: int
+    busy: dict[str, list[int]]
+    memory: dict[str, list[int]]
+    busy_by_pe: dict[str, list[int]]
+
+
+@dataclass(frozen=True)
 class Report:
     """What one launch took, in the model's cycles."""
 
@@ -69,3 +90,5 @@ class Report:
     pe_cycles: tuple[int, ...]  # when each of the chip's PEs finished; 0 if it took no part
     printed: tuple[str, ...]
     profile: tuple[LineProfile, ...] = ()
+    work: Work | None = field(default=None, compare=False)
+    timeline: Timeline | None = field(default=None, compare=False, repr=False)

@@ -8,6 +8,7 @@ from mtiac.sim.command import Command, Engine, Window
 from mtiac.sim.interface import LineProfile
 from mtiac.sim.observer import CORE_NAMES, Observer, Stall
 from mtiac.sim.system import System
+from mtiac.sim.timeline import TimelineRecorder
 from mtiac.target.errors import SourcePosition
 
 _BUSY = "busy"
@@ -22,27 +23,32 @@ class Profiler(Observer):
     def __init__(self, system: System) -> None:
         self._clock, self._image = system.clock, system.image
         self._cycles: defaultdict[tuple[str, int, str], float] = defaultdict(float)  # by unit, pc and use
+        self.time = TimelineRecorder(system.machine.chip.pes)
         self._holder: dict[Engine, Command] = {}
         self._counted: defaultdict[Engine, float] = defaultdict(float)  # the time up to which each is accounted for
+
+    def _count(self, window: Window, unit: str, pc: int, use: str, start: float, stop: float) -> None:
+        self._cycles[unit, pc, use] += stop - start
+        self.time.add(window.pe, unit, use, start, stop)
 
     def started(self, command: Command) -> None:
         unit, engine = command.plan.unit.name.lower(), command.engine
         start = max(self._clock.now, self._counted[engine])  # the DPE takes a command before it ends the last
-        self._cycles[unit, command.pc, command.stall] += start - max(self._counted[engine], command.time)
-        self._cycles[unit, command.pc, _BUSY] += command.cycles
+        self._count(command.window, unit, command.pc, command.stall, max(self._counted[engine], command.time), start)
+        self._count(command.window, unit, command.pc, _BUSY, start, start + command.cycles)
         self._holder[engine], self._counted[engine] = command, start + command.cycles
 
     def released(self, engine: Engine) -> None:
-        command, late = self._holder[engine], self._clock.now - self._counted[engine]
-        if late > 0:
-            self._cycles[command.plan.unit.name.lower(), command.pc, "memory"] += late
-            self._counted[engine] = self._clock.now
+        command, counted, now = self._holder[engine], self._counted[engine], self._clock.now
+        if now > counted:
+            self._count(command.window, command.plan.unit.name.lower(), command.pc, "memory", counted, now)
+            self._counted[engine] = now
 
     def ran(self, window: Window, start: float, stop: float, pc: int) -> None:
-        self._cycles[CORE_NAMES[window.core], pc, _BUSY] += stop - start
+        self._count(window, CORE_NAMES[window.core], pc, _BUSY, start, stop)
 
     def stalled(self, window: Window, start: float, stop: float, pc: int, stall: Stall) -> None:
-        self._cycles[CORE_NAMES[window.core], pc, stall] += stop - start
+        self._count(window, CORE_NAMES[window.core], pc, stall, start, stop)
 
     def lines(self) -> tuple[LineProfile, ...]:
         """The busiest first."""

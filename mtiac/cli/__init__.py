@@ -6,7 +6,9 @@ import click
 
 from mtiac.cli.common import show_error
 from mtiac.cli.compile import compile_
+from mtiac.cli.debug import debug
 from mtiac.cli.opt import opt
+from mtiac.cli.profile import profile
 from mtiac.cli.run import run
 from mtiac.cli.sim import sim
 from mtiac.target.errors import MtiacError
@@ -24,7 +26,11 @@ class _Group(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=_Group, commands=[compile_, run, sim, opt], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Group,
+    commands=[compile_, run, profile, debug, sim, opt],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="mtiac")
 def main() -> None:
     """Compile Triton kernels for a model of the MTIA-2i accelerator, and run them on its simulator."""

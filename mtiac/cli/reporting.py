@@ -13,6 +13,8 @@ import click
 
 from mtiac.cli.common import Command, check_writable, machine_flag, names, show_error, write_output
 from mtiac.cli.summary import summary
+from mtiac.profile.kernels import Launch, kernel_profiles
+from mtiac.profile.text import profile_text
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
@@ -27,7 +29,6 @@ def launch_flags(command: Command) -> Command:
             "--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."
         ),
         click.option("--check", is_flag=True, help="Stop at a race, or at a read of uninitialised local memory."),
-        click.option("--profile", is_flag=True, help="Show busy and stall cycles by source line and unit."),
         click.option(
             "--trace",
             "trace_file",
@@ -41,8 +42,8 @@ def launch_flags(command: Command) -> Command:
     return command
 
 
-def start_reporting(settings: Settings, report: Path | None) -> None:
-    """Put the settings in force for every launch from now on."""
+def start_reporting(settings: Settings, report: Path | None, page: Path | None = None) -> None:
+    """Put the settings in force for every launch from now on. `page` is for the profile as HTML."""
     settings.validate()
     if report:
         check_writable(report)
@@ -53,7 +54,7 @@ def start_reporting(settings: Settings, report: Path | None) -> None:
     os.close(descriptor)
     replace(settings, log_file=log_file).activate()
     # At exit, the program's threads and its own exit functions have finished launching.
-    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute())
+    atexit.register(_sum_up, settings, Path(log_file), report and report.absolute(), page and page.absolute())
 
 
 def _start_trace(settings: Settings) -> None:
@@ -66,7 +67,7 @@ def _start_trace(settings: Settings) -> None:
         raise MtiacError(f"cannot write the trace to {settings.trace_file}: {error.strerror or error}") from None
 
 
-def _sum_up(settings: Settings, log_file: Path, report: Path | None) -> None:
+def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path | None) -> None:
     if os.getpid() != settings.first_process:  # a fork of the program
         return
     launches = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
@@ -74,6 +75,8 @@ def _sum_up(settings: Settings, log_file: Path, report: Path | None) -> None:
     try:
         if report:
             write_output(json.dumps({"format": REPORT_FORMAT, "launches": launches}, indent=1) + "\n", report)
+        if settings.profile:
+            _show_profile(launches, settings, page)
     except MtiacError as error:
         show_error(error)
         os._exit(1)  # the only way to change the status this late
@@ -81,3 +84,14 @@ def _sum_up(settings: Settings, log_file: Path, report: Path | None) -> None:
         sys.stdout.flush()
     for line in summary(launches, settings):
         click.echo(line, err=True)
+
+
+def _show_profile(launches: list[Launch], settings: Settings, page: Path | None) -> None:
+    from mtiac.profile.page import profile_page
+
+    kernels = kernel_profiles(launches, settings.machine())
+    with suppress(OSError, ValueError):  # the program may have closed standard output, or its reader may have gone
+        click.echo(profile_text(kernels), nl=False)
+    if page:
+        write_output(profile_page(kernels), page)
+        click.echo(f"wrote {page}", err=True)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +29,42 @@ class _StopsAtModule(ListsOptions):
         return super().parse_args(ctx, args)
 
 
-@click.command(
-    cls=_StopsAtModule,
-    short_help="Run a program whose kernels launch on the simulator.",
-    context_settings={"allow_interspersed_args": False},
-)
-@click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]...")
-@click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does.")
-@launch_flags
-@click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps, which are otherwise skipped.")
-@options_flag
-@dump_flags
-def run(program: tuple[str, ...], module: str | None, report: Path | None, **flags: Any) -> None:
+def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command that takes a program and the flags of `mtiac run`, to hand on to `run_program`."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        for parameter in (
+            dump_flags,
+            options_flag,
+            click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),
+            launch_flags,
+            click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
+            click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]..."),
+        ):
+            function = parameter(function)
+        settings = {"allow_interspersed_args": False}
+        return click.command(cls=_StopsAtModule, short_help=short_help, context_settings=settings)(function)
+
+    return decorate
+
+
+@program_command("Run a program whose kernels launch on the simulator.")
+def run(**flags: Any) -> None:
     """Run a program as `python` would, with `import triton` giving ours.
 
     Its launches are summed up on standard error.
     """
+    run_program(**flags)
+
+
+def run_program(
+    program: tuple[str, ...], module: str | None, report: Path | None, page: Path | None = None, **flags: Any
+) -> None:
     if not module and not program:
         raise click.UsageError("name a script, or a module with -m")
     if not module and not os.path.exists(program[0]):
         raise click.UsageError(f"there is no script {program[0]}")
-    start_reporting(Settings(**flags), report)
+    start_reporting(Settings(**flags), report, page)
     try:
         if module:
             scripts.prepare(None, program)

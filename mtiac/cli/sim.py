@@ -32,6 +32,8 @@ def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> lis
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Save the arrays that the kernel writes here, as NAME.npy, and leave the given files as they are.",
 )
+@click.option("--profile", is_flag=True, help="Show what `mtiac profile` would.")
+@click.option("--debug", "debugger", is_flag=True, help="Take the commands of `mtiac debug`.")
 @launch_flags
 def sim(
     elf: str, arguments: tuple[str, ...], grid: list[int], output_dir: Path | None, report: Path | None, **flags: Any

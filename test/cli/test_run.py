@@ -177,8 +177,8 @@ def test_the_trace_and_the_profile_point_at_source_lines(mtiac, write, tmp_path)
         "import os\nlaunch(2**16)\nlaunch()\nif not os.fork():\n  launch()\n  os._exit(0)\nos.wait()",
         kernel=True,
     )
-    summary = mtiac("run", "--trace", "t.json", "--profile", "--report", "report.json", script).stderr
-    assert re.search(r"k.py:8 +dma_in +\d+\.\d%.*tl\.store", summary)
+    profile = mtiac("profile", "--trace", "t.json", "--report", "report.json", script).stdout
+    assert re.search(r"k.py:8 +dma_in +\d+ +\d+\.\d%.*tl\.store", profile)
     assert {line["position"]["line"] for line in launches(tmp_path)[0]["profile"] if line["unit"] == "se"} == {8}
     own, childs = (
         json.loads(file.read_text())["traceEvents"] for file in (tmp_path / "t.json", *tmp_path.glob("t.*.json"))

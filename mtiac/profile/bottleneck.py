@@ -1,0 +1,96 @@
+"""Says in words what bounds a kernel in principle, and what limits it as it is."""
+
+from math import prod
+
+from mtiac.profile.kernels import MEMORIES, NEGLIGIBLE, STALLS, KernelProfile, Line, pes_used
+
+SATURATED = 0.75  # of the cycles that are left after the cost of launching
+MOSTLY_BUSY = 0.5  # likewise
+CLOSE = 0.9  # as busy as the busiest, to be named beside it
+MOSTLY_IDLE = 0.6  # the share of the launch for which the average PE has work
+WASTEFUL = 1.2  # times the compulsory bytes
+
+_NAMES = {
+    "dma_in": "DMA in",
+    "dma_out": "DMA out",
+    "scalar_core": "the scalar core",
+    "vector_core": "the vector core",
+    "sram": "SRAM bandwidth",
+    "dram": "DRAM bandwidth",
+}
+_WAITS = {
+    "data": "for data in a CB",
+    "room": "for room in a CB",
+    "dependency": "for earlier commands",
+    "memory": "for memory",
+    "issue": "to issue commands",
+    "peers": "for other PEs",
+}
+
+
+def roofline_sentence(kernel: KernelProfile) -> str:
+    if not kernel.roofline:
+        return "It touched no global memory and multiplied no matrices, so no roofline bounds it."
+    resource = max(kernel.least, key=kernel.least.__getitem__)
+    if resource in MEMORIES:
+        work = f"{kernel.compulsory[resource]:,} compulsory bytes of {resource.upper()}"
+    else:
+        work = f"{kernel.macs:,} multiply-accumulates"
+    return f"{kernel.roofline_share:.1%} of the roofline, which is {kernel.roofline:,.0f} cycles for {work}."
+
+
+def bottleneck_sentence(kernel: KernelProfile) -> str:
+    launching = len(kernel.launches) * kernel.machine.chip.launch_cycles / kernel.cycles
+    if launching >= 0.5:
+        return f"The fixed cost of launching is the limit, at {launching:.0%} of the cycles: give a launch more work."
+    shares = {unit: kernel.share(uses["busy"]) for unit, uses in kernel.units.items()}
+    shares |= {memory: kernel.memory_share(memory) for memory in MEMORIES}
+    first, second = sorted(shares, key=lambda resource: -shares[resource])[:2]
+    if shares[first] >= SATURATED * (1 - launching):
+        close = f"; {_name(second)} is close, at {shares[second]:.0%}" if shares[second] > CLOSE * shares[first] else ""
+        return _capitalised(f"{_limit(kernel, first, shares[first])}{close}.")
+    busiest = f"the busiest is {_name(first)}, at {shares[first]:.0%}"
+    working = kernel.share(sum(sum(launch["pe_cycles"]) for launch in kernel.launches))
+    if (working - launching) / (1 - launching) < MOSTLY_IDLE:
+        return f"Idle PEs are the limit, at {1 - working:.0%} of the cycles, as {_why_idle(kernel)}; {busiest}."
+    unit = max(kernel.units, key=shares.__getitem__)
+    if shares[unit] >= MOSTLY_BUSY * (1 - launching):
+        return _capitalised(f"{_limit(kernel, unit, shares[unit])}; it {_longest_wait(kernel, unit)}.")
+    return (
+        f"Waiting is the limit: {busiest}, and {'it' if unit == first else _name(unit)} {_longest_wait(kernel, unit)}."
+    )
+
+
+def _limit(kernel: KernelProfile, resource: str, share: float) -> str:
+    if resource in MEMORIES:
+        compulsory = sum(kernel.compulsory.values()) if resource == "sram" else kernel.compulsory[resource]
+        times = kernel.traffic[resource] / max(compulsory, 1)
+        waste = f", for {times:,.1f} times the compulsory bytes" if times >= WASTEFUL else ""
+        return f"{_name(resource)} is the limit: {share:.0%} of it is in use{waste}"
+    verdict = "is the limit" if resource == "dpe" else "is the real limit, which the roofline does not count"
+    where = _costliest_line(kernel, resource, "busy")
+    return f"{_name(resource)} {verdict}: it is busy for {share:.0%} of the cycles, chiefly at {where}"
+
+
+def _why_idle(kernel: KernelProfile) -> str:
+    programs, pes = prod(kernel.longest["grid"]), pes_used(kernel.longest)
+    return f"the grid has work for only {programs} of the {pes}" if programs < pes else "their work is uneven"
+
+
+def _longest_wait(kernel: KernelProfile, unit: str) -> str:
+    stall = max(STALLS, key=kernel.units[unit].__getitem__)
+    if (share := kernel.share(kernel.units[unit][stall])) < NEGLIGIBLE:
+        return "has nothing to do for the rest"
+    return f"waits {_WAITS[stall]} for {share:.0%}, chiefly at {_costliest_line(kernel, unit, stall)}"
+
+
+def _costliest_line(kernel: KernelProfile, unit: str, use: str) -> Line:
+    return max((key for key in kernel.lines if key[1] == unit), key=lambda key: kernel.lines[key][use])[0]
+
+
+def _name(resource: str) -> str:
+    return _NAMES.get(resource, f"the {resource.upper()}")
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
