@@ -13,6 +13,8 @@ from mtiac.language.dtypes import (
     float16,
     float32,
     get_int_dtype,
+    int8,
+    int16,
     int32,
     uint8,
     uint16,
@@ -42,6 +44,8 @@ def decode_fp8(x: tensor) -> tensor:
     kind, code = x.dtype, x.to(uint8, bitcast=True)
     if kind == float8e5:
         return (code.to(uint16) << 8).to(float16, bitcast=True)
+    if kind == float8e4nv:
+        return _decode_e4m3(x)
     code = code.to(int32)
     # Placed under FP32's exponent, the value is too small by the difference of the biases, subnormals included.
     placed = (code & 0x80) << 24 | (code & 0x7F) << float32.fp_mantissa_width - kind.fp_mantissa_width
@@ -49,6 +53,14 @@ def decode_fp8(x: tensor) -> tensor:
     if kind == float8e4b15:
         return value
     return _replace(code == 0x80 if kind in _ONE_ZERO else code & 0x7F == 0x7F, math.nan, value)
+
+
+def _decode_e4m3(x: tensor) -> tensor:
+    """The usual type of FP8 matrices, so worth decoding in lanes of 16 bits and with no comparison."""
+    placed = x.to(int8, bitcast=True).to(int16) << 7
+    # The exponent's top bit is now a copy of the sign. A NaN is all ones below it, so only a NaN carries into it.
+    placed = placed ^ ((placed + 0x80) & 0x4000)
+    return placed.to(float16, bitcast=True) * 2.0 ** (float16.exponent_bias - float8e4nv.exponent_bias)
 
 
 def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
