@@ -1,9 +1,12 @@
-"""Every jit function of TorchInductor's `triton_helpers` gets through the frontend."""
+"""Every jit function of TorchInductor's `triton_helpers` compiles to an ELF."""
 
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+import mtiac
 
 pytest.importorskip("triton", reason="it compiles real Triton's objects")
 helpers = pytest.importorskip("torch._inductor.runtime.triton_helpers", reason="it compiles PyTorch's kernels")
@@ -27,17 +30,27 @@ KERNEL = """
 from torch._inductor.runtime import triton_helpers as helpers
 
 @jit
-def kernel(p, words, scratch, n):
+def keep(result, out):
+    # Stored, so that the code which computes it is not dead.
+    if isinstance(result, tl.tuple):
+        for k in tl.static_range(len(result)):
+            keep(result[k], out + 8 * k)
+    elif isinstance(result, tl.tensor):
+        tl.store(out + tl.arange(0, result.numel), tl.ravel(result))
+
+@jit
+def kernel(p, words, scratch, n, out):
     i = tl.arange(0, 8)
     x, packed = tl.load(p + i), tl.load(scratch + i)
-    helpers.{call}
+    keep(helpers.{call}, out)
 """
 
 
 @pytest.mark.parametrize("call", CALLS)
 def test_helper(kernels, call):
     kernel = kernels.load_with_triton(KERNEL.format(call=call)).kernel
-    assert "func.func @kernel" in kernels.ours(kernel, "*fp32", "*u32", "*u64", "i32", debug=True)
+    arrays = [np.zeros(8, each) for each in ("float32", "uint32", "uint64")]
+    assert mtiac.jit(kernel).warmup(*arrays, 5, np.zeros(32), grid=(1,), debug=True).elf.startswith(b"\x7fELF")
 
 
 def test_no_helper_is_left_out():
@@ -45,7 +58,7 @@ def test_no_helper_is_left_out():
     assert names and names <= {call.partition("(")[0] for call in CALLS}
 
 
-def test_they_also_get_through_as_our_objects():
+def test_they_also_compile_as_our_objects():
     """Under `mtiac run`, `triton` is ours."""
     command = [
         sys.executable,
