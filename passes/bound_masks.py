@@ -20,6 +20,8 @@ from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axe
 from mtiac.passes.analysis.ranges import Ranges, signed_range
 from mtiac.passes.base import Pass
 
+_MIRRORED = {"sgt": "slt", "sge": "sle", "slt": "sgt", "sle": "sge"}
+
 
 @dataclass(frozen=True)
 class BoundMasks(Pass):
@@ -31,7 +33,7 @@ class BoundMasks(Pass):
         %live = mtia.prefix clamp(%n - %first, 0, 1024) {axis = 0}
 
     Where the index might wrap around within the block, the comparison stays beside the prefix, which then only bounds
-    it. A scalar condition on an access becomes a prefix of all lanes or none.
+    it. A scalar condition on an access becomes a prefix of all lanes or none, and an equality the difference of two.
     """
 
     def run(self, function: ir.Operation) -> None:
@@ -40,7 +42,7 @@ class BoundMasks(Pass):
             if is_tensor(op.result):
                 with before(op):
                     _bound_comparison(op, ranges)
-        for op in walk(function, "mtia.load", "mtia.store"):
+        for op in walk(function, "mtia.load", "mtia.store", "mtia.atomic_rmw"):
             position = 1 if op.name == "mtia.load" else 2
             with before(op):
                 op.operands[position] = _bound_scalar_conditions(op.operands[position])
@@ -86,26 +88,35 @@ def _first_lane(value: ir.Value) -> ir.Value:
 
 
 def _bound_comparison(op: ir.Operation, ranges: Ranges) -> None:
-    predicate = predicate_of(op)
-    if predicate not in ("slt", "sle", "sgt", "sge"):
+    predicate, (index, limit) = predicate_of(op), op.operands
+    if is_uniform(index):
+        predicate, index, limit = _MIRRORED.get(predicate, predicate), limit, index
+    ramp = _ramp(index, own_axes(index), ranges) if predicate in ("slt", "sle", "eq", "ne") else None
+    if ramp is None or ramp.axis is None or not is_uniform(limit):
         return
-    index, limit = op.operands if predicate[1] == "l" else list(op.operands)[::-1]
-    ramp = _ramp(index, own_axes(index), ranges) if is_uniform(limit) else None
-    if ramp is None or ramp.axis is None:
+    axis, slope = ramp.axis, ramp.slope
+    size, most = shape_of(index.type)[axis], signed_range(bits_of(index.type)).high
+    if (rise := slope * (size - 1)) > most:
         return
-    size, most = shape_of(index.type)[ramp.axis], signed_range(bits_of(index.type)).high
-    if (rise := ramp.slope * (size - 1)) > most:
-        return
-    lane = _first_lane(index)
-    first, last_live, strict = Int.of(lane), Int.of(scalar_of(limit)), predicate[2] == "t"
-    steps = (last_live - first - int(strict)) // ramp.slope
-    count = choose(first < last_live if strict else first <= last_live, steps.unsigned_min(size - 1) + 1, 0)
-    if ranges.can_rise(lane, rise):
-        op.result.replace_all_uses_with(_prefix(count, ramp.axis, op.result))
-    else:
-        count = choose(first <= most - rise, count, size)
-        bounded = build.value("arith.andi", [_prefix(count, ramp.axis, op.result), op.clone().result])
-        op.result.replace_all_uses_with(bounded)
+    lane, bound = _first_lane(index), Int.of(scalar_of(limit))
+    first = Int.of(lane)
+
+    def count(strict: bool) -> Int:
+        steps = (bound - first - int(strict)) // slope
+        return choose(first < bound if strict else first <= bound, steps.unsigned_min(size - 1) + 1, 0)
+
+    def prefix(lanes: Int) -> ir.Value:
+        return _prefix(lanes, axis, op.result)
+
+    exact = ranges.can_rise(lane, rise)
+    if predicate in ("slt", "sle"):
+        live = count(predicate == "slt")
+        mask = prefix(live if exact else choose(first <= most - rise, live, size))
+        op.result.replace_all_uses_with(mask if exact else build.value("arith.andi", [mask, op.clone().result]))
+    elif exact:
+        mask = build.value("arith.xori", [prefix(count(strict=True)), prefix(count(strict=False))])
+        flipped = build.value("arith.xori", [mask, build.constant(predicate == "ne", mask.type)])
+        op.result.replace_all_uses_with(flipped)
 
 
 def _prefix(count: Int, axis: int, like: ir.Value) -> ir.Value:

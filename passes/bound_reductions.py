@@ -5,10 +5,10 @@ from mtiac.dialects import build
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, body_of, constant_of, ops_in, walk
+from mtiac.dialects.query import attribute_of, before, constant_of, walk
 from mtiac.passes.analysis.layout import splat
 from mtiac.passes.analysis.padding import Padding, pads_with_zero
-from mtiac.passes.analysis.units import is_se_float
+from mtiac.passes.analysis.units import is_se_float, sole_combiner
 from mtiac.passes.base import Pass
 
 # combiner: the SE's name for it, and the seed that changes nothing
@@ -39,11 +39,8 @@ class BoundReductions(Pass):
 
 
 def _combiner(op: ir.Operation) -> str | None:
-    """The name of the one operation that a reduction's region applies to its two arguments."""
-    body = body_of(op)
-    ops = ops_in(body)
-    simple = len(ops) == 2 and len(op.results) == 1 and set(ops[0].operands) == set(body.arguments)
-    return ops[0].name if simple and ops[1].operands[0] == ops[0].result and is_se_float(op.result.type) else None
+    step = sole_combiner(op)
+    return step.name if step is not None and is_se_float(step.result.type) else None
 
 
 def _bound_dot(op: ir.Operation, padding: Padding) -> ir.Value:

@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 
 from mtiac.dialects import build
-from mtiac.dialects.control import advancing, loop, when
+from mtiac.dialects.control import advancing, branch, loop, when
 from mtiac.dialects.ints import Flag, Int, both, choose
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
@@ -50,7 +50,7 @@ class LoopOverPrograms(Pass):
             deal = _Deal(mapping, total) if custom is None else _CustomDeal(body_of(custom), total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
-                ids = [number % grid[0], number // grid[0] % grid[1], number // grid[0] // grid[1]]
+                ids = _coordinates(number, grid)
                 build.create("mtia.begin_program", [number.value])
                 marker = build.create("mtia.program", [each.value for each in ids])
         marker.parent.attributes["programs"] = build.attribute(deal.mapping)
@@ -64,7 +64,15 @@ class LoopOverPrograms(Pass):
             with before(op):
                 wanted = (ids if op.name == "tt.get_program_id" else grid)[attribute_of(op, "axis")]
                 narrow = wanted.cast(op.result.type)
+            if op.name == "tt.get_program_id":
+                narrow.owner.attributes["program_axis"] = op.attributes["axis"]
             replace(op, [narrow])
+
+
+def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
+    """Dividing is slow, and needless in a grid of one dimension."""
+    (x,) = branch(number < grid[0], lambda: [number.value], lambda: [(number % grid[0]).value], [build.integer(64)])
+    return [Int(x), number // grid[0] % grid[1], number // grid[0] // grid[1]]
 
 
 def launch_value(slot: str) -> Int:

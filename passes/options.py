@@ -22,6 +22,7 @@ class Options:
     cb_multiplier: int = _option(0, "Slots in each circular buffer, memory permitting; 0 lets the compiler choose.")
     effective_shapes: bool = _option(True, "Work only on the lanes that masks leave alive.")
     hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")
+    cache_loads: bool = _option(True, "Keep in local memory the rows that a PE is likely to load again.")
     fuse_arithmetic: bool = _option(True, "Fuse an addition into the product or matrix product before it.")
     fuse_loops: bool = _option(True, "Merge neighbouring loops of the vector core.")
     reuse_buffers: bool = _option(True, "Compute in place, in the buffer of an operand that is no longer needed.")

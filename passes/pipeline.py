@@ -10,6 +10,7 @@ from mtiac.passes.base import Step
 from mtiac.passes.batch_scalar_loads import BatchScalarLoads
 from mtiac.passes.bound_masks import BoundMasks
 from mtiac.passes.bound_reductions import BoundReductions
+from mtiac.passes.cache_loads import CacheLoads
 from mtiac.passes.carry_offsets import CarryOffsets
 from mtiac.passes.check_lowered import CheckLowered
 from mtiac.passes.check_masked_loads import CheckMaskedLoads
@@ -84,6 +85,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.reuse_buffers and ReuseBuffers(),
         options.strip_chains and StripChains(),
         "canonicalize",
+        options.cache_loads and CacheLoads(),
         SpillBuffers(),
         options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),

@@ -2,7 +2,7 @@
 
 from mtiac.dialects.build import element_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, is_bool, predicate_of
+from mtiac.dialects.query import attribute_of, body_of, is_bool, ops_in, predicate_of
 
 _TABLES = {f"math.{name}": name for name in ("exp", "exp2", "log", "log2", "rsqrt", "sin", "cos", "erf", "tanh")}
 _ARITHMETIC = {
@@ -75,3 +75,11 @@ def se_form(op: ir.Operation) -> tuple[str, list[ir.Value]] | None:
         if is_se_float(operands[0].type) or _is_integer(operands[0].type, 8, 32):
             return function, operands[::-1] if reverse else operands
     return None
+
+
+def sole_combiner(op: ir.Operation) -> ir.Operation | None:
+    """The one operation that the region of a reduction or a scan applies to its two arguments, if that is all."""
+    body = body_of(op)
+    step, *rest = ops_in(body)
+    simple = len(rest) == 1 and len(op.results) == 1 and set(step.operands) == set(body.arguments)
+    return step if simple and rest[0].operands[0] == step.result else None

@@ -9,7 +9,7 @@ from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bytes_of, recreate
 from mtiac.dialects.views import View
-from mtiac.passes.analysis.boxes import extents
+from mtiac.passes.analysis.boxes import extents, split_mask
 from mtiac.passes.analysis.layout import scalar_of
 from mtiac.passes.analysis.strides import Plan, plan_access
 from mtiac.passes.convert.converter import Converter, rule
@@ -66,7 +66,9 @@ def _store(converter: Converter, op: ir.Operation) -> None:
 @rule("mtia.atomic_rmw", "mtia.atomic_cas")
 def _atomic(converter: Converter, op: ir.Operation) -> None:
     out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type))
-    _lane_by_lane(converter, op, [Int(size) for size in out.shape], out, why="it is atomic")
+    live = split_mask(op.operands[2])[0] if op.name == "mtia.atomic_rmw" else ()
+    _lane_by_lane(converter, op, extents(live, out.shape), out, why="it is atomic")
+    fill_outside(out, live, (), build.constant(0, out.element))
 
 
 def _lane_by_lane(converter: Converter, op: ir.Operation, sizes: list[Int], out: View | None, why: str) -> None:

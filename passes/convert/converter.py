@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.ints import Int
+from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import before, is_bool, producer
 from mtiac.dialects.views import Source, View
-from mtiac.passes.analysis.boxes import extents
+from mtiac.passes.analysis.boxes import extents, split_mask
 from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.lanes import Index, LaneBuilder
 from mtiac.passes.analysis.layout import look_through, scalar_of
 from mtiac.passes.analysis.strides import is_integer_formula
 from mtiac.passes.analysis.units import is_widening, se_form
-from mtiac.passes.convert.simd import se_result, sole_narrowing
+from mtiac.passes.convert.simd import fill_outside, se_result, sole_narrowing
 
 # Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
 FEWEST_SE_MASK_LANES = 256
@@ -107,11 +107,22 @@ class Converter:
         """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
         op = value.owner.operation
         with before(op):
-            if self._suits_se(op):
+            if op.name == "mtia.prefix":
+                self._fill_prefix(op)
+            elif self._suits_se(op):
                 self._run_on_se(op)
             else:
                 with self.lanes_of(value) as (out, index):
                     out.write(index, self.lane_builder().compute(op, index))
+
+    def _fill_prefix(self, op: ir.Operation) -> None:
+        shape, (box, _) = shape_of(op.result.type), split_mask(op.result)
+        line = View.new(
+            [size if axis == box[0][0] else 1 for axis, size in enumerate(shape)], element_of(op.result.type)
+        )
+        commands.copy(line, flag_value(True), extents(box, line.shape))
+        fill_outside(line, box, (), flag_value(False))
+        self.views[op.result] = line.broadcast(shape)
 
     def _run_on_se(self, op: ir.Operation) -> None:
         function, operands = se_form(op) or ("", [])
@@ -123,6 +134,8 @@ class Converter:
         self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))
 
     def _suits_se(self, op: ir.Operation) -> bool:
+        if op.name == "mtia.prefix":
+            return True
         if se_form(op) is None or not is_bool(op.result.type) or op.name == "arith.cmpf":
             return se_form(op) is not None
         lanes = _lanes(op.result)

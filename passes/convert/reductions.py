@@ -1,5 +1,6 @@
 """Rules for matrix products, reductions, scans and histograms."""
 
+import math
 from collections.abc import Sequence
 
 from mtiac.dialects import build, commands
@@ -7,9 +8,12 @@ from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.control import loop, loops, when
 from mtiac.dialects.ints import Int, both
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, constant_of, inline
+from mtiac.dialects.query import attribute_of, body_of, constant_of, inline, is_float
 from mtiac.dialects.views import Source, View
+from mtiac.passes.analysis.units import se_form, sole_combiner
 from mtiac.passes.convert.converter import Converter, read_lane, rule
+
+WIDE_SCAN = 16
 
 
 def _with(index: Sequence[Int], axis: int, position: int | Int) -> list[Int]:
@@ -76,11 +80,24 @@ def _working_copies(converter: Converter, op: ir.Operation) -> list[View]:
     return [converter.copy_of(each) for each in op.operands]
 
 
-def _combine(op: ir.Operation, work: list[View], left: list[Int], right: list[Int], into: list[Int]) -> None:
-    pairs = list(zip(work, op.operands, strict=True))
-    arguments = [read_lane(view, index, each.type) for index in (left, right) for view, each in pairs]
-    for view, combined in zip(work, inline(body_of(op), arguments), strict=True):
-        view.write(into, combined)
+def _combine(op: ir.Operation, outs: list[View], lefts: list[View], rights: list[View], sizes: Sequence[Int]) -> None:
+    """Applies the combiner to whole views, lane for lane."""
+    step = sole_combiner(op)
+    if step is not None and (form := se_form(step)) is not None and is_float(step.result.type):
+        halves = dict(zip(body_of(op).arguments, (*lefts, *rights), strict=True))
+        commands.se(form[0], outs[0], [halves[each] for each in form[1]], sizes)
+        return
+    with commands.lanes(sizes, outs[0].shape) as index:
+        types = [each.type for each in body_of(op).arguments]
+        arguments = [read_lane(view, index, type_) for view, type_ in zip(lefts + rights, types, strict=True)]
+        for out, combined in zip(outs, inline(body_of(op), arguments), strict=True):
+            out.write(index, combined)
+
+
+def _from(views: list[View], axis: int, start: int | Int, most: int) -> list[View]:
+    """At most so many lanes along `axis`, from `start` on."""
+    shape = [most if each == axis else size for each, size in enumerate(views[0].shape)]
+    return [view.at(_with([Int(0)] * len(shape), axis, start), shape) for view in views]
 
 
 @rule("tt.reduce")
@@ -91,9 +108,8 @@ def _reduce(converter: Converter, op: ir.Operation) -> None:
     size = work[0].shape[axis]
     with loop(size.bit_length() - 1) as level:
         half = Int(size // 2) >> level
-        most = [max(size // 2, 1) if each == axis else whole for each, whole in enumerate(work[0].shape)]
-        with commands.lanes(_with(shape, axis, half), most) as index:
-            _combine(op, work, index, _with(index, axis, index[axis] + half), index)
+        lower, upper = (_from(work, axis, start, max(size // 2, 1)) for start in (0, half))
+        _combine(op, lower, lower, upper, _with(shape, axis, half))
     for result, view in zip(op.results, work, strict=True):
         first = view.pick([each for each in range(len(shape)) if each != axis])
         # A copy frees the larger buffer.
@@ -104,11 +120,20 @@ def _reduce(converter: Converter, op: ir.Operation) -> None:
 @rule("tt.scan")
 def _scan(converter: Converter, op: ir.Operation) -> None:
     axis, work = attribute_of(op, "axis"), _working_copies(converter, op)
+    shape, backwards = [Int(size) for size in work[0].shape], attribute_of(op, "reverse")
     size = work[0].shape[axis]
-    across = [1 if each == axis else whole for each, whole in enumerate(work[0].shape)]
-    with loop(size, start=1) as step, commands.lanes(across, across) as index:
-        done, here = (Int(size) - step, Int(size - 1) - step) if attribute_of(op, "reverse") else (step - 1, step)
-        _combine(op, work, _with(index, axis, done), _with(index, axis, here), _with(index, axis, here))
+    if math.prod(work[0].shape[axis + 1 :]) >= WIDE_SCAN:
+        with loop(size, start=1) as step:
+            done, here = (Int(size) - step, Int(size - 1) - step) if backwards else (step - 1, step)
+            current = _from(work, axis, here, 1)
+            _combine(op, current, _from(work, axis, done, 1), current, _with(shape, axis, 1))
+    else:  # too few lanes side by side: each round combines all of them with those twice as far back
+        with loop(size.bit_length() - 1) as level:
+            reach = Int(1) << level
+            old = [commands.copy(View.new(each.shape, each.element), each, shape) for each in work]
+            done, here = (reach, Int(0)) if backwards else (Int(0), reach)
+            lefts, rights = _from(old, axis, done, size), _from(old, axis, here, size)
+            _combine(op, _from(work, axis, here, size), lefts, rights, _with(shape, axis, Int(size) - reach))
     converter.views.update(zip(op.results, work, strict=True))
 
 
