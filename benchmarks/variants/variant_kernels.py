@@ -95,6 +95,25 @@ def layer_norm_rows(x, gain, shift, out, rows, width, eps, BR: tl.constexpr, BLO
 
 
 @mtiac.jit
+def layer_norm_passes(x, gain, shift, out, width, eps, BLOCK: tl.constexpr):
+    x, out = x + tl.program_id(0) * width, out + tl.program_id(0) * width
+    sums, squares = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    for first in range(0, width, BLOCK):
+        c = first + tl.arange(0, BLOCK)
+        sums += tl.load(x + c, c < width, 0.0)
+    mean = tl.sum(sums) / width
+    for first in range(0, width, BLOCK):
+        c = first + tl.arange(0, BLOCK)
+        centred = tl.where(c < width, tl.load(x + c, c < width, 0.0) - mean, 0.0)
+        squares += centred * centred
+    scale = tl.rsqrt(tl.sum(squares) / width + eps)
+    for first in range(0, width, BLOCK):
+        c = first + tl.arange(0, BLOCK)
+        y = (tl.load(x + c, c < width) - mean) * scale
+        tl.store(out + c, y * tl.load(gain + c, c < width) + tl.load(shift + c, c < width), c < width)
+
+
+@mtiac.jit
 def transpose_by_strides(x, out, rows, cols, TILE: tl.constexpr):
     r = (tl.program_id(0) * TILE + tl.arange(0, TILE))[:, None]
     c = (tl.program_id(1) * TILE + tl.arange(0, TILE))[None, :]

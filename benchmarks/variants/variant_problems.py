@@ -72,15 +72,15 @@ def _rms_norm() -> Problem:
     return Problem("rms_norm", (len(x),), args, lambda: x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * gain, 1e-5)
 
 
-def _layer_norm() -> Problem:
-    x, gain, shift = normal(10_000, 768), normal(768), normal(768)
-    args = {"x": x, "gain": gain, "shift": shift, "out": np.zeros_like(x), "rows": len(x), "width": 768}
-    args |= {"eps": 1e-5, "BR": 4, "BLOCK": 1024}
+def _layer_norm(kernel: str, rows: int, width: int) -> Problem:
+    x, gain, shift = normal(rows, width), normal(width), normal(width)
+    args = {"x": x, "gain": gain, "shift": shift, "out": np.zeros_like(x), "width": width, "eps": 1e-5, "BLOCK": 1024}
+    args |= {"rows": rows, "BR": 4} if kernel == "layer_norm_rows" else {}
 
     def answer() -> np.ndarray:
         return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * gain + shift
 
-    return Problem("layer_norm_rows", (cdiv(len(x), 4),), args, answer, 1e-5)
+    return Problem(kernel, (cdiv(rows, args.get("BR", 1)),), args, answer, 1e-5)
 
 
 def _transpose(kernel: str, tile: int) -> Problem:
@@ -146,6 +146,7 @@ SE_BUSY_TARGET = 0.85
 
 VARIANTS: dict[str, tuple[Callable[[], Problem], float | None]] = {
     "axpy, 64-bit offsets": (partial(_elementwise, "axpy_wide_offsets", 2048), 0.90),
+    "axpy, blocks of 256": (partial(_elementwise, "axpy_wide_offsets", 256), 0.90),
     "add, in place": (_add_in_place, 0.90),
     "add, grid-stride loop": (partial(_elementwise, "add_grid_stride", 1024, programs=64), 0.90),
     "add, 2-D grid": (_add_tiles, 0.90),
@@ -156,7 +157,8 @@ VARIANTS: dict[str, tuple[Callable[[], Problem], float | None]] = {
     "log-softmax, 5000 wide": (partial(_softmax, "log_softmax", 5000), 0.80),
     "softmax, FP16": (partial(_softmax, "softmax_persistent", 2000, f16, programs=64), SE_BOUND),
     "RMS norm": (_rms_norm, 0.70),
-    "layer norm, 4 rows": (_layer_norm, 0.70),
+    "layer norm, 4 rows": (partial(_layer_norm, "layer_norm_rows", 10_000, 768), 0.70),
+    "layer norm, three passes": (partial(_layer_norm, "layer_norm_passes", 2048, 4000), 0.70),
     "transpose, by strides": (partial(_transpose, "transpose_by_strides", 32), 0.85),
     "transpose, block pointers": (partial(_transpose, "transpose_block_pointers", 64), 0.85),
     "matmul, masks and 64-bit offsets": (partial(_matmul, "matmul_masked"), 0.90),
