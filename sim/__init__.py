@@ -3,5 +3,5 @@
 A `driver` runs each `riscv` core, which gets ahead of the `clock` until it must wait. Its `controls` turn register
 writes into commands: the `decoder` gives a `plan` (`se`, `mlu`, `dpe`, `dma`), and `command` and `circular` decide when
 it starts. `memory` holds global data, and `fabric` times accesses to it. The `watchdog` ends launches that cannot end
-themselves. `check`, `profile` and `trace` each look on as an `observer`.
+themselves. `check`, `profile`, `work` and `trace` each look on as an `observer`, and the `debugger` steps the cores.
 """

@@ -2,7 +2,7 @@
 
 An agent is a core, or one of its queues. Each knows how far every other agent had got when it last heard from it,
 through a CB, a wait, an atomic or the Command Processor's ordering. Two accesses to a byte race if one writes and the
-later does not know of the earlier.
+later does not know of the earlier. In global memory, their programs must be ordered too.
 """
 
 from bisect import bisect_left
@@ -17,11 +17,13 @@ from mtiac.sim.controls import Wait
 from mtiac.sim.dma import DmaPlan, Transfer
 from mtiac.sim.dpe import DpePlan
 from mtiac.sim.errors import Note, SimulationError
+from mtiac.sim.interface import SPILL_AREA
 from mtiac.sim.memory import Region
 from mtiac.sim.observer import GlobalRequest, Observer
 from mtiac.sim.plan import bank_bytes
+from mtiac.sim.programs import ProgramOrder
 from mtiac.sim.riscv.port import Atomic, Gather, Load, Scatter, Store
-from mtiac.sim.shadow import Block, Shadow
+from mtiac.sim.shadow import Block, GlobalShadow, LocalShadow
 from mtiac.sim.system import System
 from mtiac.target.commands import Unit
 
@@ -48,7 +50,12 @@ class _Event:
     knowledge: Knowledge  # which includes its own step
     pc: int
     what: str
+    program: int | None
+    position: int  # in the programs' order
     self_contained: bool = False  # a product that needs its banks only while it runs
+
+    def __str__(self) -> str:
+        return self.what if self.program is None else f"{self.what} of program {self.program}"
 
     def precedes(self, later: "_Event") -> bool:
         return self.knowledge[self.agent] <= later.knowledge.get(self.agent, 0)
@@ -62,8 +69,8 @@ class Checker(Observer):
         machine = system.machine
         self._system, self._banks_start = system, machine.local.bytes
         size = machine.local.bytes + machine.re.banks * bank_bytes(machine)
-        self._local: defaultdict[int, Shadow] = defaultdict(lambda: Shadow(size))
-        self._global: dict[Region, tuple[Shadow, int] | None] = {}  # with the address at which it starts
+        self._local: defaultdict[int, LocalShadow] = defaultdict(lambda: LocalShadow(size))
+        self._global: dict[Region, tuple[GlobalShadow, int] | None] = {}  # with the address at which it starts
 
         self._events: list[_Event] = []
         self._latest: dict[tuple[Agent, int], int] = {}  # the number of a core's last event at each pc
@@ -72,6 +79,10 @@ class Checker(Observer):
         self._needs: dict[Access, list[tuple[Pointer, int]]] = {}
         self._advances: defaultdict[Pointer, list[tuple[int, Knowledge]]] = defaultdict(lambda: [(0, {})])
         self._atomics: defaultdict[int, Knowledge] = defaultdict(dict)  # what was released at each address
+        self._last_users: dict[Pointer, _Event] = {}
+
+        self._order = ProgramOrder()
+        self._programs: dict[Agent | Command, int | None] = {}  # what each core is on, and each command was issued for
 
     # What each agent knows.
 
@@ -106,8 +117,24 @@ class Checker(Observer):
 
     def issued(self, access: Access) -> None:
         self._needs[access] = list(access.needs)
+        core = _core(access.window)
+        for pointer, _ in access.needs:
+            self._use(pointer, core, access.pc)
         if isinstance(access, Command):
-            self._issued[access] = self._tell(_core(access.window))
+            self._issued[access], self._programs[access] = self._tell(core), self._programs.get(core)
+
+    def _use(self, pointer: Pointer, core: Agent, pc: int) -> None:
+        event = _Event(core, self._knowledge(core), pc, "", None, 0)
+        if not (last := self._last_users.get(pointer, event)).precedes(event):
+            note = f"nothing orders this and core {last.agent.core}'s use", self._system.image.position(last.pc)
+            raise self._error(event, pointer.shared(), note)
+        self._last_users[pointer] = event
+
+    def began(self, window: Window, program: int) -> None:
+        core = _core(window)
+        self._order.forget(self._programs.get(core) or 0)
+        self._programs[core] = program
+        self._tell(core)
 
     def waited(self, wait: Wait) -> None:
         core = _core(wait.window)
@@ -115,10 +142,12 @@ class Checker(Observer):
 
     def met(self, windows: Sequence[Window]) -> None:
         knowledge = _join(*(self._tell(_core(window)) for window in windows))
+        self._order.barrier()
         for window in windows:
             self._learn(_core(window), knowledge)
 
     def promised(self, pointer: Pointer, advance: Advance) -> None:
+        self._use(pointer, _core(advance.window), advance.pc)
         self._issued[advance] = self._tell(_core(advance.window))
 
     def advanced(self, pointer: Pointer, advance: Advance) -> None:
@@ -134,7 +163,8 @@ class Checker(Observer):
         self._learn(queue, self._issued[command], *self._awaited(command))
         self._issued[command] = knowledge = self._tell(queue)
         self_contained = isinstance(plan, DpePlan) and plan.self_contained
-        self._events.append(_Event(queue, knowledge, command.pc, f"a {plan.name} command", self_contained))
+        what, program = f"a {plan.name} command", self._programs.pop(command)
+        self._events.append(_Event(queue, knowledge, command.pc, what, program, self._order.position, self_contained))
         number = len(self._events)
 
         for operand, at in reversed([*zip(plan.operands, command.offsets, strict=True)]):  # the result last
@@ -157,7 +187,7 @@ class Checker(Observer):
     def _core_event(self, core: Agent, pc: int, what: str) -> int:
         knowledge, number = self._knowledge(core), self._latest.get((core, pc))
         if not number or self._events[number - 1].knowledge is not knowledge:
-            self._events.append(_Event(core, knowledge, pc, what))
+            self._events.append(_Event(core, knowledge, pc, what, self._programs.get(core), self._order.position))
             number = self._latest[core, pc] = len(self._events)
         return number
 
@@ -168,12 +198,17 @@ class Checker(Observer):
         core, write = _core(window), not isinstance(request, Load | Gather)
         addresses = request.addresses.tolist() if isinstance(request, Gather | Scatter) else [request.address]
         size = len(request.data) if isinstance(request, Store) else request.size
+        program = self._programs.get(core)
         if isinstance(request, Atomic | Load) and request.address in self._atomics:  # a load may poll a flag
             self._learn(core, self._atomics[request.address])
+            if program is not None:
+                self._order.synchronise(program, request.address, releases=False)
         what = _ATOMIC if isinstance(request, Atomic) else _STORE if write else _LOAD
         self._touch_each(addresses, size, self._core_event(core, request.pc, what), write)
         if isinstance(request, Atomic):
             self._atomics[request.address] = self._tell(core)
+            if program is not None:
+                self._order.synchronise(program, request.address, releases=True)
 
     def _touch_each(self, addresses: list[int], size: int, number: int, write: bool) -> None:
         for address in addresses:
@@ -183,14 +218,15 @@ class Checker(Observer):
         if region not in self._global:
             aliases = self._system.memory.aliases(region)
             start, stop = min(each.start for each in aliases), max(each.stop for each in aliases)
-            shared = (Shadow(stop - start), start) if any(each.writable for each in aliases) else None
+            shared = (GlobalShadow(stop - start), start) if any(each.writable for each in aliases) else None
             self._global |= dict.fromkeys(aliases, shared)
         if found := self._global[region]:
             shadow, start = found
             place = f"'{region.name}', from byte offset {block.start - region.start}"
             block.start -= start
-            self._refuse_races(shadow.writes(block) | (shadow.reads(block) if write else set()), number, place)
-            shadow.record(block, number, write, None)
+            others = shadow.writes(block) | (shadow.reads(block) if write else set())
+            self._refuse_races(others, number, place, by_program=region.name != SPILL_AREA)
+            (shadow.write if write else shadow.read)(block, number)
 
     def _touch_local(self, block: Block, number: int, write: bool) -> None:
         event = self._events[number - 1]
@@ -205,15 +241,21 @@ class Checker(Observer):
             raise self._error(event, f"{event.what} reads bytes that nothing has written yet, in {place}")
         shadow.record(block, number, write, event.agent)
 
-    def _refuse_races(self, numbers: set[int], number: int, place: str) -> None:
+    def _refuse_races(self, numbers: set[int], number: int, place: str, by_program: bool = False) -> None:
         event = self._events[number - 1]
         for earlier in (self._events[each - 1] for each in sorted(numbers) if each):
             kinds = {event.what, earlier.what}
-            if not earlier.precedes(event) and not (_ATOMIC in kinds and kinds <= {_ATOMIC, _LOAD}):
-                who = f"PE {earlier.agent.pe}, core {earlier.agent.core}"
-                note = (f"the other is {earlier.what} of {who}", self._system.image.position(earlier.pc))
-                cause = f"race: nothing orders {event.what} and another access to the same bytes of {place}"
-                raise self._error(event, cause, note)
+            if _ATOMIC in kinds and kinds <= {_ATOMIC, _LOAD}:
+                continue
+            if not earlier.precedes(event) or (by_program and not self._programs_ordered(earlier, event)):
+                other = f"the other is {earlier} on PE {earlier.agent.pe}, core {earlier.agent.core}"
+                cause = f"race: nothing orders {event} and another access to the same bytes of {place}"
+                raise self._error(event, cause, (other, self._system.image.position(earlier.pc)))
+
+    def _programs_ordered(self, earlier: _Event, later: _Event) -> bool:
+        if earlier.program is None or later.program is None:
+            return True
+        return self._order.orders(earlier.program, earlier.position, later.program)
 
     def _error(self, event: _Event, cause: str, *notes: Note) -> SimulationError:
         return SimulationError(cause, event.agent.pe, event.agent.core, self._system.image.position(event.pc), notes)

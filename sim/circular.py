@@ -52,7 +52,12 @@ class Pointer:
         self.pending: deque[Advance] = deque()
         self.users: dict[object, Command] = {}  # since the last advance, the last command of each queue to use it
         self.waiters: list[Waiter] = []  # for it to move
+        self.core, self.used = -1, -1.0  # which used it last, and when
         self._clock, self._observers = clock, observers
+
+    def shared(self) -> str:
+        role = "producer" if self.back else "consumer"
+        return f"both cores act as the {role} of CB {self.cb}, which can have only one at a time"
 
     def place(self, at: int, extent: int) -> int:
         """Where in local memory the bytes are that start `at` bytes past this pointer."""
@@ -129,8 +134,15 @@ class CircularBuffers:
         front.other, back.other = back, front
         self.defined[cb] = front, back
 
-    def pointer(self, cb: int, back: bool) -> Pointer:
+    def use(self, cb: int, back: bool, core: int, time: float) -> Pointer:
+        """The pointer that a core uses at `time`. Cores run ahead, so the other may have got further with it."""
         try:
-            return self.defined[cb][back]
+            pointer = self.defined[cb][back]
         except KeyError:
             raise Refusal(f"CB {cb} has not been defined") from None
+        if pointer.core != core:
+            if time <= pointer.used:
+                raise Refusal(pointer.shared())
+            pointer.core = core
+        pointer.used = time
+        return pointer

@@ -14,7 +14,7 @@ from mtiac.sim.messages import format_message
 from mtiac.sim.observer import Observers
 from mtiac.sim.system import Pe, System
 from mtiac.target.commands import Unit
-from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
+from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, VECTOR_CORE, Control
 
 _ISSUE = int(Control.ISSUE)
 _ADVANCES = {int(Control.CB_PUSH): True, int(Control.CB_POP): False}  # whether it moves the back
@@ -80,7 +80,7 @@ class Controls:
                 return self._issue(value, time, pc)
             if control in _ADVANCES:
                 cb, amount = _unpack_amount(value)
-                self._pe.cbs.pointer(cb, _ADVANCES[control]).advance(amount, time, self.window, pc)
+                self._pe.cbs.use(cb, _ADVANCES[control], self._core, time).advance(amount, time, self.window, pc)
                 return False
             return self._write_other(control, value, time, pc)
         except Refusal as refusal:
@@ -102,6 +102,8 @@ class Controls:
                 self._system.barrier.wait(arrival)
                 return True
             case Control.PROGRAM:
+                if self._core == VECTOR_CORE:
+                    self._system.roll.call(value, self._pe.number)
                 for observer in self._system.observers:
                     observer.began(self.window, value)
             case Control.MESSAGE_VALUE:
@@ -151,7 +153,7 @@ class Controls:
             start = at = self.registers[at_registers[index]]
             if extent := operand.extent:
                 if operand.in_cb:
-                    pointer = self._pe.cbs.pointer(operand.cb, operand.back)
+                    pointer = self._pe.cbs.use(operand.cb, operand.back, self._core, command.time)
                     command.needs.append((pointer, pointer.promised + at + extent))
                     pointer.users[command.engine, self._core] = command
                     start = at = pointer.place(at, extent)
@@ -187,7 +189,7 @@ class Controls:
         self.wait = wait = Wait(self.window, time, pc, _READS[control], self._system.observers)
         if control in _CB_READS:
             cb, amount = self._cb_selected
-            pointer = self._pe.cbs.pointer(cb, _CB_READS[control])
+            pointer = self._pe.cbs.use(cb, _CB_READS[control], self._core, time)
             start = pointer.place(0, amount)
             stop = start + amount
             wait.needs.append((pointer, pointer.promised + amount))

@@ -131,8 +131,8 @@ class DmaPlan(Plan):
         if region := transfer.region:
             far: Array = np.ndarray(self.shape, near.dtype, region.data, transfer.address - region.start, self.strides)
             if self.write:
+                memory.changed = memory.changed or far.tobytes() != near.tobytes()
                 far[...] = near
-                memory.changes += 1
             else:
                 near[...] = far
             return

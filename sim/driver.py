@@ -26,8 +26,9 @@ class Driver:
         vector, checked = entry.core == VECTOR_CORE, system.settings.check
         self.core = Core(program, self.controls, pe.local.data, launch_block, vector=vector, checked=checked)
         self.blocked = self.returned = False
+        self.loops: set[int] | None = None  # while it is a set, the target of each backward branch is added
         self._system, self._clock = system, system.clock
-        self._run_core = self._run_observed if system.observers else self.core.run
+        self.run_core = self._run_observed if system.observers else self.core.run  # a debugger wraps it
 
         stack = range(LOCAL_BASE + entry.stack_offset, LOCAL_BASE + entry.stack_offset + entry.stack_bytes)
         start = system.clock.jitter(system.clock.now)
@@ -67,6 +68,14 @@ class Driver:
             if stop is not Stop.PAUSED or core.time > limit:
                 return stop
 
+    def _run_noting_loops(self, limit: float) -> Request | Stop:
+        """Like `Core.run`, and stops at the same place. A core that is past its limit pauses at every loop."""
+        while (stop := self.run_core(0)) is Stop.PAUSED and self.loops is not None:
+            self.loops.add(self.core.pc)
+            if self.core.time > limit:
+                break
+        return stop
+
     def _resume(self, value: int | bytes | None, time: float, stall: Stall, pc: int) -> None:
         since = self.core.time
         self.core.resume(value, time)
@@ -76,8 +85,9 @@ class Driver:
 
     def _run(self) -> None:
         core, clock = self.core, self._clock
+        run = self.run_core if self.loops is None else self._run_noting_loops
         try:
-            stop = self._run_core(clock.now + _RUN_AHEAD)
+            stop = run(clock.now + _RUN_AHEAD)
             while isinstance(stop, ReadControl):
                 try:
                     value = self.controls.read(stop.control, stop.time, stop.pc)
@@ -87,7 +97,7 @@ class Driver:
                     self.blocked = True
                     return
                 core.resume(value, stop.time)
-                stop = self._run_core(clock.now + _RUN_AHEAD)
+                stop = run(clock.now + _RUN_AHEAD)
         except Fault as fault:
             self._fail(fault.message, core.time, fault.pc)
             return

@@ -2,9 +2,11 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, lru_cache
-from math import ceil
+from itertools import chain
+from math import ceil, prod
 from threading import RLock
 
 import numpy as np
@@ -14,13 +16,14 @@ from mtiac.sim.check import Checker
 from mtiac.sim.clock import INSTANT
 from mtiac.sim.driver import Driver
 from mtiac.sim.image import Image
-from mtiac.sim.interface import Buffer, FindBuffer, LineProfile, Report, Settings
+from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
 from mtiac.sim.memory import GlobalMemory
 from mtiac.sim.profile import Profiler
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
 from mtiac.sim.tile import Tile
 from mtiac.sim.watchdog import Cores, Watchdog, is_finished
+from mtiac.sim.work import WorkMeter
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine, default_machine
@@ -47,14 +50,16 @@ def simulate(
     image, program = _load(elf, machine)
     _check_fit(image.metadata, machine, arguments)
     settings = settings or Settings()
+    if settings.debugger:
+        program = Program(machine, image.code, single_step=True)
     tile = Tile(machine.chip, settings)
     spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
-        buffers = [*buffers, Buffer("the spill area", spill.ctypes.data, spill)]
+        buffers = [*buffers, Buffer(SPILL_AREA, spill.ctypes.data, spill)]
     block = _launch_block(tile, grid, spill.ctypes.data if spill.size else 0, arguments)
     memory = GlobalMemory(machine, buffers, find_buffer)
     with _host_prepared():
-        return _run(System(machine, settings, image, memory), program, grid, block)
+        return _run(System(machine, settings, image, memory, prod(grid)), program, grid, block)
 
 
 @cache
@@ -79,19 +84,24 @@ def _host_prepared() -> Iterator[None]:
 
 def _run(system: System, program: Program, grid: tuple[int, int, int], launch_block: bytes) -> Report:
     settings, entries = system.settings, system.image.metadata.entries
-    profiler = Profiler(system) if settings.profile else None
+    profiler, meter = (Profiler(system), WorkMeter(system)) if settings.profile else (None, None)
     tracer = settings.trace.follow(system) if settings.trace else None
-    system.observers += filter(None, [profiler, tracer, Checker(system) if settings.check else None])
+    system.observers += filter(None, [profiler, meter, tracer, Checker(system) if settings.check else None])
 
     pes = [Pe(system, number) for number in system.tile.pes]
     drivers = [[Driver(system, pe, entry, program, launch_block) for entry in entries] for pe in pes]
     watchdog = Watchdog(system, drivers)
-    while system.clock.advance(_WATCH_CYCLES):
-        watchdog.look()
-        if settings.on_progress:
-            settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
-    watchdog.check_finished()
-    return _report(system, grid, pes, drivers, profiler.lines() if profiler else ())
+    with settings.debugger.controlling(system, chain(*drivers)) if settings.debugger else nullcontext():
+        while system.clock.advance(_WATCH_CYCLES):
+            watchdog.look()
+            if settings.on_progress:
+                settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
+        watchdog.check_finished()
+    system.roll.check_complete()
+    report = _report(system, grid, pes, drivers)
+    if not (profiler and meter):
+        return report
+    return replace(report, profile=profiler.lines(), work=meter.total(), timeline=profiler.time.finish(report.cycles))
 
 
 @lru_cache(maxsize=32)
@@ -103,6 +113,8 @@ def _load(elf: bytes, machine: Machine) -> tuple[Image, Program]:
 def _check_fit(metadata: Metadata, machine: Machine, arguments: Sequence[int]) -> None:
     if len(arguments) != len(metadata.parameters):
         raise MtiacError(f"'{metadata.kernel}' takes {len(metadata.parameters)} arguments, not {len(arguments)}")
+    if metadata.spill_bytes * machine.chip.pes > machine.dram.bytes:
+        raise MtiacError(f"'{metadata.kernel}' spills {metadata.spill_bytes} bytes a PE, which is more than DRAM holds")
     needed = max([metadata.local_bytes, *(entry.stack_offset + entry.stack_bytes for entry in metadata.entries)])
     if needed > machine.local.bytes:
         raise MtiacError(
@@ -128,7 +140,6 @@ def _report(
     grid: tuple[int, int, int],
     pes: Sequence[Pe],
     drivers: Sequence[Cores],
-    profile: tuple[LineProfile, ...],
 ) -> Report:
     cores = [driver.core for each in drivers for driver in each]
     finishes = {each[0].pe.number: _whole(max(driver.finish_time for driver in each)) for each in drivers}
@@ -143,5 +154,4 @@ def _report(
         bytes={"sram": system.fabric.sram.bytes, "dram": system.fabric.dram.bytes},
         pe_cycles=tuple(finishes.get(number, 0) for number in range(system.machine.chip.pes)),
         printed=tuple(system.printed),
-        profile=profile,
     )

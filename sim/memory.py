@@ -51,7 +51,7 @@ class Scattered:
 class GlobalMemory:
     def __init__(self, machine: Machine, buffers: Sequence[Buffer], find_buffer: FindBuffer | None = None) -> None:
         self.sram_free = machine.sram.bytes
-        self.changes = 0  # counts the writes that may have changed something
+        self.changed = False  # whether a write has changed anything since the watchdog last cleared this
         self._dram_free = machine.dram.bytes
         self._allocation_bytes = _ALLOCATION_LINES * machine.sram.line
         self._find_buffer = find_buffer
@@ -136,7 +136,7 @@ class GlobalMemory:
         place = region.data.data[address - region.start : address - region.start + len(data)]
         if place != data:
             place[:] = data
-            self.changes += 1
+            self.changed = True
 
     def gather(self, places: Scattered) -> bytes:
         elements = np.empty(places.count, f"V{places.size}")
@@ -145,7 +145,7 @@ class GlobalMemory:
         return elements.tobytes()
 
     def scatter(self, places: Scattered, data: bytes) -> None:
-        before = self.gather(places)
+        before = b"" if self.changed else self.gather(places)
         for region, which, offsets in places.parts:
             region.elements(places.size)[offsets] = np.frombuffer(data, f"V{places.size}")[which]
-        self.changes += before != data and before != self.gather(places)
+        self.changed = self.changed or before != self.gather(places)

@@ -33,8 +33,8 @@ def _distinct(numbers: Numbers) -> set[int]:
     return {int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()}
 
 
-class Shadow:
-    """The last write of each byte, and the last read by each of the kinds of reader that the caller tells apart."""
+class LocalShadow:
+    """The last write of each byte, and the last read by each of a few readers."""
 
     def __init__(self, size: int) -> None:
         self._writes = np.zeros(size, np.int32)
@@ -49,3 +49,40 @@ class Shadow:
 
     def record(self, block: Block, number: int, write: bool, reader: Hashable) -> None:
         block.of(self._writes if write else self._reads[reader])[...] = number
+
+
+class GlobalShadow:
+    """The last write of each byte, and all the reads since. Bytes that had the same reads share one linked list."""
+
+    def __init__(self, size: int) -> None:
+        self._writes, self._reads = np.zeros(size, np.int32), np.zeros(size, np.int32)
+        self._links = [(0, 0)]  # a read, and the link before it
+
+    def writes(self, block: Block) -> set[int]:
+        return _distinct(block.of(self._writes))
+
+    def reads(self, block: Block) -> set[int]:
+        numbers, seen = set(), {0}
+        for link in _distinct(block.of(self._reads)):
+            while link not in seen:
+                seen.add(link)
+                number, link = self._links[link]
+                numbers.add(number)
+        return numbers
+
+    def write(self, block: Block, number: int) -> None:
+        block.of(self._writes)[...] = number
+        block.of(self._reads)[...] = 0
+
+    def read(self, block: Block, number: int) -> None:
+        heads = block.of(self._reads)
+        old = sorted(_distinct(heads))
+        new = [self._link(number, each) for each in old]
+        heads[...] = new[0] if len(new) == 1 else np.array(new)[np.searchsorted(old, heads)]
+
+    def _link(self, number: int, before: int) -> int:
+        if self._links[before][0] == number:
+            return before
+        if self._links[-1] != (number, before):
+            self._links.append((number, before))
+        return len(self._links) - 1

@@ -14,6 +14,7 @@ from mtiac.sim.meetings import Meetings
 from mtiac.sim.memory import GlobalMemory
 from mtiac.sim.observer import Observer
 from mtiac.sim.plan import LocalMemory
+from mtiac.sim.programs import Roll
 from mtiac.sim.reduction import ChainEngine
 from mtiac.sim.tile import Tile
 from mtiac.target.commands import Unit
@@ -23,7 +24,7 @@ from mtiac.target.machine import Machine
 class System:
     """What all PEs share."""
 
-    def __init__(self, machine: Machine, settings: Settings, image: Image, memory: GlobalMemory) -> None:
+    def __init__(self, machine: Machine, settings: Settings, image: Image, memory: GlobalMemory, programs: int) -> None:
         self.machine, self.settings, self.image, self.memory = machine, settings, image, memory
         start = machine.chip.launch_cycles
         self.clock = Clock(start) if settings.jitter is None else JitteredClock(start, settings.jitter)
@@ -32,6 +33,7 @@ class System:
         self.tile = Tile(machine.chip, settings)
         self.meetings = Meetings(self.tile)
         self.barrier = Barrier(machine.sram, self.clock, self.meetings, self.observers)
+        self.roll = Roll(programs)
         self.decoders: dict[int, Decoder] = {}  # by issue word
         self.printed: list[str] = []
 

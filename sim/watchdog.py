@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from mtiac.sim.barrier import Arrival
 from mtiac.sim.circular import Pointer
@@ -15,6 +16,8 @@ from mtiac.sim.system import System
 from mtiac.sim.tile import name_pes
 
 _MAX_SAMPLES = 1024  # of one PE
+# Noting a core's loops slows it. So that is done only from 32 to 48 looks into a quiet spell, 64 to 96, and so on.
+_LOOKS_BEFORE_NOTING = 32
 
 Cores = Sequence[Driver]  # those of one PE
 
@@ -72,12 +75,20 @@ def _waits(cores: Cores) -> Iterator[tuple[Driver, str, int]]:
                 yield by_number[advance.window.core], f"has a {kind} that {_lack(pointer, advance.target)}", advance.pc
 
 
+def _registers(driver: Driver) -> Hashable:
+    """Without those that its loop only counts in."""
+    core, loops = driver.core, frozenset(driver.loops or ())
+    counters = core.program.counters(loops) if loops else ()
+    values = [value for number, value in enumerate((*core.x, *core.f)) if number not in counters]
+    return loops, core.pc, *values, *core.contexts
+
+
 def _state(cores: Cores) -> Hashable:
     """All that decides what a PE does next, but for its memories."""
     pointers = [pointer for pair in cores[0].pe.cbs.defined.values() for pointer in pair]
     return (
         tuple((each.promised % each.size, each.lacks(each.promised), len(each.pending)) for each in pointers),
-        tuple((driver.core.pc, *driver.core.x, *driver.core.f, *driver.core.contexts) for driver in cores),
+        tuple(map(_registers, cores)),
         tuple((command.pc, *command.offsets) for driver in cores for command in driver.controls.window.commands),
     )
 
@@ -106,31 +117,42 @@ class Watchdog:
 
     def __init__(self, system: System, pes: Sequence[Cores]) -> None:
         self._system, self._pes = system, pes
-        self._changes = -1
+        self._meetings = self._quiet_looks = 0
+        self._noting = False
         self._seen: dict[int, dict[Hashable, _Sample]] = {}  # by PE and state
         self._spinning: dict[int, Driver] = {}
 
     def look(self) -> None:
         """Raises if the launch is over its cycle limit, or spins for ever."""
         system = self._system
-        if (changes := system.memory.changes + system.meetings.joined) != self._changes:
-            self._changes = changes
+        if system.memory.changed or system.meetings.joined != self._meetings:
+            system.memory.changed, self._meetings, self._quiet_looks = False, system.meetings.joined, 0
             self._seen.clear()
             self._spinning.clear()
         elif self._all_spin():
             driver = self._spinning[min(self._spinning)]
             raise driver.error(
-                f"this loop can never end: it repeats without changing anything, on {len(self._spinning)} PE(s), and "
-                "nothing else is running. A PE runs its programs one after another in ascending order, so a program "
-                "cannot wait for a later one",
+                f"this loop can never end: it repeats without changing anything that could end it, on "
+                f"{len(self._spinning)} PE(s), and nothing else is running. A PE runs its programs one after another "
+                "in ascending order, so a program cannot wait for a later one",
                 driver.core.pc,
             )
         self._check_limit()
+        self._quiet_looks += 1
+        doubled = 1 << self._quiet_looks.bit_length() - 1
+        self._note_loops(doubled >= _LOOKS_BEFORE_NOTING and self._quiet_looks < 1.5 * doubled)
+
+    def _note_loops(self, noting: bool) -> None:
+        if noting != self._noting:
+            self._noting = noting
+            self._seen.clear()  # two samples can be compared only if all loops between them were noted
+            for driver in chain(*self._pes):
+                driver.loops = set() if noting else None
 
     def _check_limit(self) -> None:
         limit = self._system.settings.cycle_limit
         if self._system.clock.now > limit:
-            drivers = [driver for cores in self._pes for driver in cores]
+            drivers = list(chain(*self._pes))
             driver = next((each for each in drivers if not each.returned), drivers[0])
             raise driver.error(f"still running after {limit:,} cycles; raise the cycle limit to go on", driver.core.pc)
 

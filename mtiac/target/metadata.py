@@ -1,8 +1,9 @@
 """What an ELF says about its launch, kept as JSON in its `.mtiac` section."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from enum import IntEnum
+from typing import TypeVar, get_args, get_origin, get_type_hints
 
 FORMAT = 1
 SECTION = ".mtiac"
@@ -70,4 +71,23 @@ class Metadata:
         data["parameters"] = tuple(Parameter(**parameter) for parameter in data["parameters"])
         data["entries"] = tuple(Entry(**entry) for entry in data["entries"])
         data["messages"] = tuple(Message(each["template"], tuple(each["types"])) for each in data["messages"])
-        return Metadata(**data)
+        return _validated(Metadata(**data))
+
+
+_LEAST = {"divisor": 1, "equals": -(2**63)}  # other numbers are not negative
+T = TypeVar("T")
+
+
+def _validated(record: T) -> T:
+    """Refuses a field of the wrong type or out of range."""
+    for name, kind in get_type_hints(type(record)).items():
+        field = getattr(record, name)
+        is_list = get_origin(kind) is tuple
+        for value in field if is_list else [field]:
+            if not isinstance(value, get_args(kind)[0] if is_list else kind) or (
+                isinstance(value, int) and not _LEAST.get(name, 0) <= value < 2**64
+            ):
+                raise ValueError(f"its {SECTION} section is damaged: {name} cannot be {value!r}")
+            if is_dataclass(value):
+                _validated(value)
+    return record

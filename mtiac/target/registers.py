@@ -92,7 +92,7 @@ class Control(Documented):
     PRINT = 12, "Write a message's number to print it with the values given since the last one."
     TRAP = 13, "Write a message's number to stop the launch with it."
     BARRIER = 14, "Write anything to wait until a core of every PE of the launch has. It waits for no command."
-    PROGRAM = 15, "Write a program's number to tell check mode that what this core does next is that program's."
+    PROGRAM = 15, "Write a program's number as the core begins it. If core 1 writes any, it must write each once."
 
 
 def register_address(context: int, register: Register) -> int:

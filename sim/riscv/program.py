@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from mtiac.sim.riscv.address_space import Suspending
 from mtiac.sim.riscv.blocks import NAMES, BlockWriter
+from mtiac.sim.riscv.counters import counters
 from mtiac.sim.riscv.instruction import Csr, Decoded
 from mtiac.sim.riscv.isa import OPCODE_BITS, decode
 from mtiac.sim.riscv.port import Fault
@@ -32,6 +33,7 @@ class Program:
         self.vector_unit = VectorUnit(machine, self.reads_flags)
         self._entries: dict[bool, dict[int, Entry]] = {False: {}, True: {}}
         self._names = dict(NAMES)
+        self.counters = cache(partial(counters, self._code))
 
     def entry(self, pc: int, has_vector: bool, came_from: int) -> Entry:
         entries = self._entries[has_vector]

@@ -329,3 +329,64 @@ def test_the_launch_block_and_the_spill_area():
 def test_an_elf_that_cannot_be_launched(image, on, message):
     with pytest.raises(MtiacError, match=message):
         simulate(image, (1, 1, 1), [], [], on)
+
+
+def test_a_counter_hides_no_spin():
+    code = spin(lambda code: code.op("addi", rd=T0, rs1=T0, imm=1))
+    assert "can never end" in failure(code, settings=Settings(cycle_limit=200_000)).cause
+
+
+def test_an_outer_loops_count_is_no_mere_counter_though_the_inner_loop_ignores_it():
+    code = Code()
+    with code.repeat(2000):
+        code.li(T1, 2)
+        top = len(code.words)
+        code.li(T0, X)
+        code.op("lw", rd=T0, rs1=T0)
+        code.op("addi", rd=T1, rs1=T1, imm=-1)
+        code.branch("bne", T1, ZERO, top)
+    assert launch(code, zeros(4)).cycles > 400_000
+
+
+def test_two_producers_at_once_are_refused():
+    first, second = Code(), Code()
+    for code, times in ((first, (100, 300)), (second, (200,))):
+        code.define(0, 0, 128)
+        for time in times:
+            code.push(0, 32, at=time)
+    assert "both cores act as the producer of CB 0" in failure((first, second)).cause
+
+
+@pytest.mark.parametrize("hands_over", [True, False])
+def test_check_mode_wants_a_hand_over_between_producers(hands_over):
+    first, second = Code(), Code()
+    for code in (first, second):
+        code.define(0, 0, 128)
+        code.define(1, 128, 32)
+    first.push(0, 32)
+    first.push(1, 32)
+    if hands_over:
+        second.wait_cb(Control.CB_FRONT, 1, 32)
+    second.push(0, 32, at=500)
+    launch((first, second))
+    if hands_over:
+        launch((first, second), settings=Settings(check=True))
+    else:
+        assert "producer of CB 0" in failure((first, second), settings=Settings(check=True)).cause
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"divisor": 1', '"divisor": 0'),
+        ('"type": "i64"', '"type": 0'),
+        ('"stack_bytes": 8', '"stack_bytes": ""'),
+        ('"spill_bytes": 0', '"spill_bytes": -1'),
+        ('["i32"]', "[null]"),
+    ],
+)
+def test_damaged_metadata_is_refused(old, new):
+    metadata = Metadata("k", (Parameter("n", "i64"),), (Entry(0, "main", 0, 8),), 8, messages=(Message("", ("i32",)),))
+    assert Metadata.from_json(metadata.to_json()) == metadata
+    with pytest.raises(ValueError, match="damaged"):
+        Metadata.from_json(metadata.to_json().replace(old, new))

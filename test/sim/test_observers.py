@@ -55,7 +55,7 @@ def test_a_race_is_found_though_the_timing_hides_it():
     assert str(caught.value).splitlines() == [
         "error: PE 0, core 1: race: nothing orders a dma.out command and another access to the same bytes of local "
         "memory, from byte 64",
-        "note: the other is a se.fill command of PE 0, core 0",
+        "note: the other is a se.fill command on PE 0, core 0",
     ]
 
 
@@ -69,7 +69,7 @@ def test_data_read_after_its_pop_races_with_the_next_producer():
     consumer.wait_cb(Control.CB_FRONT, 0, 32)
     consumer.pop(0, 32)
     consumer.copy_word(None, X)
-    with pytest.raises(SimulationError, match=r"race(.|\n)*the other is a load of PE 0, core 1"):
+    with pytest.raises(SimulationError, match=r"race(.|\n)*the other is a load on PE 0, core 1"):
         launch((producer, consumer), zeros(4), settings=CHECK)
 
 
@@ -101,7 +101,7 @@ def test_pes_race_if_they_write_the_same_bytes(per_pe, stride, races):
     code.command("se.fill", 16, out=scratch(0), a=number(1))
     code.command("dma.out", 16, a=scratch(0), address=X, strides=[stride], per_pe=per_pe)
     if races:
-        with pytest.raises(SimulationError, match=r"PE 1, core 0: race.*'x'(.|\n)*of PE 0"):
+        with pytest.raises(SimulationError, match=r"PE 1, core 0: race.*'x'(.|\n)*on PE 0"):
             launch(code, zeros(256), on=machine(2), settings=CHECK)
     else:
         launch(code, zeros(256), on=machine(2), settings=CHECK)

@@ -188,12 +188,12 @@ def buffer(name, address, array, **options):
     return Buffer(name, address, array.reshape(-1).view(np.uint8), **options)
 
 
-def launch(codes, *arrays, on=None, dram="", buffers=(), settings=None, find_buffer=None, **metadata):
+def launch(codes, *arrays, on=None, dram="", buffers=(), settings=None, find_buffer=None, programs=1, **metadata):
     """Runs one code, or a pair, with the arrays named x, y and z at X, Y and Z."""
     placed = zip("xyz", (X, Y, Z), arrays, strict=False)
     buffers = [*(buffer(name, address, array, in_dram=name in dram) for name, address, array in placed), *buffers]
     image = build(*(codes if isinstance(codes, tuple) else [codes]), **metadata)
-    return simulate(image, (1, 1, 1), [], buffers, on or machine(), settings, find_buffer)
+    return simulate(image, (programs, 1, 1), [], buffers, on or machine(), settings, find_buffer)
 
 
 def zeros(size):
