@@ -17,8 +17,8 @@ from fuzzer.worker import Worker
 @click.argument("first", type=int)
 @click.argument("count", type=int, default=1)
 @click.option("--out", type=Path, default=Path("build/fuzz"), show_default=True, help="Where failures are written.")
-@click.option("--shrink-seconds", default=60, show_default=True, help="How long to shrink each failure.")
-def main(first, count, out, shrink_seconds):
+@click.option("--shrink", "effort", default=300, show_default=True, help="The most launches spent on one failure.")
+def main(first, count, out, effort):
     out.mkdir(parents=True, exist_ok=True)
     worker, failures, start = Worker(), Counter(), time.monotonic()
     for seed in range(first, first + count):
@@ -29,7 +29,7 @@ def main(first, count, out, shrink_seconds):
             continue
         failures[failure.kind] += 1
         print(f"seed {seed}: {failure.kind}", flush=True)
-        case, failure = shrink(case, failure, worker.check, shrink_seconds)
+        case, failure = shrink(case, failure, worker.check, effort)
         (out / f"{seed}.py").write_text(standalone(case, evaluate(case)))
         (out / f"{seed}.toml").write_text(case.to_toml())
         (out / f"{seed}.txt").write_text(failure.details)

@@ -1,19 +1,17 @@
 """Makes a failing case smaller, for as long as it fails in the same way."""
 
 import ast
-import time
 from dataclasses import replace
 
 from .reference import evaluate
 
 
-def shrink(case, failure, check, seconds):
-    """The smallest case found in that time, and its failure."""
-    deadline, tried = time.monotonic() + seconds, set()
-    case = replace(case, body=ast.unparse(_without_unused(ast.parse(case.body))))
+def shrink(case, failure, check, most_launches):
+    """The smallest case found with so many calls of `check`, and its failure."""
+    launches, tried = 0, set()
 
     def still_fails(candidate):
-        nonlocal failure
+        nonlocal failure, launches
         if (text := candidate.to_toml()) in tried:
             return False
         tried.add(text)
@@ -21,6 +19,7 @@ def shrink(case, failure, check, seconds):
             outcomes = evaluate(candidate)
         except Exception:  # most edits leave no valid kernel
             return False
+        launches += 1
         if (found := check(candidate, outcomes)) is None or found.kind != failure.kind:
             return False
         failure = found
@@ -32,7 +31,7 @@ def shrink(case, failure, check, seconds):
         for simplify in (_fewer_statements, _plainer_launches, _smaller_expressions):
             # After a success, go on from the same place: what failed before it would mostly fail again.
             place, edits = 0, list(simplify(case))
-            while place < len(edits) and time.monotonic() < deadline:
+            while place < len(edits) and launches < most_launches:
                 if still_fails(candidate := edits[place]()):
                     case, edits = candidate, list(simplify(candidate))
                 else:

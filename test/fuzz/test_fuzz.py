@@ -1,0 +1,97 @@
+"""A short run of the fuzzer, the cases that it has found, and proof that it can fail."""
+
+import os
+import runpy
+from pathlib import Path
+
+import pytest
+from fuzzer.case import Array, Case
+from fuzzer.generator import generate
+from fuzzer.reference import evaluate
+from fuzzer.script import check, standalone
+from fuzzer.shrink import shrink
+from fuzzer.tensors import UNKNOWN, Undefined
+from fuzzer.worker import Worker
+
+import mtiac
+from mtiac.dialects import build
+from mtiac.dialects.query import is_tensor, predicate_of, walk
+from mtiac.passes.bound_masks import BoundMasks
+from mtiac.passes.order_accesses import OrderAccesses
+
+REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.toml"))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_seed(seed):
+    failure = check(*generate(seed))
+    assert failure is None, f"{failure.details}\nTo shrink it: python test/fuzz/fuzz.py {seed}"
+
+
+@pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)
+def test_regression(path):
+    case = Case.from_toml(path.read_text())
+    failure = check(case, evaluate(case))
+    assert failure is None, failure.details
+
+
+def first_failure():
+    cases = (generate(seed) for seed in range(150))
+    return next((case, failure) for case, outcomes in cases if (failure := check(case, outcomes)))
+
+
+def test_catches_a_missing_wait(monkeypatch):
+    monkeypatch.setattr(OrderAccesses, "run", lambda self, function: None)
+    case, _ = first_failure()
+    monkeypatch.undo()
+    assert check(case, evaluate(case)) is None
+
+
+def test_catches_and_shrinks_a_mask_that_is_one_lane_too_long(monkeypatch, tmp_path):
+    def run(self, function, run=BoundMasks.run):
+        for op in walk(function, "arith.cmpi"):
+            if is_tensor(op.result) and predicate_of(op) == "slt":
+                op.attributes["predicate"] = build.attribute(build.INTEGER_PREDICATES.index("sle"))
+        run(self, function)
+
+    monkeypatch.setenv("MTIAC_SETTINGS", "{}")  # the script sets it
+    with monkeypatch.context() as broken:
+        broken.setattr(BoundMasks, "run", run)
+        case, failure = first_failure()
+        small, _ = shrink(case, failure, check, most_launches=30)
+        assert len(small.body) < len(case.body) / 2
+        assert Case.from_toml(small.to_toml()).body == small.body
+        script = tmp_path / "small.py"
+        script.write_text(standalone(small, evaluate(small)))
+        with pytest.raises((AssertionError, mtiac.SimulationError)):
+            runpy.run_path(str(script), run_name="__main__")
+    runpy.run_path(str(script), run_name="__main__")
+
+
+class Crash:
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_worker_outlives_a_crash():
+    worker = Worker()
+    assert "crashed" in worker.check(Crash(), None).kind
+    assert worker.check(*generate(0)) is None
+
+
+def stored(value, dtype="float32"):
+    body = f"i = tl.arange(0, 4)\nx = i.to(tl.float32)\ntl.store(out + i, {value})"
+    outcome = evaluate(Case(body, arrays={"out": Array(dtype, "small", private=True)}))["out"]
+    return outcome.after[0].tolist(), outcome.error[0].tolist()
+
+
+def test_reference_is_exact_unless_an_operation_rounds_or_is_left_open():
+    assert stored("tl.cumsum(x * 0.5, 0)") == ([0, 0.5, 1.5, 3], [0] * 4)
+    assert stored("(i - 2) * 7 // 2", "int32") == ([-7, -3, 0, 3], [0] * 4)
+    assert stored("6 // i", "int32")[1] == [UNKNOWN, 0, 0, 0]
+    assert all(0 < error < 1e-6 for error in stored("(x + 1.0) / 3.0")[1])
+
+
+def test_reference_refuses_a_race():
+    with pytest.raises(Undefined, match="race"):
+        evaluate(Case("tl.store(out, tl.program_id(0))", (2,), arrays={"out": Array("int32", "small")}))
