@@ -30,7 +30,7 @@ from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
 from mtiac.sim.launch import simulate
 from mtiac.target.errors import MtiacError
-from mtiac.target.metadata import Entry, LaunchSlot, Message, Metadata
+from mtiac.target.metadata import Entry, LaunchSlot, Message, Metadata, Parameter
 from mtiac.target.registers import LOCAL_BASE, Control, Element, control_address
 
 FP16, INT32 = Element.FP16, Element.INT32
