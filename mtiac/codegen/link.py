@@ -1,6 +1,6 @@
 """Links LLVM's objects into one executable at the cores' code address."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from mtiac.codegen import elf
@@ -15,6 +15,12 @@ ARCHITECTURE = "rv64i2p1_m2p0_a2p1_f2p2_d2p2_v1p0_zicsr2p0_zfh1p0_zvfh1p0"
 Placement = dict[Section, tuple[Section, int]]  # for each input section: its output section, and its offset there
 
 
+class UndefinedError(CompileError):
+    def __init__(self, kernel: str, names: Collection[str]) -> None:
+        super().__init__(f"{kernel} needs {', '.join(sorted(names))}, which the cores' runtime lacks")
+        self.names = names
+
+
 def undefined_names(objects: Sequence[Object]) -> set[str]:
     symbols = [symbol for each in objects for symbol in each.symbols if symbol.binding != elf.STB_LOCAL]
     return {symbol.name for symbol in symbols} - {symbol.name for symbol in symbols if symbol.section}
@@ -22,7 +28,7 @@ def undefined_names(objects: Sequence[Object]) -> set[str]:
 
 def link(objects: Sequence[Object], metadata: Metadata) -> bytes:
     if missing := undefined_names(objects):
-        raise CompileError(f"{metadata.kernel} needs {', '.join(sorted(missing))}, which the cores' runtime lacks")
+        raise UndefinedError(metadata.kernel, missing)
     sections, placement = _merge_sections(objects)
     symbols = [[_moved(symbol, placement) for symbol in each.symbols] for each in objects]
     defined = [symbol for table in symbols for symbol in table if symbol.section]

@@ -1,0 +1,249 @@
+"""Writes as C the IR that `convert-mtia-to-llvm` would be given."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from mtiac.codegen.c import words
+from mtiac.codegen.c.code import Code, Level, call, choice, infix
+from mtiac.codegen.c.expressions import RULES, high_product, negation, type_of
+from mtiac.codegen.c.header import HEADER_NAME, command_name
+from mtiac.codegen.c.listing import Listing
+from mtiac.codegen.c.manifest import c_type, write_manifest
+from mtiac.dialects.diagnostics import error_at, positions_of
+from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import attribute_of, body_of, constant_of, ops_in, terminator_of, users, values_of, walk
+from mtiac.target.metadata import Message, Metadata
+from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+
+LONGEST_FOLDED = 60  # characters; a longer expression gets a variable
+_FUNCTIONS = {SCALAR_CORE: "scalar_core", VECTOR_CORE: "vector_core"}
+
+
+def write_c(module: ir.Operation, metadata: Metadata) -> str:
+    functions = {attribute_of(each, "sym_name"): each for each in walk(module, "func.func")}
+    named = tuple(replace(entry, symbol=_FUNCTIONS[entry.core]) for entry in metadata.entries)
+    types = {each.type for op in walk(module) for each in values_of(op)}
+    lanes = sorted({each.shape[0] for each in types if isinstance(each, ir.VectorType)})
+    parts = [
+        "// `mtiac compile` builds this file, and `mtiac compile --print-header` shows its header.",
+        write_manifest(replace(metadata, entries=named)),
+        "\n".join([f"#include <{HEADER_NAME}>", *(f"MTIA_VECTORS({each});" for each in lanes)]),
+        *(_Function(metadata).write(functions[each.symbol], _FUNCTIONS[each.core]) for each in metadata.entries),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+class _Function:
+    def __init__(self, metadata: Metadata) -> None:
+        self.metadata, self.listing = metadata, Listing()
+        self.codes: dict[ir.Value, Code] = {}
+
+    def __getitem__(self, value: ir.Value) -> Code:
+        return self.codes[value]
+
+    def write(self, function: ir.Operation, name: str) -> str:
+        declarations = ["i64 pe"]
+        for parameter, argument in zip(self.metadata.parameters, body_of(function).arguments, strict=True):
+            declared, variable, type_ = c_type(parameter), self.listing.name(parameter.name), type_of(argument)
+            declarations.append(f"{declared} {variable}".replace("* ", "*"))
+            as_is = declared == str(type_)
+            self.codes[argument] = Code(variable, type_) if as_is else Code(f"({type_}){variable}", type_, Level.PREFIX)
+        self.block(body_of(function))
+        return "\n".join([f"void {name}({', '.join(declarations)}) {{", *self.listing.lines, "}"])
+
+    def block(self, block: ir.Block) -> list[Code]:
+        """Writes all but the terminator, and gives that one's operands."""
+        for op in ops_in(block)[:-1]:
+            self.listing.position = next(iter(positions_of(op.location)), None)
+            operands = [self[each] for each in op.operands]
+            if op.name in RULES:
+                self.compute(op.result, RULES[op.name](op, *operands))
+            elif op.name in _STATEMENTS:
+                _STATEMENTS[op.name](self, op, *operands)
+            else:
+                raise error_at(op, f"{op.name} cannot be written in C", "write it with other operations")
+        return [self[each] for each in terminator_of(block).operands]
+
+    def compute(self, value: ir.Value, code: Code) -> None:
+        """A pure value is written where it is used if it is a literal, or is used once and in its own block."""
+        op, used_by = value.owner.operation, users(value)
+        is_literal = not len(op.operands) and op.name != "mtia.launch_value"
+        is_single = len(used_by) == 1 and used_by[0].block == op.block
+        is_form = all(each.name == "mtia.set" and attribute_of(each, "register").endswith("FORM") for each in used_by)
+        if is_form or ((is_literal or is_single) and len(code.text) <= LONGEST_FOLDED):
+            self.codes[value] = code
+        else:
+            self.declare(value, code)
+
+    def declare(self, value: ir.Value, initial: Code | None = None) -> Code:
+        self.codes[value] = variable = Code(self.listing.name(), type_of(value))
+        self.listing.add(f"{variable.type} {variable}" + (f" = {initial};" if initial else ";"))
+        return variable
+
+    def effect(self, op: ir.Operation, code: Code) -> None:
+        """Something that must happen here, and has a value."""
+        if users(op.result):
+            self.declare(op.result, code)
+        else:
+            self.do(f"(void){code.within(Level.PREFIX)}")
+
+    def do(self, text: str, only_if: Code | None = None) -> None:
+        self.listing.add(f"{text};" if only_if is None or only_if.text == "true" else f"if ({only_if}) {text};")
+
+    def assign(self, variables: Sequence[Code], values: Sequence[Code]) -> None:
+        """Assigns all at once: a value that reads a variable assigned before it is saved first."""
+        pairs = [(variable, value) for variable, value in zip(variables, values, strict=True) if variable != value]
+        for index, (variable, value) in enumerate(pairs):
+            if {earlier.text for earlier, _ in pairs[:index]} & set(re.findall(r"\w+", value.text)):
+                saved = Code(self.listing.name(f"next_{variable}"), variable.type)
+                self.listing.add(f"{saved.type} {saved} = {value};", quote=False)
+                pairs[index] = variable, saved
+        for variable, value in pairs:
+            self.listing.add(f"{variable} = {value};", quote=False)
+
+
+Statement = Callable[..., None]  # takes the function, the operation, then the code of each operand
+_STATEMENTS: dict[str, Statement] = {}
+
+
+def _statement(*names: str) -> Callable[[Statement], Statement]:
+    def register(function: Statement) -> Statement:
+        _STATEMENTS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+@_statement("scf.for")
+def _for(c: _Function, op: ir.Operation, start: Code, stop: Code, step: Code, *initial: Code) -> None:
+    counter, *carried = body_of(op).arguments
+    variables = [c.declare(*pair) for pair in zip(carried, initial, strict=True)]
+    c.codes.update(zip(op.results, variables, strict=True))
+    c.codes[counter] = index = Code(c.listing.name("i"), type_of(counter))
+    left, right = (each.unsigned() if "unsignedCmp" in op.attributes else each for each in (index, stop))
+    advance = f"{index}++" if step.text == "1" else f"{index} += {step}"
+    with c.listing.braces(f"for ({index.type} {index} = {start}; {left} < {right.within(Level.SUM)}; {advance})"):
+        c.assign(variables, c.block(body_of(op)))
+
+
+@_statement("scf.while")
+def _while(c: _Function, op: ir.Operation, *initial: Code) -> None:
+    tested = [c.declare(*pair) for pair in zip(body_of(op).arguments, initial, strict=True)]
+    results = [c.declare(each) for each in op.results]
+    c.codes.update(zip(body_of(op, 1).arguments, results, strict=True))
+    with c.listing.braces("while (true)"):
+        goes_on, *passed = c.block(body_of(op))
+        c.assign(results, passed)
+        c.do("break", only_if=negation(goes_on))
+        c.assign(tested, c.block(body_of(op, 1)))
+
+
+@_statement("scf.if")
+def _if(c: _Function, op: ir.Operation, condition: Code) -> None:
+    results = [c.declare(each) for each in op.results]
+    for opening, region in zip((f"if ({condition})", "else"), op.regions, strict=True):
+        for block in region.blocks:
+            with c.listing.braces(opening):
+                c.assign(results, c.block(block))
+
+
+@_statement("arith.mului_extended")
+def _extended_product(c: _Function, op: ir.Operation, left: Code, right: Code) -> None:
+    low, high = op.results
+    if users(low):
+        c.compute(low, infix(left, "*", right))
+    c.compute(high, high_product(left, right))
+
+
+@_statement("mtia.set")
+def _set(c: _Function, op: ir.Operation, value: Code) -> None:
+    register = attribute_of(op, "register")
+    spelled = words.form(op.operands[0], c.codes.__getitem__) if register.endswith("FORM") else value
+    c.do(f"mtia_set({attribute_of(op, 'context')}, {register}, {spelled})")
+
+
+@_statement("mtia.issue")
+def _issue(c: _Function, op: ir.Operation) -> None:
+    macro = "mtia_issue_and_step" if attribute_of(op, "step") else "mtia_issue"
+    c.do(f"{macro}({attribute_of(op, 'context')}, {command_name(attribute_of(op, 'command'))})")
+
+
+@_statement("mtia.write_control")
+def _write_control(c: _Function, op: ir.Operation, value: Code) -> None:
+    register = attribute_of(op, "register")
+    c.do(words.control(register, constant_of(op.operands[0])) or f"mtia_write({register}, {value})")
+
+
+@_statement("mtia.read_control")
+def _read_control(c: _Function, op: ir.Operation) -> None:
+    c.effect(op, call("mtia_read", type_of(op.result), attribute_of(op, "register")))
+
+
+@_statement("mtia.message")
+def _message(c: _Function, op: ir.Operation, *values: Code) -> None:
+    for value in values:
+        c.do(f"mtia_write(MESSAGE_VALUE, {value})")
+    number = c.metadata.messages.index(Message(attribute_of(op, "template"), attribute_of(op, "types")))
+    c.do(f"mtia_write({'TRAP' if attribute_of(op, 'trap') else 'PRINT'}, {number})")
+
+
+@_statement("mtia.begin_program")
+def _begin_program(c: _Function, op: ir.Operation, number: Code) -> None:
+    c.do(f"mtia_write(PROGRAM, {number})")
+
+
+@_statement("tt.barrier")
+def _barrier(c: _Function, op: ir.Operation) -> None:
+    c.do("mtia_write(BARRIER, 0)" if attribute_of(op, "all_pes") else "mtia_fence()")
+
+
+def _pointer(address: Code, type_: object) -> str:
+    return f"({type_} *){address.exact().within(Level.PREFIX)}"
+
+
+def _masked(mask: Code, value: Code, other: Code) -> Code:
+    return value if mask.text == "true" else choice(mask, value, other)
+
+
+@_statement("mtia.load")
+def _load(c: _Function, op: ir.Operation, address: Code, mask: Code, other: Code) -> None:
+    pointer = _pointer(address, f"volatile {other.type}" if attribute_of(op, "volatile") else other.type)
+    c.effect(op, _masked(mask, Code(f"*{pointer}", other.type, Level.PREFIX), other))
+
+
+@_statement("mtia.store")
+def _store(c: _Function, op: ir.Operation, address: Code, value: Code, mask: Code) -> None:
+    c.do(f"*{_pointer(address, value.type)} = {value}", only_if=mask)
+
+
+@_statement("mtia.atomic_rmw")
+def _atomic(c: _Function, op: ir.Operation, address: Code, value: Code, mask: Code) -> None:
+    kind, type_ = attribute_of(op, "kind"), value.type
+    value = value.unsigned() if kind in ("umin", "umax") else value
+    operands = (_pointer(address, value.type), value)
+    if kind == "exch":
+        old = call("mtia_exchange", type_, *operands)
+    else:
+        old = call("mtia_atomic", value.type, kind.lstrip("uf"), *operands).to(type_)
+    c.effect(op, _masked(mask, old, Code("0", type_, as_int=True)))
+
+
+@_statement("mtia.atomic_cas")
+def _compare_and_swap(c: _Function, op: ir.Operation, address: Code, expected: Code, value: Code) -> None:
+    c.effect(op, call("mtia_compare_and_swap", value.type, _pointer(address, value.type), expected, value))
+
+
+@_statement("mtia.vector_load", "mtia.vector_store")
+def _vector_access(c: _Function, op: ir.Operation, address: Code, *rest: Code) -> None:
+    *stored, mask, count = rest
+    type_, stride = stored[0].type if stored else type_of(op.result), attribute_of(op, "stride")
+    lanes = "true" if constant_of(op.operands[len(op.operands) - 2]) else mask
+    if stride is None:
+        access = call("mtia_scatter" if stored else "mtia_gather", type_, type_, address, *stored, lanes, count)
+    else:
+        access = call("mtia_store" if stored else "mtia_load", type_, type_, address, stride, *stored, lanes, count)
+    if stored:
+        c.do(access.text)
+    else:
+        c.effect(op, access)
