@@ -21,16 +21,34 @@ from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
 
+def _print_header(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from mtiac.codegen.c.header import header
+
+        write_output(header(), None)
+        context.exit()
+
+
 @click.command("compile", cls=ListsOptions, short_help="Compile a kernel to an ELF, or print a stage on the way.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("-k", "--kernel", metavar="NAME", help="Which kernel, if the file has several.")
 @click.option("--signature", metavar="TYPES", help="The parameters that are not constexpr, as in '*fp32,*fp32,i32'.")
-@click.option("-D", "defines", multiple=True, callback=assignments, metavar="NAME=VALUE", help="Set a constexpr.")
 @click.option(
-    "--emit", type=click.Choice(["tt", "mtia", "llvm", "asm", "elf"]), default="elf", help="The stage to stop at."
+    "-D", "defines", multiple=True, callback=assignments, metavar="NAME=VALUE", help="Set a constexpr, or a C macro."
+)
+@click.option(
+    "--emit", type=click.Choice(["tt", "mtia", "c", "llvm", "asm", "elf"]), default="elf", help="The stage to stop at."
 )
 @click.option("--print-locations", is_flag=True, help="Print source locations with --emit tt and mtia.")
 @click.option("--remarks", is_flag=True, help="Say, by source line, which unit does what and how memory is spent.")
+@click.option(
+    "--print-header",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_header,
+    help="Print mtia.h, which C kernels include, and exit.",
+)
 @output_flag
 @options_flag
 @machine_flag
@@ -50,34 +68,76 @@ def compile_(
 
     Its types and constants come from the flags, else from its annotations and defaults, else from its first launch.
     Only in that last case is the file's host code run, and only as far as that launch.
+
+    A file whose name ends in .c is a kernel in C, such as --emit c writes. It needs clang.
     """
     if remarks and emit == "tt":
         raise click.UsageError("--remarks tells of the passes, and --emit tt stops before them")
     _collect_garbage_seldom()
-    from mtiac.cli.discovery import discover
-    from mtiac.runtime.compiler import Compilation
-
     settings = Settings(**flags)
     settings.validate()
     if output and output.exists() and output.samefile(file):
         raise MtiacError(f"-o names {file}, the file to compile")
+    if file.endswith(".c"):
+        _refuse_python_flags(emit)
+        product = _compile_c(file, defines, emit, settings)
+    else:
+        product = _compile_python(file, kernel, signature, defines, emit, print_locations, remarks, settings)
+    if emit != "elf":
+        write_output(product, output)
+        return
+    path = output or Path(f"{Path(file).stem}.elf")
+    write_output(product, path)
+    if not output:
+        click.echo(f"wrote {path}", err=True)
+
+
+def _compile_python(
+    file: str,
+    kernel: str | None,
+    signature: str | None,
+    defines: dict[str, str],
+    emit: str,
+    print_locations: bool,
+    remarks: bool,
+    settings: Settings,
+) -> str | bytes:
+    from mtiac.cli.discovery import discover
+    from mtiac.runtime.compiler import Compilation
+    from mtiac.runtime.jit import own_mapping
+
     Settings(machine_file=settings.machine_file).activate()  # for the file's own code, should it be run
     request = discover(file, kernel, signature, defines)
     function = request.function
-    options = settings.compiler_options({**request.keywords, **settings.options})  # here -O has the last word
-    debug = function.wants_debug(request.keywords)
+    keywords = {**request.keywords, **settings.options}  # here -O has the last word
+    options, debug = settings.compiler_options(keywords), function.wants_debug(request.keywords)
+    mapping = own_mapping(keywords)
     on_remark = partial(click.echo, err=True) if remarks else None
     machine, instruments = settings.machine(), settings.instruments()
     compilation = Compilation(
-        function, request.arguments, options, machine, instruments, debug, print_locations, on_remark
+        function, request.arguments, options, machine, instruments, debug, print_locations, on_remark, mapping
     )
-    if emit != "elf":
-        write_output(compilation[emit], output)
-        return
-    path = output or Path(f"{Path(file).stem}.elf")
-    write_output(compilation.executable.elf, path)
-    if not output:
-        click.echo(f"wrote {path}", err=True)
+    return compilation.executable.elf if emit == "elf" else compilation[emit]
+
+
+def _refuse_python_flags(emit: str) -> None:
+    if emit not in ("llvm", "asm", "elf"):
+        raise click.UsageError(f"a C file compiles to llvm, asm or elf, not to {emit}")
+    context = click.get_current_context()
+    for flag in context.command.params:
+        if flag.name not in ("file", "defines", "emit", "output", "machine_file") and context.params.get(
+            flag.name or ""
+        ):
+            raise click.UsageError(f"{flag.opts[-1]} is for Python kernels, not for C")
+
+
+def _compile_c(file: str, defines: dict[str, str], emit: str, settings: Settings) -> str | bytes:
+    from mtiac.codegen.c.clang import CKernel
+
+    kernel = CKernel(file, settings.machine(), defines)
+    if kernel.warnings:
+        click.echo(kernel.warnings, err=True)
+    return kernel.elf if emit == "elf" else str(getattr(kernel, emit))
 
 
 def _collect_garbage_seldom() -> None:

@@ -10,7 +10,7 @@ from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import cast, constant, to_tensor, type_of
 from mtiac.language.dtypes import block_type, dtype, float32, int1, int8, int32, int64, pointer_type, require_shape
 from mtiac.language.mtia import DIRECTIONS, is_last, re_reduce
-from mtiac.language.shapes import along, arange, broadcast_to, common_shape, item, require_axis, reshape, stretch
+from mtiac.language.shapes import along, arange, broadcast_to, common_shape, item, require_axis, split, stretch
 from mtiac.language.values import Operand, Record, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -93,13 +93,14 @@ def load(
     pointer = require_pointer(pointer)
     if pointer.shape:
         pointer = stretch(pointer, common_shape(pointer, *(each for each in (mask, other) if each is not None)))
-    stored = _as_stored(pointer)
-    if direction and not stored.shape:  # only a DMA can broadcast, and it moves blocks
-        stored = reshape(stored, 1)
+    stored, element = _as_stored(pointer), pointer.dtype.element_ty
     operands = [stored, mask_for(stored, mask), values_for(stored, 0 if other is None else other)]
     notes = {"volatile": bool(volatile), "implicit_other": mask is not None and other is None, "direction": direction}
-    loaded = emit("tt.load", operands, operands[2].type, **{name: note for name, note in notes.items() if note})
-    return reshape(loaded, pointer.shape).to(pointer.dtype.element_ty)
+    given = {name: note for name, note in notes.items() if note}
+    if direction and pointer.numel == 1:  # only DMA can broadcast, and a single lane would be left to a core
+        pair = [broadcast_to(item(each), 2) for each in operands]
+        return broadcast_to(split(emit("tt.load", pair, pair[2].type, **given))[0], pointer.shape).to(element)
+    return emit("tt.load", operands, operands[2].type, **given).to(element)
 
 
 @method

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from mtiac.dialects.context import mlir_context
@@ -10,6 +11,7 @@ from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.language.functions import JitFunction
 from mtiac.passes.base import Step
+from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import metadata_of, to_llvm, to_mtia
@@ -20,7 +22,7 @@ from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
 
-TEXT_STAGES = ("tt", "mtia", "llvm", "asm")
+TEXT_STAGES = ("tt", "mtia", "c", "llvm", "asm")
 
 
 class Compilation(Mapping[str, str]):
@@ -36,12 +38,15 @@ class Compilation(Mapping[str, str]):
         debug: bool = False,
         print_locations: bool = False,
         on_remark: Callable[[str], None] | None = None,
+        pid_mapping: JitFunction | None = None,
     ) -> None:
         self.globals_read = GlobalsRead()
         self._options, self.machine, self._instruments = options, machine, instruments
         self._print_locations, self._on_remark = print_locations, on_remark
         with mlir_context():
-            self._module = build_module(function, arguments, debug=debug, globals_read=self.globals_read)
+            self._module = build_module(
+                function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
+            )
             self.tt = self._text()
 
     @cached_property
@@ -51,6 +56,7 @@ class Compilation(Mapping[str, str]):
             if self._on_remark:
                 for remark in remarks_of(self._module):
                     self._on_remark(remark)
+            self._for_c = self._module.operation.clone(ip=False)
             return self._text()
 
     @cached_property
@@ -62,6 +68,15 @@ class Compilation(Mapping[str, str]):
     @property
     def llvm(self) -> str:
         return self._lowered[0]
+
+    @cached_property
+    def c(self) -> str:
+        from mtiac.codegen.c.writer import write_c
+
+        metadata, steps = self._lowered[1], to_llvm(self._options, self.machine)
+        with mlir_context():
+            run_passes(self._for_c, list(takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), steps)))
+            return write_c(self._for_c.operation, metadata)
 
     @cached_property
     def asm(self) -> str:

@@ -15,7 +15,7 @@ from mtiac.runtime import history
 from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.memory import BufferFinder, Undo, overlap_groups
-from mtiac.runtime.settings import SIMULATION_KEYWORDS, Settings, active_settings
+from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
 from mtiac.runtime.specialize import plain
 from mtiac.runtime.watching import watching
 from mtiac.sim.interface import Buffer, Report
@@ -56,10 +56,13 @@ class Executable:
             return _empty_report(self.metadata.kernel, grid)
         buffers = [replace(memory, in_dram=_is_among(each.name, settings.dram)) for each, memory in arrays if memory]
 
+        # A pointer given as a number may lead into any of the arrays.
+        writes_anywhere = any(each.written and not isinstance(value, Array) for each, value in pairs)
+
         def run(is_trial: bool) -> Report:
             undo, find, keep = Undo(), BufferFinder(), False
             for parameter, memory in arrays:
-                if parameter.written:
+                if parameter.written or writes_anywhere:
                     undo.save(memory)
             try:
                 with watching(self.metadata.kernel, settings, is_trial) as how:
@@ -73,7 +76,8 @@ class Executable:
                     undo.restore()
 
         if (trials := history.current_trials()) is not None:
-            return trials.run((self.elf, grid, slots, *settings.dram), lambda: run(is_trial=True))
+            tile = settings.tile_height, settings.tile_width, settings.base_pe
+            return trials.run((self.elf, grid, slots, tile, *settings.dram), lambda: run(is_trial=True))
         return history.record(run(is_trial=False), [buffer.name for buffer in buffers if buffer.in_dram])
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +92,8 @@ class Executable:
     def _settings(self, keywords: Mapping[str, Any]) -> Settings:
         """The command line's settings, with this launch's own keywords laid over them."""
         settings, own = active_settings(), {name: keywords[name] for name in SIMULATION_KEYWORDS if name in keywords}
-        for name in ("jitter", "cycle_limit"):
+        own = {name: plain(value) for name, value in own.items()}
+        for name in ("jitter", "cycle_limit", *TILE_KEYWORDS):
             if not (own.get(name) is None or (isinstance(own[name], int) and own[name] >= 0)):
                 raise LaunchError(f"{name} must be a whole number, not {own[name]!r}")
         dram = own.pop("dram", None) or []

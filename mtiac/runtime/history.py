@@ -71,6 +71,9 @@ def record(report: Report, in_dram: list[str]) -> Report:
 
 def _entry(report: Report) -> dict[str, Any]:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
-    utilisation = sum(report.pe_cycles) / (len(report.pe_cycles) * report.cycles)
+    utilisation = sum(report.pe_cycles) / (sum(map(bool, report.pe_cycles)) * report.cycles)  # of the launch's tile
     entry = {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}
-    return entry | {"profile": [asdict(line) for line in report.profile]} if report.profile else entry
+    if report.work and report.timeline:
+        entry |= {"profile": [asdict(line) for line in report.profile], "pe_cycles": report.pe_cycles}
+        entry |= {"work": vars(report.work), "timeline": vars(report.timeline)}
+    return entry

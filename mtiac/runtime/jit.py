@@ -8,6 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from mtiac.frontend.foreign import adopt
 from mtiac.language.functions import JitFunction
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
@@ -145,9 +146,12 @@ class JITFunction(JitFunction, KernelInterface):
         hooks.before_compile(self, arguments, keywords)
         settings = active_settings()
         options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
-        key = cache_key(arguments), options, settings.machine(), debug
+        machine, mapping = settings.machine(), own_mapping(keywords)
+        key = cache_key(arguments), options, machine, debug, mapping
         if key not in self._kernels or self._kernels[key].asm.globals_read.changed():
-            compilation = Compilation(self, arguments, options, settings.machine(), settings.instruments(), debug)
+            compilation = Compilation(
+                self, arguments, options, machine, settings.instruments(), debug, pid_mapping=mapping
+            )
             constants = {self.arg_names[number]: arguments[number] for number in self.constexprs}
             self._kernels[key] = CompiledKernel(self, compilation, compilation.executable, constants)
         return replace(self._kernels[key], keywords=keywords)
@@ -173,6 +177,16 @@ class JITFunction(JitFunction, KernelInterface):
     def _names(self, chosen: Iterable[int | str] | None) -> Collection[str]:
         chosen = set(chosen or ())
         return [parameter.name for parameter in self.params if {parameter.num, parameter.name} & chosen]
+
+
+def own_mapping(keywords: Mapping[str, Any]) -> JitFunction | None:
+    """The function that a launch gives as its `pid_mapping`, in place of the name of a built-in one."""
+    mapping = adopt(keywords.get("pid_mapping"))
+    if isinstance(mapping, JitFunction):
+        return mapping
+    if callable(mapping):
+        raise LaunchError("pid_mapping is a plain Python function; decorate it with @jit")
+    return None
 
 
 def jit(fn: Any = None, **options: Any) -> Any:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from mtiac.passes.manager import Instruments
 
 VARIABLE = "MTIAC_SETTINGS"
-SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit")  # which one launch may set for itself
+TILE_KEYWORDS = ("tile_height", "tile_width", "base_pe")
+SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit", *TILE_KEYWORDS)  # a launch may set these
 # Options that tune the code for NVIDIA's or AMD's GPUs. They are accepted and change nothing.
 GPU_OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
@@ -34,8 +35,12 @@ class Settings:
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
     check: bool = False
     profile: bool = False
+    debugger: bool = False  # only `first_process` heeds it
     jitter: int | None = None
     cycle_limit: int | None = None
+    tile_height: int | None = None
+    tile_width: int | None = None
+    base_pe: int | None = None
     trace_file: str | None = None
     first_process: int | None = None  # the id of the one that writes `trace_file`; others write files beside it
     print_after_all: bool = False
@@ -62,9 +67,14 @@ class Settings:
     def compiler_options(self, keywords: Mapping[str, object]) -> Options:
         """The options in force for a launch with these keywords."""
         flags = {name: value for name, value in self.options.items() if name not in GPU_OPTIONS}
+        if self.check:
+            flags["check"] = "1"
         if keywords.get("enable_fp_fusion") is False:  # the one GPU option that changes results
             flags["fuse_arithmetic"] = "0"
-        return Options.parse(flags | {name: keywords[name] for name in OPTION_NAMES if name in keywords})
+        own = {name: keywords[name] for name in OPTION_NAMES if name in keywords}
+        if callable(own.get("pid_mapping")):  # it becomes part of the kernel
+            del own["pid_mapping"]
+        return Options.parse(flags | own)
 
     def validate(self) -> None:
         """Refuse a mistaken flag now, and not at the first launch."""

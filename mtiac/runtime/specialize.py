@@ -1,5 +1,6 @@
 """Describes a launch's arguments to the compiler: their types, and the few facts that code is specialised on."""
 
+import ctypes
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
-from mtiac.language.functions import JitFunction, Parameter, constexpr, like
+from mtiac.language.functions import JitFunction, Parameter, constexpr, labelled, like
 from mtiac.runtime.arrays import Array, as_array, is_torch
 from mtiac.runtime.errors import ArgumentError
-from mtiac.runtime.memory import overlap_groups
+from mtiac.runtime.memory import BufferFinder, overlap_groups
+from mtiac.runtime.structures import Scalar, unpack
 
 DIVISOR = 16
 
@@ -101,10 +103,14 @@ class _Describer:
         value = plain(value)
         if isinstance(value, int | float):
             return self._number(value, self.parameter.type or scalar_type(name, value))
-        if array := as_array(name, value):
+        if isinstance(value, Scalar):
+            return self._number(value.value, value.type)
+        if array := value if isinstance(value, Array) else as_array(name, value):
             return self._pointer(name, array)
+        if isinstance(value, ctypes.Structure):
+            value = unpack(name, value, type(value), BufferFinder())
         if isinstance(value, tuple):
-            return like(value, [self.describe(f"{name}.{index}", member) for index, member in enumerate(value)])
+            return like(value, [self.describe(f"{name}.{label}", member) for label, member in labelled(value)])
         if all(hasattr(value, each) for each in ("base", "strides", "block_shape")):
             return self._descriptor(name, value)
         if _is_constant(value):
@@ -118,7 +124,7 @@ class _Describer:
         self.values.append(value)
         if type_.is_floating() or type_.is_bool():
             return RuntimeValue(type_)
-        is_one = value == 1 and self.notes_ones and not self.parameter.type
+        is_one = value == 1 and self.notes_ones and not (self.parameter.type or type_.is_ptr())
         return RuntimeValue(type_, self._divisibility(value), 1 if is_one else None)
 
     def _pointer(self, name: str, array: Array) -> RuntimeValue:

@@ -1,4 +1,4 @@
-"""What the simulator does besides computing: checks, the trace file, and a progress bar on a terminal."""
+"""What the simulator does besides computing: checks, the trace file, the debugger, and a progress bar on a terminal."""
 
 import os
 import sys
@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from mtiac.runtime.settings import Settings
+from mtiac.runtime.settings import TILE_KEYWORDS, Settings
 from mtiac.sim import interface
 
 if TYPE_CHECKING:
+    from mtiac.sim.debugger.session import Debugger
     from mtiac.sim.trace import Trace
 
 QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
@@ -22,10 +23,12 @@ QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
 def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interface.Settings]:
     """The simulator's settings for one launch. A trial prints, checks and traces nothing."""
     limit = settings.cycle_limit or interface.Settings.cycle_limit
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    tile = {name: value for name in TILE_KEYWORDS if (value := getattr(settings, name)) is not None}
+    debugged = settings.debugger and os.getpid() == settings.first_process and _debugger().attached and not is_trial
+    on_terminal = sys.stderr is not None and sys.stderr.isatty() and not debugged
     with _progress_bar(kernel, settings.machine().chip.pes) if on_terminal else nullcontext() as on_progress:
         if is_trial:
-            yield interface.Settings(limit, on_progress=on_progress)
+            yield interface.Settings(limit, on_progress=on_progress, **tile)
             return
         with tracing(settings) as trace:
             yield interface.Settings(
@@ -35,8 +38,17 @@ def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interf
                 check=settings.check,
                 profile=settings.profile,
                 trace=trace,
+                debugger=_debugger() if debugged else None,
                 jitter=settings.jitter,
+                **tile,
             )
+
+
+@cache
+def _debugger() -> "Debugger":
+    from mtiac.sim.debugger.session import Debugger
+
+    return Debugger()
 
 
 @contextmanager
