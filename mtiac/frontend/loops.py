@@ -26,12 +26,9 @@ def counted(bounds: Bounds) -> tuple[list[tl.tensor], Callable[[tl.tensor], tl.t
     start, end, step = (item(tl.cast(each, counter)) for each in (bounds.start, bounds.end, bounds.step))
     if _is_positive(bounds.step):
         return [start, end, step], lambda index: index.to(variable)
-    if isinstance(bounds.step, int):
-        trips = tl.cdiv(start - end, -bounds.step)
-    else:
-        trips = tl.where(
-            step == 0, 0, tl.cdiv(tl.where(step < 0, start - end, end - start), tl.maximum(tl.abs(step), 1))
-        )
+    if isinstance(bounds.step, tl.tensor):  # as on a GPU, only a constant step can count down
+        return [start, tl.where(step > 0, end, start), tl.maximum(step, 1)], lambda index: index.to(variable)
+    trips = tl.cdiv(start - end, -bounds.step)
     return [tl.cast(0, counter), trips, tl.cast(1, counter)], lambda index: (start + index * step).to(variable)
 
 

@@ -1,11 +1,17 @@
-"""Bessel functions of order 0 and 1, in FP64: a power series near zero, and Hankel's expansion further out."""
+"""Bessel functions, in FP64.
+
+Orders 0 and 1 are a power series near zero, and Hankel's expansion further out. The others follow by recurrence.
+"""
 
 import math
 from itertools import accumulate
 
-from mtiac.language.arithmetic import where
+from mtiac.language.arithmetic import minimum, where
+from mtiac.language.builder import builder, emit
+from mtiac.language.casts import constant
 from mtiac.language.elementary import cos, exp, log, sin
 from mtiac.language.floats import isinf, magnitude, polynomial, square_root
+from mtiac.language.reductions import any_lane
 from mtiac.language.values import tensor
 
 _EULER_GAMMA = 0.5772156649015329
@@ -52,6 +58,42 @@ def second_kind(x: tensor, order: int) -> tensor:
     near = 2 * (log(x * 0.5) + _EULER_GAMMA) * _near(x, order, -1, _series(order)) - _near(x, order, -1, weighted)
     near = (near - 2 / x if order else near) / math.pi
     return where(x == 0, -math.inf, where(x < _OSCILLATING_FAR, near, _far(x, order)[1]))
+
+
+def _climb(x: tensor, zeroth: tensor, first: tensor, order: tensor) -> tensor:
+    """From orders 0 and 1 up to `order`, or until it overflows. For J it is only stable while the order is below x."""
+
+    def is_short(state: tuple[tensor, ...]) -> tensor:
+        return (state[0] < order) & ~isinf(state[1])
+
+    def step(state: tuple[tensor, ...]) -> tuple[tensor, ...]:
+        k, value, following = state
+        stepped = k + 1, following, where(isinf(following), following, 2 * (k + 1) / x * following - value)
+        return tuple(where(is_short(state), new, old) for new, old in zip(stepped, state, strict=True))
+
+    start: tuple[tensor, ...] = constant(0, x.type), zeroth, first
+    return builder().repeat_while(start, lambda state: any_lane(is_short(state)), step)[1]
+
+
+def first_kind_of_order(x: tensor, order: tensor) -> tensor:
+    """Orders above x come from the ratios J(k) / J(k - 1), whose continued fraction is started well above them."""
+    size = magnitude(x)
+    turn = minimum(order, emit("math.floor", [size]))
+
+    def step(state: tuple[tensor, ...]) -> tuple[tensor, ...]:
+        k, ratio, value = state
+        ratio = size / (2 * k - size * ratio)
+        return k - 1, ratio, where((k > turn) & (k <= order), value * ratio, value)
+
+    top = where(turn < order, order + 16 + 4 * emit("math.ceil", [square_root(order)]), turn)
+    start: tuple[tensor, ...] = top, constant(0, x.type), _climb(size, first_kind(size, 0), first_kind(size, 1), turn)
+    value = builder().repeat_while(start, lambda state: any_lane(state[0] > turn), step)[2]
+    is_odd = emit("math.floor", [order * 0.5]) != order * 0.5
+    return where(order < 0, math.nan, where(is_odd & (x < 0), -value, value))
+
+
+def second_kind_of_order(x: tensor, order: tensor) -> tensor:
+    return where((order < 0) | (x < 0), math.nan, _climb(x, second_kind(x, 0), second_kind(x, 1), order))
 
 
 def modified(x: tensor, order: int) -> tensor:

@@ -161,7 +161,7 @@ REJECTED = [
 REFUSED = [
     "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [v], tl.int32, True, 1)  # `inline_asm_elementwise`",
     "tl.extra.cuda.globaltimer()  # `globaltimer` is not supported",
-    "tl.extra.libdevice.add_rz(0.5, 0.5)  # `add_rz` is not supported",
+    "tl.extra.libdevice.rcp64h(0.5)  # `rcp64h` is not supported",
     "for i in tl.static_range(10**12):  # more than 200000 operations\n    pass",
     "while True:  # never ends\n    pass",
     "tl.advance(tl.make_block_ptr(p, (n,), (1,), (0,), (4,), (0,)), (4,))  # is not used",

@@ -11,7 +11,7 @@ def digest(values):
     return total
 
 
-def test_ranges_count_as_in_python(launch):
+def test_only_a_constant_step_counts_down(launch):
     out = np.zeros((len(RANGES), 3), "int64")
     body = """
         row = tl.program_id(0) * 3
@@ -29,7 +29,9 @@ def test_ranges_count_as_in_python(launch):
         tl.store(out + row + 2, narrow)
     """
     launch(body, grid=(len(RANGES),), bounds=np.array(RANGES, "int32"), out=out)
-    assert_array_equal(out, [[digest(range(a, b, step)) for step in (c, -2, c)] for a, b, c in RANGES])
+    upward = [range(a, b, c) if c > 0 else () for a, b, c in RANGES]
+    downward = [range(a, b, -2) for a, b, _ in RANGES]
+    assert_array_equal(out, [[digest(up), digest(down), digest(up)] for up, down in zip(upward, downward, strict=True)])
 
 
 def test_early_returns(launch):

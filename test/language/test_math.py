@@ -108,6 +108,20 @@ def test_bessel_functions_match_their_integrals(check, rng):
         expected = {f"libdevice.j{n}(-x)": j * (-1) ** n, f"libdevice.y{n}(x)": y, f"libdevice.cyl_bessel_i{n}(x)": i}
         check(expected, rtol=1e-11, atol=1e-11, x=x)
 
+    n = rng.integers(0, 30, 64)
+    j = integral(lambda t: np.cos(n * t - x * np.sin(t)), np.pi)
+    y = integral(lambda t: np.sin(x * np.sin(t) - n * t), np.pi)
+    y -= integral(lambda t: np.exp(n * t - x * np.sinh(t)) + (-1) ** n * np.exp(-n * t - x * np.sinh(t)), 9)
+    check({"libdevice.jn(n, -x)": j * (-1) ** n, "libdevice.yn(n, x)": y}, rtol=1e-10, atol=1e-10, x=x, n=n)
+
+
+def test_bessel_functions_of_any_order_at_their_limits(check):
+    n = np.array([0, 3, 3, 3, -1, 3, 200, 5], "int32")
+    x = np.array([0, 0, np.inf, np.nan, 1, -np.inf, 1e-3, -1e-3], "float32")
+    j = np.array([1, 0, 0, np.nan, np.nan, 0, 0, -(5e-4**5) / 120], "float32")
+    y = np.array([-np.inf, -np.inf, 0, np.nan, np.nan, np.nan, -np.inf, np.nan], "float32")
+    check({"libdevice.jn(n, x)": j, "libdevice.yn(n, x)": y}, rtol=1e-6, x=x, n=n)
+
 
 @pytest.mark.parametrize("bits", [32, 64])
 def test_integer_functions(check, rng, bits):

@@ -5,12 +5,13 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from mtiac.language import bessel, elementary, floats, special
+from mtiac.language import bessel, directed, elementary, floats, special
 from mtiac.language import math as tl_math
 from mtiac.language.arithmetic import clamp, promote, where
 from mtiac.language.builder import emit, refused, require_option
 from mtiac.language.casts import cast, to_tensor, type_of
 from mtiac.language.dtypes import dtype, float32, float64, get_int_dtype, int32, int64, uint32, uint64
+from mtiac.language.shapes import broadcast
 from mtiac.language.values import Operand, tensor
 from mtiac.target.errors import CompileError
 
@@ -62,6 +63,16 @@ def _reciprocal(function: _Function) -> _Function:
 
 def _bessel(function: Callable[[tensor, int], tensor], order: int) -> _Function:
     return _hinted(elementary.in_fp64(lambda x: function(x, order)))
+
+
+def _of_any_order(function: Callable[[tensor, tensor], tensor]) -> _Function:
+    def apply(order: Operand, x: Operand, unit: str | None = None) -> tensor:
+        if not type_of(order).is_int():
+            raise CompileError(f"the order of a Bessel function must be an integer, not {type_of(order)}")
+        orders, x = broadcast(cast(order, float64), x)
+        return _hinted(elementary.in_fp64(lambda wide: function(wide, orders)))(x, unit=unit)
+
+    return apply
 
 
 # Rounding and arithmetic.
@@ -140,6 +151,7 @@ lgamma, tgamma = _hinted(special.lgamma), _hinted(special.tgamma)
 j0, j1 = _bessel(bessel.first_kind, 0), _bessel(bessel.first_kind, 1)
 y0, y1 = _bessel(bessel.second_kind, 0), _bessel(bessel.second_kind, 1)
 cyl_bessel_i0, cyl_bessel_i1 = _bessel(bessel.modified, 0), _bessel(bessel.modified, 1)
+jn, yn = _of_any_order(bessel.first_kind_of_order), _of_any_order(bessel.second_kind_of_order)
 
 
 def pow(x: Operand, y: Operand, unit: str | None = None) -> tensor:
@@ -255,11 +267,9 @@ def _families() -> dict[str, _Function]:
                 made[f"{real}2{whole}_{mode}"] = partial(_to_integer, rounding, whole_type)
                 made[f"{whole}2{real}_{mode}"] = partial(_to_float, mode, real_type)
         for name in ("add", "sub", "mul", "div", "fma", "rcp", "sqrt") if mode != "rn" else ():
-            made[f"{name}_{mode}"] = refused(f"{name}_{mode}", "this machine's arithmetic rounds to nearest")
+            made[f"{name}_{mode}"] = _on_floats(partial(getattr(directed, name), mode))
     return made
 
 
 globals().update(_families())
-jn = refused("jn", "there are Bessel functions of order 0 and 1 only")
-yn = refused("yn", "there are Bessel functions of order 0 and 1 only")
 rcp64h = refused("rcp64h", "it is an instruction of NVIDIA's GPUs")
