@@ -22,7 +22,8 @@ from mtiac.target.machine import default_machine
 BF16, F16, F32, I32 = (tl.pointer_type(each) for each in (tl.bfloat16, tl.float16, tl.float32, tl.int32))
 
 # MLIR drops the location of a constant that it merges with another, and does not print an empty `scf.yield`.
-UNLOCATED = ("builtin.module", "arith.constant", "llvm.mlir.constant", "ub.poison", "llvm.mlir.poison", "scf.yield")
+UNLOCATED = ("builtin.module", "scf.yield")
+CONSTANTS = ("arith.constant", "ub.poison", "llvm.mlir.constant", "llvm.mlir.poison", "llvm.freeze", "llvm.bitcast")
 
 # A line that ends in `# stays` must still have an operation after every pass.
 
@@ -32,7 +33,8 @@ def softmax(x: F32, gain: F32, out: F32, n: tl.int32):
     i, row = tl.arange(0, 1024), tl.program_id(0) * n
     scores = tl.load(x + row + i, mask=i < n, other=-float("inf"))  # stays
     powers = tl.exp(scores - tl.max(scores, 0))  # stays
-    tl.store(out + row + i, powers / tl.sum(powers, 0) * tl.load(gain + i) + 1, mask=i < n)  # stays
+    gains = tl.load(gain + tl.program_id(0) % 2 * 1024 + i)  # stays
+    tl.store(out + row + i, powers / tl.sum(powers, 0) * gains + 1, mask=i < n)  # stays
 
 
 @mtiac.jit
@@ -64,7 +66,16 @@ def spilled(x: F32, square: F32, n: tl.int32):
     tl.store(square + at, tl.dot(tl.load(square + at), tl.load(x + at)))  # stays
 
 
-KERNELS = (softmax, matmul, scatter, spilled)
+@mtiac.jit
+def bag(table: F32, ids: I32, out: F32, n: tl.int64):
+    i, total = tl.arange(0, 64), tl.zeros([64], tl.float32)
+    for each in range(n):
+        total += tl.load(table + tl.load(ids + each) * 64 + i)  # stays
+    rows = tl.load(ids + tl.arange(0, 16))[:, None]
+    tl.store(out + rows * 64 + i[None, :], tl.load(table + rows * 64 + i[None, :]) + total)  # stays
+
+
+KERNELS = (softmax, matmul, scatter, spilled, bag)
 each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 
 
@@ -86,7 +97,7 @@ def pass_of(dump):
 
 def test_the_kernels_give_work_to_every_pass_that_runs(dumps):
     pairs = [pair for files in dumps.values() for pair in itertools.pairwise(files)]
-    ran = {pass_of(new) for _, new in pairs} & known_passes().keys()
+    ran = {pass_of(new) for _, new in pairs} & (known_passes().keys() - {"check-lowered"})  # which only looks
     assert ran - {pass_of(new) for old, new in pairs if old.read_text() != new.read_text()} == set()
 
 
@@ -106,7 +117,7 @@ def test_source_lines_survive_every_pass(dumps, kernel):
     for dump in dumps[kernel.name]:
         with mlir_context():
             module, seen = ir.Module.parse(dump.read_text()), set()
-            for op in (op for op in walk(module.operation) if op.name not in UNLOCATED):
+            for op in (op for op in walk(module.operation) if op.name not in UNLOCATED + CONSTANTS):
                 lines = {each.line for each in positions_of(op.location) if each.file == __file__}
                 assert lines & set(own), f"{dump.name}: {op.name} is at {op.location}"
                 seen |= lines

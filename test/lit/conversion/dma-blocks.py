@@ -65,3 +65,13 @@ def wide_stride(x: F32, out: F32, stride: tl.int64):
 def repeated_row(x: F32, out: F32):
     rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
     tl.store(out + rows * 32 + columns, tl.load(tl.broadcast_to(x + columns, 16, 32)))
+
+
+# Offsets that a select may leave unused are free to wrap: they cut the block into pieces, and never stop the launch.
+# CHECK-LABEL: @unused_offsets
+# CHECK-NOT: mtia.message
+# CHECK: "mtia.dma_in"
+@mtiac.jit
+def unused_offsets(x: F32, out: F32, stride: tl.int32, strided: tl.int32):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(tl.where(strided != 0, x + i * stride, x + i)))

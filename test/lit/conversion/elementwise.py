@@ -2,6 +2,7 @@
 
 import mtiac
 import mtiac.language as tl
+from mtiac.language.extra import libdevice
 
 F16, F32, I32 = (tl.pointer_type(each) for each in (tl.float16, tl.float32, tl.int32))
 
@@ -61,3 +62,24 @@ def integers(x: I32, out: I32):
 def doubles(x: F32, out: F32, shift: tl.float64):
     i = tl.arange(0, 64)
     tl.store(out + i, (tl.load(x + i).to(tl.float64) + shift).to(tl.float32))
+
+
+# Two integers that round to the same float are equal as floats, so they are converted before they are compared.
+# CHECK-LABEL: @converted_integers
+# CHECK: {function = "eq"} : (memref<64xi8>, memref<64xf32>, memref<64xf32>, i64)
+@mtiac.jit
+def converted_integers(x: I32, y: I32, out: F32):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.where(tl.load(x + i).to(tl.float32) == tl.load(y + i).to(tl.float32), 1.0, 2.0))
+
+
+# `mul_rn` promises a product that is rounded by itself, so it takes a command of its own.
+# CHECK-LABEL: @rounded_product
+# CHECK: "mtia.dma_in"
+# CHECK-COUNT-2: {function = "{{mul|add|fma}}"}
+# CHECK-NEXT: "mtia.dma_out"
+@mtiac.jit
+def rounded_product(x: F32, out: F32):
+    i = tl.arange(0, 64)
+    values = tl.load(x + i)
+    tl.store(out + i, libdevice.add_rn(libdevice.mul_rn(values, values), values))

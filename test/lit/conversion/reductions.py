@@ -29,11 +29,10 @@ def integer_sum(x: I32, out: I32):
     tl.store(out, tl.sum(tl.load(x + tl.arange(0, 64)), 0))
 
 
-# A scan steps along its axis, with the other axis as the lanes.
+# A scan steps along its axis, a row at a time: on the SE, if its combiner is one SE function.
 # CHECK-LABEL: @scan
 # CHECK: scf.for %{{\w+}} = %c1_i64 to %c16_i64
-# CHECK: "mtia.lanes"(%c1_i64, %c32_i64)
-# CHECK: arith.addf
+# CHECK: "mtia.binary"({{.*}}, %c1_i64, %c32_i64) {function = "add"}
 @mtiac.jit
 def scan(x: F32, out: F32):
     at = tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :]
@@ -61,3 +60,15 @@ def batched_product(x: F16, out: F32):
     at = tl.arange(0, 4)[:, None, None] * 256 + i[None, :, None] * 16 + i[None, None, :]
     a = tl.load(x + at)
     tl.store(out + at, tl.dot(a, a))
+
+
+# With too few lanes side by side, a scan takes six rounds for 64 lanes, each reaching twice as far back.
+# CHECK-LABEL: @narrow_scan
+# CHECK: scf.for %[[LEVEL:\w+]] = %c0_i64 to %c6_i64
+# CHECK: %[[REACH:\w+]] = arith.shli %c1_i64, %[[LEVEL]]
+# CHECK: %[[REST:\w+]] = arith.subi %c64_i64, %[[REACH]]
+# CHECK: "mtia.lanes"(%[[REST]])
+@mtiac.jit
+def narrow_scan(x: I32, out: I32):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.cumsum(tl.load(x + i), 0))

@@ -70,6 +70,14 @@ func.func @inner_sizes(%a: !a, %c: !c, %n: i64) {
 
 // -----
 
+// CHECK: error: 'mtia.re_reduce' needs 3 operands for views of this rank
+func.func @no_size(%x: memref<8xf32>) {
+  "mtia.re_reduce"(%x, %x) {direction = "down"} : (memref<8xf32>, memref<8xf32>) -> ()
+  return
+}
+
+// -----
+
 // Operand types and attributes are checked from the operation's definition.
 // CHECK: error: {{.*}}i64{{.*}}i32
 func.func @narrow_register(%n: i32) {

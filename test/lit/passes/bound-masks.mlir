@@ -72,3 +72,19 @@ func.func @not_leading(%n: i32, %limits: !t) -> (tensor<64xi1>, tensor<64xi1>, t
   %2 = arith.cmpi slt, %range, %limits : !t
   return %0, %1, %2 : tensor<64xi1>, tensor<64xi1>, tensor<64xi1>
 }
+
+// -----
+
+// Lane 5 is in the first six, and not in the first five.
+// CHECK-LABEL: @equality
+// CHECK-DAG: %[[FIVE:\w+]] = "mtia.prefix"(%c5_i64)
+// CHECK-DAG: %[[SIX:\w+]] = "mtia.prefix"(%c6_i64)
+// CHECK: %[[MASK:\w+]] = arith.xori %[[FIVE]], %[[SIX]]
+// CHECK: return %[[MASK]]
+!t = tensor<64xi32>
+func.func @equality() -> tensor<64xi1> {
+  %range = "tt.make_range"() {start = 0, end = 64} : () -> !t
+  %five = arith.constant dense<5> : !t
+  %mask = arith.cmpi eq, %range, %five : !t
+  return %mask : tensor<64xi1>
+}

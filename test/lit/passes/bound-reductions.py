@@ -59,3 +59,12 @@ def products(x: F16, out: F32, k: tl.int32):
     a, b = tl.load(x + at, mask=live[None, :], other=0.0), tl.load(x + at, mask=live[:, None], other=0.0)
     tl.store(out + at, tl.dot(a, b))
     tl.store(out + 1024 + at, tl.dot(a, tl.load(x + at)))
+
+
+# The padding of a sum of FP16 may add up to more than FP16 holds, so the seed is FP32.
+# CHECK-LABEL: @half_precision
+# CHECK: "mtia.fold"{{.*}} : (tensor<64xf16>, tensor<1xf32>, i64) -> f16
+@mtiac.jit
+def half_precision(x: F16, out: F16, n: tl.int32):
+    i = tl.arange(0, 64)
+    tl.store(out, tl.sum(tl.load(x + i, mask=i < n, other=2000.0), 0))

@@ -48,3 +48,18 @@ func.func @accumulate(%a: !t, %b: !t, %total: !t, %row: tensor<1x32xf32>) -> (!t
   %z = arith.addf %ba, %rows : !t
   return %y, %z : !t, !t
 }
+
+// -----
+
+// The rescaling of a running sum moves down to the product that needs it.
+// CHECK-LABEL: @rescale
+// CHECK-NEXT: math.exp
+// CHECK-NEXT: arith.mulf
+// CHECK-NEXT: "tt.dot"
+!t = tensor<32x32xf32>
+func.func @rescale(%total: !t, %decay: !t, %scores: !t) -> !t {
+  %scaled = arith.mulf %total, %decay : !t
+  %p = math.exp %scores : !t
+  %sum = "tt.dot"(%p, %p, %scaled) {precision = "ieee"} : (!t, !t, !t) -> !t
+  return %sum : !t
+}

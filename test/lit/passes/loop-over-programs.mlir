@@ -9,8 +9,8 @@
 // CHECK: scf.for %[[TURN:\w+]] =
 // CHECK: %[[DEALT:\w+]] = arith.muli %[[TURN]],
 // CHECK: %[[NUMBER:\w+]] = arith.addi %[[DEALT]], %[[PE]]
-// CHECK: %[[X:\w+]] = arith.remui %[[NUMBER]], %[[GRID_X]]
-// CHECK: %[[ID:\w+]] = arith.trunci %[[X]]
+// CHECK: arith.remui %[[NUMBER]], %[[GRID_X]]
+// CHECK: %[[ID:\w+]] = arith.trunci {{.*}} {program_axis = 0 : i64}
 // CHECK: "mtia.store"(%arg0, %[[ID]], %arg1)
 // CHECK-NEXT: } {programs = "round_robin"}
 // LINEAR-LABEL: @even
@@ -36,5 +36,25 @@ func.func @triangular(%start: i32, %step: i32) {
   scf.for %i = %start to %id step %step : i32 {
     "tt.barrier"() : () -> ()
   }
+  return
+}
+
+// -----
+
+// The author's own mapping wins. A first loop counts the programs that it gives this PE.
+// CHECK-LABEL: @own_mapping
+// CHECK-NOT: tt.pid_mapping
+// CHECK: %[[COUNT:\w+]] = scf.while
+// CHECK: scf.for %[[TURN:\w+]] = %{{\w+}} to %[[COUNT]]
+// CHECK: arith.xori %[[TURN]],
+// CHECK: {programs = "custom"}
+// LINEAR-LABEL: @own_mapping
+// LINEAR: {programs = "custom"}
+func.func @own_mapping() {
+  "tt.pid_mapping"() ({ ^bb0(%pe: i64, %turn: i64, %pes: i64, %programs: i64):
+    %number = arith.xori %turn, %pe : i64
+    "tt.pid_mapping_return"(%number) : (i64) -> ()
+  }) : () -> ()
+  "tt.barrier"() : () -> ()
   return
 }

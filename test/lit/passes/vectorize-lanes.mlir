@@ -6,8 +6,7 @@
 // CHECK: %[[COUNT:\w+]] = arith.minsi %{{\w+}}, %c128_i64
 // CHECK: %[[AT:\w+]] = arith.muli %[[I]], %c4_i64 : i64
 // CHECK: %[[X:\w+]] = "mtia.vector_load"(%[[AT]], %{{\w+}}, %[[COUNT]]) {stride = 4 : i64}
-// CHECK: %[[K:\w+]] = vector.broadcast %arg1
-// CHECK: %[[Y:\w+]] = arith.muli %[[X]], %[[K]] : vector<128xi32>
+// CHECK: %[[Y:\w+]] = arith.muli %[[X]], %{{\w+}} : vector<128xi32>
 // CHECK: "mtia.vector_store"(%[[AT]], %[[Y]], %{{\w+}}, %[[COUNT]]) {stride = 4 : i64}
 func.func @stepping(%n: i64, %k: i32) {
   %four = arith.constant 4 : i64
