@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from mtiac.dialects import build, mtia
@@ -41,6 +42,31 @@ def operands_of(op: ir.Operation) -> tuple[list[Source], list[Int]]:
     """What `command` was given."""
     operands, sources = list(op.operands), _SOURCE_COUNTS[op.name]
     return [source_of(each) for each in operands[:sources]], [Int.of(each) for each in operands[sources:]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """The global side of a DMA, outermost dimension first. Strides count bytes."""
+
+    address: Int
+    sizes: Sequence[Int]
+    strides: Sequence[Int]
+
+    @staticmethod
+    def of(op: ir.Operation) -> "Block":
+        address, *rest = operands_of(op)[1]
+        return Block(address, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    @property
+    def numbers(self) -> list[Int]:
+        return [self.address, *self.sizes, *self.strides]
+
+    def address_of(self, index: Sequence[Int]) -> Int:
+        """Dimensions that `index` leaves out, at the end, stay at zero."""
+        return sum((at * stride for at, stride in zip(index, self.strides, strict=False)), self.address)
+
+    def is_contiguous(self, element_bytes: int) -> bool:
+        return bool(self.strides) and self.strides[-1] == element_bytes
 
 
 def like(op: ir.Operation, sources: Sequence[Source], numbers: Sizes, **changed: Any) -> ir.Operation:

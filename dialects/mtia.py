@@ -1,8 +1,12 @@
 """The `mtia` dialect: the chip's buffers, commands and registers.
 
-Addresses, offsets and sizes are i64, and offsets count bytes. A command's operands are views (see `views.py`), or
-scalars where the SE takes an immediate. Its trailing operands say how much of each dimension it works on. A command
-that carries `core = 0` is issued by the scalar core; all other work is the vector core's.
+Addresses, offsets and sizes are i64, and offsets count bytes. A command's operands are views, or scalars where the SE
+takes an immediate. Its trailing operands say how much of each dimension it works on.
+
+Passes leave notes for later ones in optional attributes. `groups` lists the alias groups that a global access may
+touch, and `why` says why it is not DMA. `core = 0` gives a command or a write to the scalar core; those without it are
+the vector core's, and each core repeats the scalar work that it needs. `programs` marks the loop over a PE's programs,
+and `program_axis` a program's id.
 """
 
 from collections.abc import Sequence
@@ -10,7 +14,10 @@ from typing import Any
 
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.mlir import ext, ir
-from mtiac.target.commands import COMMANDS
+from mtiac.dialects.verify import one_of, require
+from mtiac.target.commands import COMMANDS, Unit
+from mtiac.target.metadata import LaunchSlot
+from mtiac.target.registers import AMOUNT, MAX_CONTEXTS, Control, Register
 
 Operand, Result = ext.Operand[Any], ext.Result[Any]
 Integer, Integers = ext.Operand[ir.IntegerType[64]], Sequence[ext.Operand[ir.IntegerType[64]]]
@@ -22,6 +29,8 @@ SE_OPS = ("mtia.unary", "mtia.binary", "mtia.ternary")  # by their number of sou
 COMMAND_OPS = (*DMA_OPS, *SE_OPS, "mtia.reduce", "mtia.matmul", "mtia.copy", "mtia.re_reduce")
 ATOMIC_OPS = ("mtia.atomic_rmw", "mtia.atomic_cas")
 GLOBAL_OPS = ("mtia.load", "mtia.store", *ATOMIC_OPS)  # the cores' own global accesses
+_REDUCTIONS = ("sum", "min", "max")
+_CB_NUMBERS = range(2 ** dict(AMOUNT.fields)["cb"])
 
 
 class Mtia(ext.Dialect, name="mtia"):
@@ -49,16 +58,19 @@ class _Allocates(ir.MemoryEffectsOpInterface):
         effects.append(ir.MemoryEffect.Allocate, op.results[0])
 
 
-def _require(op: ir.OpView, holds: bool, message: str) -> bool:
-    if not holds:
-        op.location.emit_error(f"'{op.OPERATION_NAME}' {message}")
-    return holds
+def _has_axis(op: ir.OpView, value: ir.Value) -> bool:
+    return one_of(op, "axis", range(len(shape_of(value.type))))
+
+
+def _has_one_shape(op: ir.OpView) -> bool:
+    shapes = {shape_of(each.type) for each in (*op.operands, *op.results)}
+    return require(op, len(shapes) == 1, "needs values of one shape")
 
 
 def _verify_block(op: ir.OpView, views: int, others: int = 0, for_each_dimension: int = 1) -> bool:
     shapes = {shape_of(each.type) for each in list(op.operands)[:views] if isinstance(each.type, ir.MemRefType)}
     expected = views + others + for_each_dimension * len(next(iter(shapes)))
-    return _require(op, len(shapes) == 1, "needs views of one shape") and _require(
+    return require(op, len(shapes) == 1, "needs views of one shape") and require(
         op, len(op.operands) == expected, f"needs {expected} operands for views of this rank"
     )
 
@@ -66,7 +78,7 @@ def _verify_block(op: ir.OpView, views: int, others: int = 0, for_each_dimension
 def _verify_se(op: ir.OpView, sources: int) -> bool:
     command = COMMANDS.get(f"se.{op.attributes['function'].value}")
     known = command is not None and len(command.operands) == sources + 1
-    return _require(op, known, f"names no SE function of {sources} sources") and _verify_block(op, sources + 1)
+    return require(op, known, f"names no SE function of {sources} sources") and _verify_block(op, sources + 1)
 
 
 # On tensors, before conversion.
@@ -79,9 +91,12 @@ class Prefix(Mtia.Operation, name="prefix", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return _has_axis(self, self.out)
+
 
 class Fold(Mtia.Operation, name="fold", traits=[ext.Pure]):
-    """The sum, min or max (`kind`) of `seed` and the first `count` lanes along `axis`, where `seed` has one lane."""
+    """The sum, min or max (`kind`) of the first `count` lanes along `axis` and of `seed`, one lane of FP32."""
 
     source: Operand
     seed: Operand
@@ -90,9 +105,12 @@ class Fold(Mtia.Operation, name="fold", traits=[ext.Pure]):
     axis: ir.IntegerAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "kind", _REDUCTIONS) and _has_axis(self, self.operands[0])
+
 
 class Dot(Mtia.Operation, name="dot", traits=[ext.Pure]):
-    """`tt.dot` over the first `count` steps of K."""
+    """`tt.dot` over the first `count` steps of K, with its `precision`."""
 
     a: Operand
     b: Operand
@@ -107,24 +125,35 @@ class Program(Mtia.Operation, name="program"):
     ids: Integers
 
 
-# Global accesses: like those of `tt`, but on integer addresses. `groups` lists the alias groups that one may touch.
-# They take tensors before conversion, and are a core's own scalar accesses after it.
+# Global accesses.
 
 
 class Load(Mtia.Operation, name="load", traits=[_Reads]):
+    """`tt.load` on integer addresses: of a tensor before conversion, and a core's own of a scalar after it."""
+
     address: Operand
     mask: Operand
     other: Operand
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return _has_one_shape(self)
+
 
 class Store(Mtia.Operation, name="store"):
+    """`tt.store`, likewise."""
+
     address: Operand
     value: Operand
     mask: Operand
 
+    def verify_invariants(self) -> bool:
+        return _has_one_shape(self)
+
 
 class AtomicRmw(Mtia.Operation, name="atomic_rmw"):
+    """`tt.atomic_rmw`, likewise."""
+
     address: Operand
     value: Operand
     mask: Operand
@@ -134,6 +163,8 @@ class AtomicRmw(Mtia.Operation, name="atomic_rmw"):
 
 
 class AtomicCas(Mtia.Operation, name="atomic_cas"):
+    """`tt.atomic_cas`, likewise."""
+
     address: Operand
     expected: Operand
     value: Operand
@@ -150,8 +181,13 @@ class LaunchValue(Mtia.Operation, name="launch_value", traits=[ext.Pure]):
     slot: ir.StringAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "slot", [slot.name.lower() for slot in LaunchSlot])
+
 
 class PeId(Mtia.Operation, name="pe_id", traits=[ext.Pure]):
+    """This PE's number, counting row by row within the launch."""
+
     out: Result
 
 
@@ -216,10 +252,15 @@ class Banks(Mtia.Operation, name="banks", traits=[_Allocates]):
 
 
 class DefineCb(Mtia.Operation, name="define_cb"):
+    """Places a circular buffer of `slots` slots in local memory."""
+
     cb: ir.IntegerAttr
     offset: ir.IntegerAttr
     slots: ir.IntegerAttr
     slot_bytes: ir.IntegerAttr
+
+    def verify_invariants(self) -> bool:
+        return one_of(self, "cb", _CB_NUMBERS)
 
 
 class Back(Mtia.Operation, name="back", traits=[_Allocates]):
@@ -228,6 +269,9 @@ class Back(Mtia.Operation, name="back", traits=[_Allocates]):
     cb: ir.IntegerAttr
     out: Buffer
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "cb", _CB_NUMBERS)
+
 
 class Front(Mtia.Operation, name="front", traits=[_Allocates]):
     """The slot at a circular buffer's read pointer, until the next pop."""
@@ -235,15 +279,28 @@ class Front(Mtia.Operation, name="front", traits=[_Allocates]):
     cb: ir.IntegerAttr
     out: Buffer
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "cb", _CB_NUMBERS)
+
 
 class Push(Mtia.Operation, name="push"):
+    """Hands the slot at the back over to the consumer."""
+
     cb: ir.IntegerAttr
     bytes: ir.IntegerAttr
+
+    def verify_invariants(self) -> bool:
+        return one_of(self, "cb", _CB_NUMBERS)
 
 
 class Pop(Mtia.Operation, name="pop"):
+    """Frees the slot at the front."""
+
     cb: ir.IntegerAttr
     bytes: ir.IntegerAttr
+
+    def verify_invariants(self) -> bool:
+        return one_of(self, "cb", _CB_NUMBERS)
 
 
 # Commands.
@@ -263,6 +320,8 @@ class DmaIn(Mtia.Operation, name="dma_in"):
 
 
 class DmaOut(Mtia.Operation, name="dma_out"):
+    """Copies to global memory; its operands are like those of `mtia.dma_in`."""
+
     source: Memory
     block: Integers
 
@@ -289,6 +348,8 @@ class Unary(Mtia.Operation, name="unary"):
 
 
 class Binary(Mtia.Operation, name="binary"):
+    """An SE command with two sources."""
+
     out: Memory
     a: Operand
     b: Operand
@@ -300,6 +361,8 @@ class Binary(Mtia.Operation, name="binary"):
 
 
 class Ternary(Mtia.Operation, name="ternary"):
+    """An SE command with three sources."""
+
     out: Memory
     a: Operand
     b: Operand
@@ -322,7 +385,7 @@ class Reduce(Mtia.Operation, name="reduce"):
     axis: ir.IntegerAttr
 
     def verify_invariants(self) -> bool:
-        return _verify_block(self, 3)
+        return _verify_block(self, 3) and one_of(self, "kind", _REDUCTIONS) and _has_axis(self, self.operands[0])
 
 
 class Matmul(Mtia.Operation, name="matmul"):
@@ -337,7 +400,7 @@ class Matmul(Mtia.Operation, name="matmul"):
     def verify_invariants(self) -> bool:
         out, a, b = (shape_of(each.type) for each in list(self.operands)[:3])
         fits = len(out) == len(a) == len(b) == 2 and (a[0], b[1], a[1]) == (*out, b[0]) and len(self.operands) == 7
-        return _require(self, fits, "needs M x N, M x K and K x N views, and three sizes")
+        return require(self, fits, "needs M x N, M x K and K x N views, and three sizes")
 
 
 class Copy(Mtia.Operation, name="copy"):
@@ -368,6 +431,9 @@ class Drain(Mtia.Operation, name="drain"):
 
     unit: ir.StringAttr
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "unit", [unit.name.lower() for unit in Unit])
+
 
 class Wait(Mtia.Operation, name="wait"):
     """Waits until a buffer holds its data."""
@@ -387,16 +453,20 @@ class Lanes(Mtia.Operation, name="lanes"):
 
 
 class Yield(Mtia.Operation, name="yield", traits=[ir.IsTerminatorTrait, ext.Pure]):
-    pass
+    """Ends the body of `mtia.lanes`."""
 
 
 class Read(Mtia.Operation, name="read", traits=[_Reads]):
+    """A core's load of one element of a buffer."""
+
     buffer: Memory
     offset: Integer
     out: Result
 
 
 class Write(Mtia.Operation, name="write"):
+    """A core's store of one element of a buffer."""
+
     buffer: Memory
     offset: Integer
     value: Operand
@@ -412,6 +482,8 @@ class VectorLoad(Mtia.Operation, name="vector_load", traits=[_Reads]):
 
 
 class VectorStore(Mtia.Operation, name="vector_store"):
+    """The store that matches `mtia.vector_load`."""
+
     address: Operand
     value: Operand
     mask: Operand
@@ -428,17 +500,35 @@ class Set(Mtia.Operation, name="set"):
     context: ir.IntegerAttr
     register: ir.StringAttr
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "register", Register.__members__) and one_of(self, "context", range(MAX_CONTEXTS))
+
 
 class Issue(Mtia.Operation, name="issue"):
+    """Queues a command with a context's registers, and then advances them if it carries `step`."""
+
     command: ir.StringAttr
     context: ir.IntegerAttr
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "command", COMMANDS) and one_of(self, "context", range(MAX_CONTEXTS))
+
 
 class WriteControl(Mtia.Operation, name="write_control"):
+    """Writes a control register."""
+
     value: Integer
     register: ir.StringAttr
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "register", Control.__members__)
+
 
 class ReadControl(Mtia.Operation, name="read_control"):
+    """Reads a control register, which may block."""
+
     register: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return one_of(self, "register", Control.__members__)

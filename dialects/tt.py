@@ -13,6 +13,7 @@ from typing import Any
 
 from mtiac.dialects.build import element_of, integer, shape_of, tensor, with_element
 from mtiac.dialects.mlir import ext, ir
+from mtiac.dialects.verify import require
 
 Operand, Result = ext.Operand[Any], ext.Result[Any]
 
@@ -40,29 +41,23 @@ def _types(op: ir.OpView) -> list[ir.Type]:
     return [each.type for each in (*op.operands, *op.results)]
 
 
-def _require(op: ir.OpView, holds: bool, message: str) -> bool:
-    if not holds:
-        op.location.emit_error(f"'{op.OPERATION_NAME}' {message}")
-    return holds
-
-
 def _expect(op: ir.OpView, *expected: ir.Type) -> bool:
     found = _types(op)
     if found == list(expected):
         return True
-    return _require(op, False, f"needs types {', '.join(map(str, expected))}, not {', '.join(map(str, found))}")
+    return require(op, False, f"needs types {', '.join(map(str, expected))}, not {', '.join(map(str, found))}")
 
 
 def _has_axis(op: ir.OpView, rank: int) -> bool:
-    return _require(op, 0 <= op.attributes["axis"].value < rank, f"needs an axis below {rank}")
+    return require(op, 0 <= op.attributes["axis"].value < rank, f"needs an axis below {rank}")
 
 
 def _is_one_of(op: ir.OpView, attribute: str, choices: str) -> bool:
-    return _require(op, op.attributes[attribute].value in choices.split(), f"needs `{attribute}` among: {choices}")
+    return require(op, op.attributes[attribute].value in choices.split(), f"needs `{attribute}` among: {choices}")
 
 
 def _holds(op: ir.OpView, type_: ir.Type, kind: type, what: str) -> bool:
-    return _require(op, isinstance(element_of(type_), kind), f"needs {what}, not {type_}")
+    return require(op, isinstance(element_of(type_), kind), f"needs {what}, not {type_}")
 
 
 def _is_pointers(op: ir.OpView, type_: ir.Type) -> bool:
@@ -90,6 +85,8 @@ _ORDERINGS = "relaxed acquire release acq_rel"
 
 
 class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
+    """The running program's place along an axis of the grid."""
+
     axis: ir.IntegerAttr
     out: Result
 
@@ -98,6 +95,8 @@ class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
 
 
 class GetNumPrograms(Triton.Operation, name="get_num_programs", traits=[ext.Pure]):
+    """The grid's size along an axis."""
+
     axis: ir.IntegerAttr
     out: Result
 
@@ -106,22 +105,26 @@ class GetNumPrograms(Triton.Operation, name="get_num_programs", traits=[ext.Pure
 
 
 class MakeRange(Triton.Operation, name="make_range", traits=[ext.Pure]):
+    """The integers from `start` up to but without `end`."""
+
     start: ir.IntegerAttr
     end: ir.IntegerAttr
     out: Result
 
     def verify_invariants(self) -> bool:
         size = self.end.value - self.start.value
-        return _require(self, size > 0, "needs `start` below `end`") and _expect(self, tensor([size], integer(32)))
+        return require(self, size > 0, "needs `start` below `end`") and _expect(self, tensor([size], integer(32)))
 
 
 class Splat(Triton.Operation, name="splat", traits=[ext.Pure]):
+    """A scalar in every lane."""
+
     source: Operand
     out: Result
 
     def verify_invariants(self) -> bool:
         out = self.out.type
-        return _require(self, bool(shape_of(out)), "gives a tensor") and _expect(self, element_of(out), out)
+        return require(self, bool(shape_of(out)), "gives a tensor") and _expect(self, element_of(out), out)
 
 
 class Unsplat(Triton.Operation, name="unsplat", traits=[ext.Pure]):
@@ -133,10 +136,12 @@ class Unsplat(Triton.Operation, name="unsplat", traits=[ext.Pure]):
     def verify_invariants(self) -> bool:
         source = self.source.type
         single = set(shape_of(source)) == {1}
-        return _require(self, single, "needs a tensor of one element") and _expect(self, source, element_of(source))
+        return require(self, single, "needs a tensor of one element") and _expect(self, source, element_of(source))
 
 
 class ExpandDims(Triton.Operation, name="expand_dims", traits=[ext.Pure]):
+    """Adds a dimension of size one at `axis`."""
+
     source: Operand
     axis: ir.IntegerAttr
     out: Result
@@ -157,16 +162,18 @@ class Broadcast(Triton.Operation, name="broadcast", traits=[ext.Pure]):
         source, out = _types(self)
         old, new = shape_of(source), shape_of(out)
         fits = len(old) == len(new) and all(a in (1, b) for a, b in zip(old, new, strict=True))
-        return _require(self, fits, "only repeats dimensions of size one") and _keeps_element(self)
+        return require(self, fits, "only repeats dimensions of size one") and _keeps_element(self)
 
 
 class Reshape(Triton.Operation, name="reshape", traits=[ext.Pure]):
+    """The same elements in the same order, in another shape."""
+
     source: Operand
     out: Result
 
     def verify_invariants(self) -> bool:
         old, new = (math.prod(shape_of(each)) for each in _types(self))
-        return _require(self, old == new, "keeps the number of elements") and _keeps_element(self)
+        return require(self, old == new, "keeps the number of elements") and _keeps_element(self)
 
 
 class Trans(Triton.Operation, name="trans", traits=[ext.Pure]):
@@ -178,7 +185,7 @@ class Trans(Triton.Operation, name="trans", traits=[ext.Pure]):
 
     def verify_invariants(self) -> bool:
         source, shape, order = self.source.type, shape_of(self.source.type), list(self.order)
-        valid = _require(self, sorted(order) == list(range(len(shape))), "needs a permutation of the dimensions")
+        valid = require(self, sorted(order) == list(range(len(shape))), "needs a permutation of the dimensions")
         return valid and _expect(self, source, tensor([shape[each] for each in order], element_of(source)))
 
 
@@ -215,11 +222,13 @@ class AddPtr(Triton.Operation, name="addptr", traits=[ext.Pure]):
 
     def verify_invariants(self) -> bool:
         base, offset = self.base.type, element_of(self.offset.type)
-        wide = _require(self, isinstance(offset, ir.IntegerType) and offset.width > 1, "needs integer offsets")
+        wide = require(self, isinstance(offset, ir.IntegerType) and offset.width > 1, "needs integer offsets")
         return wide and _is_pointers(self, base) and _expect(self, base, with_element(base, offset), base)
 
 
 class PtrToInt(Triton.Operation, name="ptr_to_int", traits=[ext.Pure]):
+    """The addresses, as i64."""
+
     source: Operand
     out: Result
 
@@ -229,6 +238,8 @@ class PtrToInt(Triton.Operation, name="ptr_to_int", traits=[ext.Pure]):
 
 
 class IntToPtr(Triton.Operation, name="int_to_ptr", traits=[ext.Pure]):
+    """Pointers to these addresses, which may lie in any array."""
+
     source: Operand
     out: Result
 
@@ -266,6 +277,8 @@ class Load(Triton.Operation, name="load"):
 
 
 class Store(Triton.Operation, name="store"):
+    """Writes the lanes whose mask is true."""
+
     pointers: Operand
     values: Operand
     mask: Operand
@@ -340,8 +353,8 @@ class Dot(Triton.Operation, name="dot", traits=[ext.Pure]):
         sums = {"f16": "f32", "bf16": "f32", "f32": "f32", "f64": "f64", "i8": "i32"}.get(str(element))
         return (
             _is_one_of(self, "precision", "tf32 tf32x3 bf16x3 bf16x6 ieee")
-            and _require(self, len(left) in (2, 3) and bool(right), "needs two or three dimensions")
-            and _require(self, sums == str(element_of(c)), f"cannot sum products of {element} in {element_of(c)}")
+            and require(self, len(left) in (2, 3) and bool(right), "needs two or three dimensions")
+            and require(self, sums == str(element_of(c)), f"cannot sum products of {element} in {element_of(c)}")
             and _expect(
                 self,
                 a,
@@ -371,7 +384,7 @@ def segments(types: Sequence[ir.Type]) -> ir.Attribute:
 
 def _verify_combining(op: ir.OpView, keeps_axis: bool) -> bool:
     sources = [each.type for each in op.operands]
-    if not (_require(op, bool(sources), "needs a source") and _has_axis(op, len(shape_of(sources[0])))):
+    if not (require(op, bool(sources), "needs a source") and _has_axis(op, len(shape_of(sources[0])))):
         return False
     shape, scalars = shape_of(sources[0]), [element_of(each) for each in sources]
     result_shape = shape if keeps_axis else _without(shape, op.attributes["axis"].value)
@@ -381,7 +394,7 @@ def _verify_combining(op: ir.OpView, keeps_axis: bool) -> bool:
     end = blocks[0].operations[-1] if len(blocks) == 1 and len(blocks[0].operations) else None
     fits = end is not None and end.name == f"{op.OPERATION_NAME}_return" and _types(end) == scalars
     fits = fits and [each.type for each in blocks[0].arguments] == scalars * 2
-    return _require(op, fits, "needs a region that takes two scalars for each source and returns one")
+    return require(op, fits, "needs a region that takes two scalars for each source and returns one")
 
 
 class Reduce(MixedValues, name="reduce", traits=[ext.Pure]):
@@ -398,7 +411,7 @@ class Reduce(MixedValues, name="reduce", traits=[ext.Pure]):
 
 
 class ReduceReturn(MixedOperands, name="reduce_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
-    pass
+    """Gives a reduction's combined values."""
 
 
 class Scan(MixedValues, name="scan", traits=[ext.Pure]):
@@ -413,7 +426,7 @@ class Scan(MixedValues, name="scan", traits=[ext.Pure]):
 
 
 class ScanReturn(MixedOperands, name="scan_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
-    pass
+    """Gives a scan's combined values."""
 
 
 class Gather(Triton.Operation, name="gather", traits=[ext.Pure]):
@@ -431,7 +444,7 @@ class Gather(Triton.Operation, name="gather", traits=[ext.Pure]):
         return (
             _has_axis(self, len(old))
             and _holds(self, indices, ir.IntegerType, "integer indices")
-            and _require(self, fits, "needs shapes that differ only along its axis")
+            and require(self, fits, "needs shapes that differ only along its axis")
             and _expect(self, source, indices, with_element(indices, element_of(source)))
         )
 
@@ -445,13 +458,15 @@ class Histogram(Triton.Operation, name="histogram", traits=[ext.Pure]):
 
     def verify_invariants(self) -> bool:
         source, _, out = _types(self)
-        vectors = _require(self, len(shape_of(source)) == len(shape_of(out)) == 1, "works on vectors")
+        vectors = require(self, len(shape_of(source)) == len(shape_of(out)) == 1, "works on vectors")
         return vectors and _expect(
             self, with_element(source, integer(32)), _mask(source), with_element(out, integer(32))
         )
 
 
 class MulHiUi(Triton.Operation, name="mulhiui", traits=[ext.Pure]):
+    """The high half of an unsigned product."""
+
     left: Operand
     right: Operand
     out: Result
@@ -494,7 +509,7 @@ class Print(Triton.Operation, name="print"):
     types: Any
 
     def verify_invariants(self) -> bool:
-        return _require(self, len(self.types) == len(self.operands), "needs a signature type for each operand")
+        return require(self, len(self.types) == len(self.operands), "needs a signature type for each operand")
 
 
 class Assert(Triton.Operation, name="assert"):
@@ -544,4 +559,6 @@ class PidMapping(Triton.Operation, name="pid_mapping"):
 
 
 class PidMappingReturn(Triton.Operation, name="pid_mapping_return", traits=[ir.IsTerminatorTrait, ext.Pure]):
+    """Gives the program of a turn."""
+
     program: Operand

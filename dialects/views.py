@@ -179,5 +179,5 @@ def writes_to(op: ir.Operation, buffer: ir.Value) -> bool:
 
 
 def read_buffers(op: ir.Operation) -> list[ir.Value]:
-    operands = list(op.operands)[written_buffer(op) is not None :]
+    operands = list(op.operands) if written_buffer(op) is None else list(op.operands)[1:]
     return [] if op.name == "mtia.view" else [buffer_of(each) for each in operands if is_memory(each)]

@@ -148,8 +148,9 @@ def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.Operation]) -> None
     if len(lifetime.cores) > 1:
         producers = [op for op in accesses if op in ahead]
     else:
-        producers = [op for op in accesses if op.name == "mtia.dma_in"]
-    handover = max((holder[op] for op in producers or accesses if producers or writes_to(op, buffer)), default=0)
+        writers = [op for op in accesses if writes_to(op, buffer)]
+        producers = [op for op in writers if op.name == "mtia.dma_in"] or writers
+    handover = max((holder[op] for op in producers), default=0)
     first, last = ({"core": core} if core == SCALAR_CORE else {} for core in (lifetime.cores[0], lifetime.cores[-1]))
     with before(holders[0]):
         back = build.value("mtia.back", [], buffer.type, cb=cb)

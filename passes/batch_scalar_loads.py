@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.control import new_block
-from mtiac.dialects.ints import Int
+from mtiac.dialects.ints import Int, choose
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     before,
@@ -28,6 +28,8 @@ BATCH = 64
 class BatchScalarLoads(Pass):
     """Fetches by DMA, many at a time, the scalars that a loop loads one by one and would otherwise wait for.
 
+    The loop must count in ones, and the loads be unmasked and from memory that the kernel never writes.
+
     Before:
         scf.for %i = %start to %stop { %row = mtia.load %indices + %i * 4 }
     After:
@@ -46,7 +48,7 @@ class BatchScalarLoads(Pass):
 
 
 def _follows_counter(value: ir.Value, loop: ir.Operation) -> bool:
-    """Whether `value` is a sum of multiples of the loop's counter and of values from outside it."""
+    """Whether `value` is made of sums and products of the loop's counter and of values from outside it."""
     if value == body_of(loop).arguments[0] or is_available(value, loop):
         return True
     op = producer(value, "arith.addi", "arith.subi", "arith.muli", "arith.extsi", "arith.constant")
@@ -76,15 +78,17 @@ def _batch(loop: ir.Operation, loads: list[ir.Operation]) -> None:
     start, stop, _, *carried = loop.operands
     counter, i32 = body_of(loop).arguments[0], build.integer(32)
     with before(loop):
-        # Counting in 64 bits, the last batch cannot step over the end of a 32-bit range.
-        bounds = [Int.of(each).value for each in (start, stop, BATCH)]
+        # Counting from zero, the last batch cannot step over the end of the counter's range.
+        lowest, beyond = Int.of(start), Int.of(stop)
+        trips = choose(lowest < beyond, beyond - lowest, 0)
+        bounds = [Int.of(each).value for each in (0, trips, BATCH)]
         outer = build.create("scf.for", [*bounds, *carried], [each.type for each in carried], 1)
     body = new_block(outer, 0, [each.type for each in (bounds[0], *carried)])
     for old, new in zip(loop.results, outer.results, strict=True):
         old.replace_all_uses_with(new)
     with ir.InsertionPoint(body), loop.location:
-        first = Int(body.arguments[0])
-        count = (Int(bounds[1]) - first).min(BATCH)
+        done = Int(body.arguments[0])
+        first, count = lowest + done, (trips - done).min(BATCH)
         lanes = build.value("tt.make_range", [], build.tensor([BATCH], i32), start=0, end=BATCH)
         wide = build.tensor([BATCH], counter.type)
         lanes = lanes if lanes.type == wide else build.value("arith.extsi", [lanes], wide)

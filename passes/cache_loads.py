@@ -1,8 +1,10 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build, commands, mtia
+from mtiac.dialects.commands import Block
 from mtiac.dialects.control import when
 from mtiac.dialects.ints import Int, both, choose
+from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     ancestors,
@@ -19,9 +21,8 @@ from mtiac.dialects.query import (
 from mtiac.dialects.views import View, buffer_bytes
 from mtiac.passes.analysis.aliases import groups_of, reads_constant_memory, written_groups
 from mtiac.passes.analysis.lifetimes import lifetimes, pack
-from mtiac.passes.analysis.slices import core_of
+from mtiac.passes.analysis.slices import core_of, same_core
 from mtiac.passes.base import Pass
-from mtiac.passes.loop_over_programs import is_program_loop
 
 CACHES_TO_LOCAL_MEMORY = 8  # a cache is this fraction of it
 _REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
@@ -62,11 +63,10 @@ class CacheLoads(Pass):
 
 
 def _is_row(load: ir.Operation, most_bytes: int) -> bool:
-    (out,), numbers = commands.operands_of(load)
-    assert isinstance(out, View)
+    out = View.of(load.operands[0])
     if len(out.shape) != 1 or mtia.is_pinned(load) or not any(map(is_program_loop, ancestors(load))):
         return False
-    return numbers[-1] == out.element_bytes and buffer_bytes(out.buffer) <= most_bytes
+    return Block.of(load).is_contiguous(out.element_bytes) and buffer_bytes(out.buffer) <= most_bytes
 
 
 def _repeats(load: ir.Operation, axes: set[int]) -> bool:
@@ -92,7 +92,7 @@ class _Cache:
 
     def __init__(self, size: int, like: ir.Operation) -> None:
         element = build.element_of(like.operands[0].type)
-        self._size, self._core = size, {"core": core_of(like)} if "core" in like.attributes else {}
+        self._size, self._core = size, same_core(like)
         self._data, self._state = View.new([size // bytes_of(element)], element), View.new([3], build.integer(64))
         self._save(Int(0), Int(0), Int(0))
 
@@ -101,8 +101,7 @@ class _Cache:
             build.create("mtia.write", [self._state.buffer, Int(8 * slot).value, value.value], **self._core)
 
     def serve(self, load: ir.Operation) -> None:
-        (out,), (address, count, stride) = commands.operands_of(load)
-        assert isinstance(out, View)
+        out, (address, count, stride) = View.of(load.operands[0]), Block.of(load).numbers
         low, high, start = (Int(self._state.read([slot])) for slot in range(3))
         end, half = address + count * stride, self._size // 2
         adjoins = both(both(low <= address, address <= high), start + (end - low) <= self._size)

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from mtiac.dialects.query import (
     walk,
 )
 from mtiac.passes.analysis.lifetimes import STACK_BYTES
-from mtiac.passes.base import Pass
+from mtiac.passes.base import Pass, Rules
 from mtiac.target import metadata
 from mtiac.target.commands import COMMANDS
 from mtiac.target.metadata import LaunchSlot
@@ -52,10 +53,10 @@ class ConvertMtiaToLlvm(Pass):
         for function in functions:
             entry = _Entry(function, messages)
             # Constants last: the other rules look at them, and make more.
-            for names in (_RULES.keys() - {"arith.constant"}, {"arith.constant"}):
+            for names in (_rule.keys() - {"arith.constant"}, {"arith.constant"}):
                 for op in walk(function, *names):
                     with before(op):
-                        results = _RULES[op.name](entry, op)
+                        results = _rule[op.name](entry, op)
                     replace(op, results or ())
         name = attribute_of(functions[0], "mtia.kernel") or attribute_of(functions[0], "sym_name")
         local, spill = (attribute_of(functions[0], f"mtia.{each}_bytes", 0) for each in ("local", "spill"))
@@ -63,11 +64,15 @@ class ConvertMtiaToLlvm(Pass):
         module.attributes[METADATA] = build.attribute(launch.to_json())
 
 
-def _parameter(argument: ir.BlockArgument, given: dict[str, object]) -> metadata.Parameter:
-    fields = {"name": "tt.name", "type": "tt.type", "written": "mtia.written", "divisor": "tt.divisibility"}
-    fields |= {"equals": "tt.equals", "alias_group": "tt.alias_group"}
-    known = {"name": f"arg{argument.arg_number}", "type": str(argument.type)}
-    return metadata.Parameter(**known | {field: given[name] for field, name in fields.items() if name in given})  # type: ignore[arg-type]
+def _parameter(argument: ir.BlockArgument, given: dict[str, Any]) -> metadata.Parameter:
+    return metadata.Parameter(
+        name=given.get("tt.name", f"arg{argument.arg_number}"),
+        type=given.get("tt.type", str(argument.type)),
+        written=given.get("mtia.written", False),
+        divisor=given.get("tt.divisibility", 1),
+        equals=given.get("tt.equals"),
+        alias_group=given.get("tt.alias_group"),
+    )
 
 
 def _entry_point(function: ir.Operation) -> metadata.Entry:
@@ -104,16 +109,7 @@ class _Entry:
         return build.value("arith.trunci", [llvm.load(address, build.integer(8))], type_)
 
 
-Rule = Callable[[_Entry, ir.Operation], Sequence[ir.Value] | None]
-_RULES: dict[str, Rule] = {}
-
-
-def _rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
+_rule: Rules[Callable[[_Entry, ir.Operation], Sequence[ir.Value] | None]] = Rules()
 
 
 @_rule("mtia.launch_value")

@@ -1,12 +1,15 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build, commands, mtia
+from mtiac.dialects.commands import Block
+from mtiac.dialects.diagnostics import error_at, positions_of
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, producer, users, walk
 from mtiac.dialects.views import View
 from mtiac.passes.base import Pass
 from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
+from mtiac.target.errors import CompileError
 from mtiac.target.registers import AMOUNT, DEFINITION, FORM, Control, Element, Register, Space
 
 _SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back": Space.BACK, "mtia.banks": Space.BANKS}
@@ -75,10 +78,13 @@ def _control(op: ir.Operation) -> tuple[Control, int]:
 
 def _encode(op: ir.Operation, indexed: bool) -> tuple[str, Registers]:
     sources, numbers = commands.operands_of(op)
+    ranks = [len(each.shape) for each in sources if isinstance(each, View)]
+    if any(rank > len(SIZES) if op.name in mtia.DMA_OPS else rank != 2 for rank in ranks):
+        raise error_at(op, f"{op.name} has more or fewer dimensions than its unit takes", "run tile-commands first")
     if op.name == "mtia.prefetch":
-        return "dma.prefetch", _encode_block(numbers)
+        return "dma.prefetch", _encode_block(Block.of(op))
     if op.name in mtia.DMA_OPS:
-        return _encode_dma(op, View.of(op.operands[0]), numbers, indexed)
+        return _encode_dma(op, View.of(op.operands[0]), indexed)
     registers = dict(zip(SIZES, [numbers[1], numbers[0], *numbers[2:]], strict=False))
     element = None
     if op.name == "mtia.matmul":
@@ -107,7 +113,11 @@ def _encode(op: ir.Operation, indexed: bool) -> tuple[str, Registers]:
 
 
 def _encode_view(view: View, row_stride: int, flag: bool = False, element: Element | None = None) -> tuple[Int, Int]:
-    place = view.buffer.owner.operation
+    place = producer(view.buffer, *_SPACES)
+    if place is None:
+        raise CompileError(
+            "a command's buffer has no place", positions_of(ir.Location.current), "run allocate-buffers first"
+        )
     form = FORM.pack(
         cb=attribute_of(place, "cb", 0),
         space=_SPACES[place.name],
@@ -126,16 +136,16 @@ def _encode_immediate(scalar: ir.Value, element: Element | None) -> tuple[Int, I
     return commands.bits(scalar) & (2 ** (8 * code.bytes) - 1), Int(FORM.pack(space=Space.IMMEDIATE, element=code))
 
 
-def _encode_block(numbers: list[Int]) -> Registers:
+def _encode_block(block: Block) -> Registers:
     """The registers count dimensions from the innermost."""
-    rank = len(numbers) // 2
-    missing = len(SIZES) - rank
-    sizes, strides = numbers[rank:0:-1] + [Int(1)] * missing, numbers[:rank:-1] + [Int(0)] * missing
-    return {Register.ADDRESS: numbers[0], **dict(zip(SIZES + STRIDES, sizes + strides, strict=True))}
+    registers = dict.fromkeys(SIZES, Int(1)) | dict.fromkeys(STRIDES, Int(0)) | {Register.ADDRESS: block.address}
+    registers.update(zip(SIZES, reversed(block.sizes), strict=False))
+    registers.update(zip(STRIDES, reversed(block.strides), strict=False))
+    return registers
 
 
-def _encode_dma(op: ir.Operation, local: View, numbers: list[Int], indexed: bool) -> tuple[str, Registers]:
-    name, block = op.name.replace("mtia.dma_", "dma."), _encode_block(numbers)
+def _encode_dma(op: ir.Operation, local: View, indexed: bool) -> tuple[str, Registers]:
+    name, block = op.name.replace("mtia.dma_", "dma."), _encode_block(Block.of(op))
     _, row_stride, *outer = local.strides[::-1] + (0,) * (len(SIZES) - len(local.shape))
     block |= {
         Register.PITCH2: Int(outer[0] * local.element_bytes),

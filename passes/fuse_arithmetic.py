@@ -17,6 +17,9 @@ class FuseArithmetic(Pass):
     After:
         %acc = tt.dot %a, %b, %acc
         %y = math.fma %x, %w, %bias
+
+    `a * b - c` is fused too where c is a row or a scalar; such an addend is not fused into a matrix product. A multiply
+    that gives a matrix product its initial value moves down to it.
     """
 
     def run(self, function: ir.Operation) -> None:

@@ -2,11 +2,11 @@ import math
 from dataclasses import dataclass
 
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import body_of, bytes_of, is_available, ops_in, walk
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.base import Pass
-from mtiac.passes.loop_over_programs import is_program_loop
 
 # Hoisted blocks stay in local memory throughout, where they compete with the depth of the circular buffers.
 SHARE_OF_LOCAL_MEMORY = 1 / 4
@@ -15,6 +15,8 @@ SHARE_OF_LOCAL_MEMORY = 1 / 4
 @dataclass(frozen=True)
 class HoistLoads(Pass):
     """Loads once what all of a PE's programs load alike, if the kernel never writes it.
+
+    It stops at a quarter of local memory.
 
     Before:
         scf.for ... { %gain = mtia.load %invariant, ...; ... } {programs}

@@ -26,7 +26,8 @@ _QUIET_NAN = 0x7FC0
 class LegalizeArithmetic(Pass):
     """Rewrites the scalar operations that the cores lack, or that LLVM leaves undefined and GPUs do not.
 
-    The cores carry BF16 as 16-bit integers and compute on it in FP32.
+    The cores carry BF16 as 16-bit integers and compute on it in FP32; an atomic BF16 addition becomes a loop of
+    swaps. An integer division by zero gives -1, and its remainder the dividend.
 
     Before:
         %z = arith.addf %x, %y : bf16

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from mtiac.dialects import build
 from mtiac.dialects.control import advancing, branch, loop, when
 from mtiac.dialects.ints import Flag, Int, both, choose
+from mtiac.dialects.launch import launch_value, pe_count, pe_id
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     LOOPS,
@@ -33,7 +34,7 @@ class LoopOverPrograms(Pass):
 
     `linear` gives each PE one run of programs, `round_robin` deals them in turn, and `zigzag` deals every other round
     backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise. A
-    `tt.pid_mapping` in the kernel overrides them all.
+    `tt.pid_mapping` in the kernel overrides them all, in whatever order it gives.
     """
 
     mapping: str = field(default="auto", metadata={"choices": PID_MAPPINGS})
@@ -75,23 +76,11 @@ def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
     return [Int(x), number // grid[0] % grid[1], number // grid[0] // grid[1]]
 
 
-def launch_value(slot: str) -> Int:
-    return Int(build.value("mtia.launch_value", [], build.integer(64), slot=slot))
-
-
-def pe_id() -> Int:
-    return Int(build.value("mtia.pe_id", [], build.integer(64)))
-
-
-def is_program_loop(op: ir.Operation) -> bool:
-    return op.name == "scf.for" and "programs" in op.attributes
-
-
 class _Deal:
     """This PE's programs: how many, and the number of each."""
 
     def __init__(self, mapping: str, total: Int) -> None:
-        self.mapping, self.pe, self.pes = mapping, pe_id(), launch_value("pe_rows") * launch_value("pe_columns")
+        self.mapping, self.pe, self.pes = mapping, pe_id(), pe_count()
         self.rounds, self.left_over = total // self.pes, total % self.pes
         self.count = self.rounds + choose(self._seat(self.rounds) < self.left_over, 1, 0)
 
@@ -119,7 +108,7 @@ class _CustomDeal:
         self.count = turns.position
 
     def program(self, turn: Int) -> Int:
-        arguments = pe_id(), turn, launch_value("pe_rows") * launch_value("pe_columns"), self._total
+        arguments = pe_id(), turn, pe_count(), self._total
         return Int.of(inline(self._formula, [each.value for each in arguments])[0])
 
 

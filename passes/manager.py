@@ -71,7 +71,7 @@ def _dump(module: ir.Module, name: str, instruments: Instruments) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         number = len(list(folder.glob("[0-9]*.mlir")))
         text = module.operation.get_asm(enable_debug_info=True)
-        (folder / f"{number:02}-{name}.mlir").write_text(text, encoding="utf-8")
+        (folder / f"{number:03}-{name}.mlir").write_text(text, encoding="utf-8")
 
 
 def known_passes() -> dict[str, type[Pass]]:

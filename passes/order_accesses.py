@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import after, ancestor_in, before, blocks_of, body_of, ops_in, walk
 from mtiac.dialects.views import buffer_of
@@ -13,7 +14,6 @@ from mtiac.passes.analysis.aliases import (
     written_groups,
 )
 from mtiac.passes.base import Pass
-from mtiac.passes.loop_over_programs import is_program_loop
 
 # What does not queue behind DMA out by itself.
 _OVERTAKERS = ("mtia.dma_in", *mtia.GLOBAL_OPS, "tt.barrier")
@@ -33,7 +33,8 @@ class OrderAccesses(Pass):
         mtia.wait %y
 
     Programs are not ordered with each other, except by fences: barriers, volatile accesses, and atomics that acquire
-    or release. With `synchronous`, the core waits after every DMA.
+    or release. A load from memory that the kernel also writes is waited for at once, so that no later store can pass
+    it. With `synchronous`, the core waits after every DMA.
     """
 
     synchronous: bool = False

@@ -1,9 +1,12 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import commands, mtia
+from mtiac.dialects.commands import Block
+from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, before, blocks_of, bytes_of, loop_depth, ops_in, producer, walk
 from mtiac.dialects.views import buffer_of
+from mtiac.passes.analysis.slices import same_core
 from mtiac.passes.base import Pass
 
 
@@ -35,15 +38,14 @@ class PrefetchLoads(Pass):
 
 
 def _can_prefetch(load: ir.Operation) -> bool:
-    _, *block = commands.operands_of(load)[1]
-    contiguous = bool(block) and block[-1] == bytes_of(load.operands[0].type)
+    contiguous = Block.of(load).is_contiguous(bytes_of(load.operands[0].type))
     # Spilled buffers have no groups, and are in SRAM.
     return contiguous and loop_depth(load) > 0 and "groups" in load.attributes and not mtia.is_pinned(load)
 
 
 def _prefetch(load: ir.Operation) -> ir.Operation:
     with before(load):
-        _, numbers = commands.operands_of(load)
-        numbers[len(numbers) // 2] *= bytes_of(load.operands[0].type)
-        core = {"core": load.attributes["core"]} if "core" in load.attributes else {}
-        return commands.command("mtia.prefetch", [], [*numbers[:-1], 1], **core)
+        block = Block.of(load)
+        row_bytes = block.sizes[-1] * bytes_of(load.operands[0].type)
+        as_bytes = Block(block.address, [*block.sizes[:-1], row_bytes], [*block.strides[:-1], Int(1)])
+        return commands.command("mtia.prefetch", [], as_bytes.numbers, **same_core(load))

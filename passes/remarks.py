@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mtiac.dialects import mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.diagnostics import hinted_core, positions_of
+from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     ancestors,
@@ -18,7 +19,6 @@ from mtiac.dialects.query import (
 )
 from mtiac.dialects.views import View, buffer_bytes, buffer_of
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE
-from mtiac.passes.loop_over_programs import is_program_loop
 from mtiac.target.registers import SCALAR_CORE
 
 

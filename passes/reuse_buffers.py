@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import body_of, bytes_of, is_available, ops_in, walk
+from mtiac.dialects.query import ancestor_in, block_of, body_of, bytes_of, is_available, ops_in, walk
 from mtiac.dialects.views import (
     View,
     accesses_of,
@@ -72,26 +72,29 @@ def _is_lane_for_lane(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool
 
 def _merge(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool:
     """Makes one buffer of the two, if `source` dies at `op` and `out` holds nothing while it lives."""
-    dying, born = source.owner.operation, out.owner.operation
-    if dying.block != op.block or buffer_bytes(source) != buffer_bytes(out) or not _is_lane_for_lane(op, source, out):
+    if block_of(source) != op.block or buffer_bytes(source) != buffer_bytes(out):
         return False
-    first, last = holders_of(source)[0], holders_of(source)[-1]
-    if last != op:
+    if not _is_lane_for_lane(op, source, out) or holders_of(source)[-1] != op:
         return False
-    if born.block == op.block and holders_of(out)[0] == op:
+    if block_of(out) == op.block and holders_of(out)[0] == op:
         _rename(out, source)
         return True
-    if any("core" in each.attributes for each in accesses_of(source) + accesses_of(out)):
-        return False
-    ops = ops_in(op.block)
-    meanwhile = {inner for each in ops[ops.index(first) : ops.index(op)] for inner in walk(each)}
-    clashes = meanwhile.intersection(accesses_of(out))
-    if clashes and not (clashes <= set(walk(first)) and _is_lane_for_lane(first, out, source)):
+    first = holders_of(source)[0]
+    if not _is_idle(out, source, first, op):
         return False
     if not is_available(out, first):
-        born.move_before(first)
+        out.owner.operation.move_before(first)
     _rename(source, out)
     return True
+
+
+def _is_idle(out: ir.Value, source: ir.Value, first: ir.Operation, last: ir.Operation) -> bool:
+    """Whether the old contents of `out` are finished with by `first`, and all stays on the vector core."""
+    if any("core" in each.attributes for each in accesses_of(source) + accesses_of(out)):
+        return False
+    holders = [ancestor_in(last.block, each) for each in accesses_of(out)]
+    clashes = {x for x in holders if x is not None and x.is_before_in_block(last) and not x.is_before_in_block(first)}
+    return not clashes or (clashes == {first} and _is_lane_for_lane(first, out, source))
 
 
 def _rename(old: ir.Value, new: ir.Value) -> None:

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from mtiac.dialects import build, mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.diagnostics import hinted_core
+from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, block_of, body_of, closure, loop_depth, ops_in, walk
-from mtiac.dialects.views import accesses_of, is_memory, read_buffers, written_buffer
+from mtiac.dialects.views import accesses_of, buffer_of, is_memory, read_buffers, written_buffer
 from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
 from mtiac.passes.analysis.slices import backward_slice, core_slices, use_one_core
 from mtiac.passes.base import Pass
-from mtiac.passes.loop_over_programs import is_program_loop
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 SHORTEST_SPLIT_CHAIN = 4
 LONGEST_SPLIT_COMMAND = 4096  # elements
+LATENCY_IN_ELEMENTS = 512  # what the SE could do while a result is on its way
+FIRST_STAGE_SHARE = 0.6  # of a chain; the second stage has the stores to issue too
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class ScheduleDma(Pass):
 
     def run(self, function: ir.Operation) -> None:
         stage = _FirstStage(function)
-        while late := stage.assign():
-            stage.inputs = {buffer: inputs for buffer, inputs in stage.inputs.items() if buffer not in late}
+        while misfits := stage.misfits(stage.mark()):
+            stage.candidates = [each for each in stage.candidates if each not in misfits]
 
 
 def _first_half(loop: ir.Operation) -> list[ir.Operation]:
@@ -45,9 +47,8 @@ def _first_half(loop: ir.Operation) -> list[ir.Operation]:
     sizes = [math.prod(shape_of(op.operands[0].type)) for op in chain]
     if len(chain) < SHORTEST_SPLIT_CHAIN or max(sizes) > LONGEST_SPLIT_COMMAND:
         return []
-    # A short command's time is mostly latency, worth about this many elements.
-    ends = list(itertools.accumulate(size + 512 for size in sizes))
-    return [op for op, end in zip(chain, ends, strict=True) if end <= ends[-1] * 0.6]
+    ends = list(itertools.accumulate(size + LATENCY_IN_ELEMENTS for size in sizes))
+    return [op for op, end in zip(chain, ends, strict=True) if end <= ends[-1] * FIRST_STAGE_SHARE]
 
 
 class _FirstStage:
@@ -67,6 +68,7 @@ class _FirstStage:
         # The buffers that the scalar core could fill, each with the accesses to buffers that this takes.
         self.uses = {each: uses for each in self.writers if (uses := self._uses_of(each)) is not None}
         self.inputs = {each: {used for _, used in uses} - {each} for each, uses in self.uses.items()}
+        self.candidates = list(self.uses)
 
     def _uses_of(self, buffer: ir.Value) -> list[tuple[ir.Operation, ir.Value]] | None:
         writers = self.writers[buffer]
@@ -97,17 +99,27 @@ class _FirstStage:
             op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3])) for op in writers
         )
 
-    def assign(self) -> set[ir.Value]:
-        """Marks the stage. Gives the buffers that must leave it, because they use one that was already handed over."""
+    def mark(self) -> list[ir.Value]:
+        """Gives the scalar core the candidates that are wanted and have all their inputs, and says which they are."""
         possible: set[ir.Value] = set()
-        for buffer, inputs in self.inputs.items():  # in program order, so inputs come first
-            possible |= {buffer} if inputs <= possible else set()
+        for buffer in self.candidates:  # in program order, so inputs come first
+            if self.inputs[buffer] <= possible:
+                possible.add(buffer)
         ahead = closure(filter(self._is_wanted, possible), self.inputs.__getitem__)
         use_one_core(self.function)
         for op in (op for buffer in ahead for op in self.writers[buffer]):
             op.attributes["core"] = build.attribute(SCALAR_CORE)
+        return ahead
+
+    def misfits(self, ahead: list[ir.Value]) -> set[ir.Value]:
+        """The buffers that must leave the stage after all."""
         behind = core_slices(self.function)[VECTOR_CORE]
-        return {each for each in ahead if any(_is_handed_over(op, used, behind) for op, used in self.uses[each])}
+        late = {each for each in ahead if any(_is_handed_over(op, used, behind) for op, used in self.uses[each])}
+        # PEs may reach one broadcast by different branches, and must all issue it from the same core.
+        broadcasts = [op for op in self.accesses if "direction" in op.attributes]
+        if any(op in behind for op in broadcasts):
+            late |= {buffer_of(op.operands[0]) for op in broadcasts if op not in behind}
+        return late
 
 
 def _is_handed_over(op: ir.Operation, buffer: ir.Value, behind: set[ir.Operation]) -> bool:

@@ -20,7 +20,8 @@ class SimplifyTensors(Pass):
         %y = tt.splat (arith.muli %a, %b : i32)
         %z = tt.broadcast (math.sqrt %column : tensor<64x1xf32>)
 
-    It also leaves every load with a scalar `other`, by selecting after it where the kernel gave a tensor.
+    It also sums scalar offsets, selects between bases rather than whole addresses, and leaves every load with a scalar
+    `other`, by selecting after it where the kernel gave a tensor.
     """
 
     def run(self, function: ir.Operation) -> None:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.commands import Block
 from mtiac.dialects.control import loop
 from mtiac.dialects.ints import Int
+from mtiac.dialects.launch import launch_value, pe_id
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import before, producer, walk
 from mtiac.dialects.views import Source, View, source_of
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
 from mtiac.passes.analysis.slices import use_one_core
 from mtiac.passes.base import Pass
-from mtiac.passes.loop_over_programs import launch_value, pe_id
 
 # The share of local memory that is kept for the parts of spilled buffers that a command works on.
 STAGING_SHARE = 1 / 4
@@ -95,7 +96,8 @@ def _accumulate_in_place(op: ir.Operation) -> None:
 def _run_in_parts(op: ir.Operation, budget: int) -> None:
     sources, numbers = commands.operands_of(op)
     rank = len(shape_of(op.operands[0].type))
-    sizes = numbers[1 : rank + 1] if op.name in mtia.DMA_OPS else numbers
+    block = Block.of(op) if op.name in mtia.DMA_OPS else None
+    sizes = numbers if block is None else block.sizes
     # Which of the command's sizes each operand's dimensions are.
     axes: list[Sequence[int]] = [(0, 1), (0, 2), (2, 1), (0, 1)] if op.name == "mtia.matmul" else [range(rank)] * 4
     views = [(each, along) for each, along in zip(sources, axes, strict=False) if isinstance(each, View)]
@@ -119,10 +121,7 @@ def _run_in_parts(op: ir.Operation, budget: int) -> None:
                 is_result = position == 0 and op.name != "mtia.dma_out"
                 source = nest.enter_context(_staged(source, [left[x] for x in along], is_result))
             local.append(source)
-        if op.name in mtia.DMA_OPS:
-            strides = numbers[rank + 1 :]
-            left = [sum(map(Int.__mul__, start, strides), numbers[0]), *left, *strides]
-        commands.like(op, local, left)
+        commands.like(op, local, left if block is None else Block(block.address_of(start), left, block.strides).numbers)
     build.create("mtia.drain", unit="dma_in")
     build.create("mtia.drain", unit="dma_out")
 

@@ -18,7 +18,7 @@ class SplitDots(Pass):
     Before:
         %d = mtia.dot %a, %b, %c : f32 {precision = "tf32"}
     After:
-        %d = %c + dot(%a_low, %b_high) + dot(%a_high, %b_low) + dot(%a_high, %b_high) : bf16
+        %d = %c + dot(%a_high, %b_low) + dot(%a_low, %b_high) + dot(%a_high, %b_high) : bf16
     """
 
     def run(self, function: ir.Operation) -> None:

@@ -76,7 +76,8 @@ def _strip(chain: list[ir.Operation], most: int) -> None:
     ]
     # A buffer from outside the block may carry its lanes from one iteration of a loop to the next.
     temporary = [each for each in temporary if each.buffer.owner.operation.block == chain[0].block]
-    with strips(sizes[axis], out.shape[axis], shape[axis]) as (start, sizes[axis]):
+    with strips(sizes[axis], out.shape[axis], shape[axis]) as (start, length):
+        sizes[axis] = length
         shrunk = {each.buffer: View.new(shape, each.element, out.order).buffer for each in temporary}
 
         def part(source: Source) -> Source:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from mtiac.dialects import commands, mtia
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.commands import Block
 from mtiac.dialects.control import loop, loops, strips
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
@@ -33,8 +34,10 @@ class TileCommands(Pass):
                     self._tile_matmul(op, sources, numbers)
                 elif op.name == "mtia.reduce":
                     self._tile_reduction(op, sources, numbers)
+                elif op.name in mtia.DMA_OPS:
+                    _tile_dma(op, View.of(op.operands[0]), Block.of(op))
                 else:
-                    (_tile_dma if op.name in mtia.DMA_OPS else _tile_elementwise)(op, sources, numbers)
+                    _tile_elementwise(op, sources, numbers)
             op.erase()
 
     def _tile_matmul(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
@@ -143,11 +146,9 @@ def _tile_elementwise(op: ir.Operation, sources: list[Source], sizes: list[Int])
         commands.like(op, matrices, [rows.size, columns.size])
 
 
-def _tile_dma(op: ir.Operation, sources: list[Source], numbers: list[Int]) -> None:
-    (local,), rank = sources, len(numbers) // 2
-    assert isinstance(local, View)
-    sizes, strides, extra = numbers[1 : rank + 1], numbers[rank + 1 :], max(rank - len(SIZES), 0)
-    with loops(sizes[:extra]) as index:
-        address = sum(map(Int.__mul__, index, strides), numbers[0])
-        block = local.at([*index, *[0] * (rank - extra)]).pick(range(extra, rank))
-        commands.like(op, [block], [address, *sizes[extra:], *strides[extra:]])
+def _tile_dma(op: ir.Operation, local: View, block: Block) -> None:
+    rank = len(local.shape)
+    extra = max(rank - len(SIZES), 0)
+    with loops(block.sizes[:extra]) as index:
+        part = Block(block.address_of(index), block.sizes[extra:], block.strides[extra:])
+        commands.like(op, [local.at([*index, *[0] * (rank - extra)]).pick(range(extra, rank))], part.numbers)

@@ -96,7 +96,8 @@ def _is_strided(op: ir.Operation, steps: Steps) -> bool:
 
 
 def _vector_bytes(op: ir.Operation, steps: Steps) -> int:
-    return max(bytes_of(each.type) for each in [*op.operands, *op.results][_is_strided(op, steps) :])
+    operands = list(op.operands)[1:] if _is_strided(op, steps) else op.operands
+    return max(bytes_of(each.type) for each in (*operands, *op.results))
 
 
 class _Widener:

@@ -46,6 +46,11 @@ def core_of(op: ir.Operation) -> int:
     return int(attribute_of(op, "core", VECTOR_CORE))
 
 
+def same_core(op: ir.Operation) -> dict[str, int]:
+    """The attributes that put a new operation on the core of `op`."""
+    return {"core": SCALAR_CORE} if core_of(op) == SCALAR_CORE else {}
+
+
 def core_slices(function: ir.Operation) -> dict[int, set[ir.Operation]]:
     """What each core runs. Scalar work that both need is in both."""
     effects = [op for op in walk(function) if is_visible(op) or op.name in _LOCAL_EFFECTS]

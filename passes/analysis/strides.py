@@ -36,6 +36,7 @@ class Kind(Enum):
 _CUTS = (Kind.EXTENDED, Kind.QUOTIENT, Kind.REMAINDER, Kind.COMPARISON, Kind.EXTREMUM, Kind.PREFIX)
 _QUOTIENTS = ("arith.divsi", "arith.divui", "arith.shrsi", "arith.shrui")
 _REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
+BITWISE = ("arith.shrsi", "arith.shrui", "arith.andi")  # quotients and remainders only with the right constant
 
 # dimension: slope, or None if it is only known at run time. Dimensions with no slope are absent.
 Slopes = dict[int, int | None]
@@ -163,7 +164,7 @@ def _classify(op: ir.Operation, operands: list[Term], in_address: bool) -> tuple
         half = 2 ** (bits_of(first.value.type) - 1)
         slopes = {each: None if s is None else (s + half) % (2 * half) - half for each, s in first.slopes.items()}
         return Kind.WIDENED if in_address and half == 2**31 else Kind.EXTENDED, slopes
-    if name in _QUOTIENTS + _REMAINDERS and not last.slopes and (name[6:9] in ("div", "rem") or period_of(op)):
+    if name in _QUOTIENTS + _REMAINDERS and not last.slopes and (name not in BITWISE or period_of(op)):
         return (Kind.QUOTIENT, {}) if name in _QUOTIENTS else (Kind.REMAINDER, first.slopes)
     if name in ("arith.minsi", "arith.maxsi") and not (first.slopes and last.slopes):
         return Kind.EXTREMUM, unknown

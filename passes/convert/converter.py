@@ -16,23 +16,14 @@ from mtiac.passes.analysis.lanes import Index, LaneBuilder
 from mtiac.passes.analysis.layout import look_through, scalar_of
 from mtiac.passes.analysis.strides import is_integer_formula
 from mtiac.passes.analysis.units import is_widening, se_form
+from mtiac.passes.base import Rules
 from mtiac.passes.convert.simd import fill_outside, se_result, sole_narrowing
 
 # Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
 FEWEST_SE_MASK_LANES = 256
 
-Rule = Callable[["Converter", ir.Operation], None]
-RULES: dict[str, Rule] = {}
-
-
-def rule(*names: str) -> Callable[[Rule], Rule]:
-    """Registers how to convert operations. A rule builds in front of its operation, which is erased later."""
-
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
+# A rule builds in front of its operation, which is erased later.
+rule: Rules[Callable[["Converter", ir.Operation], None]] = Rules()
 
 
 class Converter:

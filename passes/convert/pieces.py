@@ -12,7 +12,7 @@ from mtiac.dialects.query import bits_of, predicate_of
 from mtiac.passes.analysis.lanes import LaneBuilder
 from mtiac.passes.analysis.layout import follow
 from mtiac.passes.analysis.ranges import Ranges
-from mtiac.passes.analysis.strides import Kind, Plan, Term, period_of
+from mtiac.passes.analysis.strides import BITWISE, Kind, Plan, Term, period_of
 
 ENDLESS = -1  # the largest unsigned count
 _OVERFLOW = "a 32-bit offset overflows within this block; make it 64 bits wide with .to(tl.int64) before multiplying"
@@ -44,8 +44,8 @@ class PieceWalker:
         dimension = plan.order[level]
         extent = sizes[dimension]
         if dimension in plan.single:
-            with loop(extent) as start[dimension]:
-                sizes[dimension] = Int(1)
+            with loop(extent) as position:
+                start[dimension], sizes[dimension] = position, Int(1)
                 self.walk(move, skip, level + 1)
         elif plan.cuts[dimension]:
             with advancing(lambda position: position < extent) as cursor:
@@ -100,19 +100,18 @@ class PieceWalker:
             return Int.of(known)
         name, operands = term.op.name, term.operands
         slopes = [self._slope(each, dimension) for each in operands]
+        moving, fixed = (operands[0], operands[-1]) if operands[0].slopes else (operands[-1], operands[0])
         if name in ("arith.addi", "arith.subi"):
             return slopes[0] + slopes[1] if name == "arith.addi" else slopes[0] - slopes[1]
         if name == "arith.muli":
-            sloped = int(not operands[0].slopes)
-            return slopes[sloped] * self._number(operands[1 - sloped])
+            return self._slope(moving, dimension) * self._number(fixed)
         if name == "arith.shli":
             return slopes[0] << self._number(operands[1])
         if name == "arith.select":
             return choose(self._lane(operands[0]), slopes[1], slopes[2])
         if term.kind is Kind.EXTREMUM:
-            sloped = int(not operands[0].slopes)
-            below = self._number(operands[sloped]) < self._number(operands[1 - sloped])
-            return choose(below, slopes[sloped], 0) if name == "arith.minsi" else choose(below, 0, slopes[sloped])
+            below, slope = self._number(moving) < self._number(fixed), self._slope(moving, dimension)
+            return choose(below, slope, 0) if name == "arith.minsi" else choose(below, 0, slope)
         return slopes[0].wrapped(bits_of(operands[0].value.type))
 
     def _steps_before(self, cut: Term, dimension: int) -> Int:
@@ -138,7 +137,7 @@ class PieceWalker:
         above, below = Int(most) - x, x - least
         if cut.kind is Kind.EXTENDED:
             return above, below
-        if op.name in ("arith.andi", "arith.shrsi", "arith.shrui"):
+        if op.name in BITWISE:
             last = Int((period_of(op) or 1) - 1)
             return last - (x & last), x & last
         y = self._number(cut.operands[1 - side], unsigned)

@@ -10,7 +10,7 @@ from mtiac.passes.analysis.lanes import is_formula
 from mtiac.passes.analysis.units import is_table_function, se_form
 from mtiac.passes.base import Pass
 from mtiac.passes.convert import accesses, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
-from mtiac.passes.convert.converter import RULES, Converter
+from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.scalars import convert_scalar
 
@@ -61,11 +61,11 @@ def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Ope
                 converted += [op] if convert_scalar(converter, op) else []
             continue
         if is_control or not converter.demand.is_dead(op):
-            rule = RULES.get(op.name) or (convert_formula if is_formula(op) else None)
-            if rule is None:
+            convert = rule.get(op.name) or (convert_formula if is_formula(op) else None)
+            if convert is None:
                 raise error_at(op, f"{op.name} cannot be compiled for MTIA", "write it with other operations")
             with before(op):
-                rule(converter, op)
+                convert(converter, op)
         for inner in blocks_of(op) if is_control else ():
             _convert_block(converter, inner, converted)
         converted += [] if is_control else [op]
