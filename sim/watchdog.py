@@ -143,7 +143,7 @@ class Watchdog:
         self._note_loops(doubled >= _LOOKS_BEFORE_NOTING and self._quiet_looks < 1.5 * doubled)
 
     def _note_loops(self, noting: bool) -> None:
-        if noting != self._noting:
+        if noting != self._noting and not self._system.settings.debugger:  # whose cores pause everywhere
             self._noting = noting
             self._seen.clear()  # two samples can be compared only if all loops between them were noted
             for driver in chain(*self._pes):
