@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mtiac.profile.kernels import Launch
-from mtiac.profile.text import count, table
+from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.machine import Machine
 

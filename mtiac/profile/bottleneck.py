@@ -1,8 +1,9 @@
 """Says in words what bounds a kernel in principle, and what limits it as it is."""
 
-from math import prod
+from math import ceil, prod
 
 from mtiac.profile.kernels import MEMORIES, NEGLIGIBLE, STALLS, KernelProfile, Line, pes_used
+from mtiac.profile.wording import count
 
 SATURATED = 0.75  # of the cycles that are left after the cost of launching
 MOSTLY_BUSY = 0.5  # likewise
@@ -36,7 +37,8 @@ def roofline_sentence(kernel: KernelProfile) -> str:
         work = f"{kernel.compulsory[resource]:,} compulsory bytes of {resource.upper()}"
     else:
         work = f"{kernel.macs:,} multiply-accumulates"
-    return f"{kernel.roofline_share:.1%} of the roofline, which is {kernel.roofline:,.0f} cycles for {work}."
+    cycles = count(ceil(kernel.roofline), "cycle", "cycles")
+    return f"{kernel.roofline_share:.1%} of the roofline, which is {cycles} for {work}."
 
 
 def bottleneck_sentence(kernel: KernelProfile) -> str:

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
-from mtiac.profile.text import printable
+from mtiac.profile.wording import printable
 
 Node = Element | str
 

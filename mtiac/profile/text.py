@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from mtiac.profile.bottleneck import bottleneck_sentence, roofline_sentence
-from mtiac.profile.kernels import MEMORIES, KernelProfile, Uses, pes_used
+from mtiac.profile.kernels import MEMORIES, KernelProfile, Uses
+from mtiac.profile.wording import count, printable, table
 
 SOURCE_WIDTH = 50
 MEMORY_HEADS = ("memory", "compulsory bytes", "moved bytes", "of its bandwidth")
@@ -27,8 +28,7 @@ def use_heads(kernel: KernelProfile) -> list[str]:
 
 def cells(kernel: KernelProfile, uses: Uses) -> list[str]:
     """The busy cycles, their share, and the cycles of each stall."""
-    pes = pes_used(kernel.longest)
-    busy, *stalls = (_cycles(uses[use] / pes) for use in ("busy", *kernel.stalls))
+    busy, *stalls = (_cycles(kernel.share(uses[use]) * kernel.cycles) for use in ("busy", *kernel.stalls))
     return [busy, f"{kernel.share(uses['busy']):.1%}", *stalls]
 
 
@@ -62,18 +62,3 @@ def _kernel(kernel: KernelProfile) -> Iterator[str]:
         rows.append([place, unit, *cells(kernel, uses), source])
         previous = line
     yield from table(["line", "unit", *use_heads(kernel), "source"], rows, f"<<{numbers}<")
-
-
-def table(heads: Sequence[str], rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
-    for row in (heads, *rows):
-        padded = [f"{cell:{side}{width}}" for cell, side, width in zip(row, alignments, widths, strict=True)]
-        yield "  ".join(["", *padded]).rstrip()
-
-
-def count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in text)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from tiny import T0, Code, X, back, front, launch, scratch
+from tiny import T0, ZERO, Code, X, back, front, launch, scratch
 
 from mtiac.sim.debugger.session import Debugger
 from mtiac.sim.errors import SimulationError
@@ -93,3 +93,13 @@ def test_a_core_that_has_returned_says_so(debug):
     assert returned == ["cycle 3: PE 0, core 0 has returned"]
     assert refusal[0].startswith("error: PE 0, core 0 has returned")
     assert [line.split()[1] for line in listing[1:]] == ["addi", "jalr"]
+
+
+def test_a_long_loop_ends_and_an_endless_one_is_stopped(debug):
+    code = Code()
+    with code.repeat(4000):
+        code.op("div", rd=T0, rs1=T0, rs2=T0)
+    code.branch("beq", ZERO, ZERO, len(code.words))
+    ((reason, where, _, instruction),) = debug(code, "continue")
+    assert "this loop can never end" in reason and "beq" in instruction
+    assert int(where.split()[1].strip(":").replace(",", "")) > 4000 * 23

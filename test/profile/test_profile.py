@@ -63,6 +63,12 @@ def waves(x, ROUNDS: tl.constexpr, N: tl.constexpr):
 
 
 @mtiac.jit
+def centre(x, N: tl.constexpr):
+    value = tl.load(x + tl.arange(0, N))
+    tl.store(x + tl.arange(0, N), value - tl.max(value))
+
+
+@mtiac.jit
 def chase(links, hops):
     at = 0
     for _ in range(hops * (tl.program_id(0) % 8 < 7) + 1):
@@ -106,6 +112,18 @@ def test_products_count_without_the_padding_to_tiles(profiled, dtype, result, ra
     kernel = profiled()
     assert kernel.macs == 2 * 16 * 16 * 64
     assert kernel.least["dpe"] == kernel.macs / (64 * rate)
+
+
+def test_spills_are_traffic_and_not_work(profiled):
+    run = centre[(1,)](floats(2**17), 2**17)
+    assert run.executable.metadata.spill_bytes
+    assert profiled().compulsory["sram"] == 2 * 2**19 < profiled().traffic["sram"]
+
+
+def test_a_tile_has_only_its_own_dpes(profiled):
+    factor = np.ones(16 * 64, np.float16)
+    product[(2,)](factor, factor.copy(), floats(512), 64, tile_height=1, tile_width=2, base_pe=9)
+    assert profiled().least["dpe"] == 16 * 16 * 64 / 1024
 
 
 def test_the_roofline_is_the_same_under_any_options(profiled):
