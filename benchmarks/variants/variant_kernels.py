@@ -225,3 +225,22 @@ def embedding(table, indices, out, n, D: tl.constexpr, BLOCK: tl.constexpr):
     i, d = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, D)[None, :]
     row = tl.load(indices + i, i < n)
     tl.store(out + i[:, None] * D + d, tl.load(table + row[:, None] * D + d, i[:, None] < n), i[:, None] < n)
+
+
+@mtiac.jit
+def dropout(x, out, rate, seed, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.where(tl.rand(seed, i) > rate, tl.load(x + i) / (1 - rate), 0.0))
+
+
+@mtiac.jit
+def batched_matmul(a, b, out, scale, M, N, K, b_row, b_col, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """The first and last steps of unfused attention. The blocks divide the sizes."""
+    batch = tl.program_id(2).to(tl.int64)
+    m, n = tl.program_id(0) * BM + tl.arange(0, BM), tl.program_id(1) * BN + tl.arange(0, BN)
+    acc = tl.zeros((BM, BN), tl.float32)
+    for first in range(0, K, BK):
+        k = first + tl.arange(0, BK)
+        lhs = tl.load(a + batch * M * K + m[:, None] * K + k[None, :])
+        acc += tl.dot(lhs, tl.load(b + batch * K * N + k[:, None] * b_row + n[None, :] * b_col))
+    tl.store(out + batch * M * N + m[:, None] * N + n[None, :], acc * scale)

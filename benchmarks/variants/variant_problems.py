@@ -106,8 +106,7 @@ def _matmul(kernel: str, transposed: str = "", bias: bool = False, size: int = 2
     return Problem(kernel, grid, args, answer, 3e-3, fp16_macs=size**3)
 
 
-def _attention(causal: bool, d: int = 128) -> Problem:
-    heads, seq = (8, 2048) if causal else (16, 1024)
+def attention(causal: bool, heads: int, seq: int, d: int = 128) -> Problem:
     q, k, v = (normal(heads, seq, d, dtype=f16) for _ in range(3))
 
     def answer() -> np.ndarray:
@@ -141,6 +140,30 @@ def _embedding(kernel: str) -> Problem:
     return Problem(kernel, (bags,), args, answer, 1e-4, dram=dram)
 
 
+def dropout() -> Problem:
+    """Bound by the vector core, so it has no target. At a rate of zero it keeps every element."""
+    x = normal(64 * 4096)
+    args = {"x": x, "out": np.zeros_like(x), "rate": 0.0, "seed": 7, "BLOCK": 1024}
+    return Problem("dropout", (x.size // 1024,), args, lambda: x, 0)
+
+
+def small_tile() -> Problem:
+    """One PE's sum over a long K, in a tile that fits the RE's banks."""
+    a, b = normal(64, 4096, dtype=f16), normal(4096, 128, dtype=f16) / f16(64)
+    args = {
+        "a": a,
+        "b": b,
+        "out": np.zeros((64, 128), f16),
+        "M": 64,
+        "N": 128,
+        "K": 4096,
+        "BM": 64,
+        "BN": 128,
+        "BK": 32,
+    }
+    return Problem("matmul_block_pointers", (1, 1), args, lambda: a.astype(f32) @ b.astype(f32), 3e-3, 64 * 128 * 4096)
+
+
 SE_BOUND = None  # in place of a share of the roofline: the SE is the limit, and should be kept this busy
 SE_BUSY_TARGET = 0.85
 
@@ -166,9 +189,9 @@ VARIANTS: dict[str, tuple[Callable[[], Problem], float | None]] = {
     "matmul, bias and leaky ReLU": (partial(_matmul, "matmul_masked", bias=True), 0.90),
     "matmul, block pointers": (partial(_matmul, "matmul_block_pointers"), 0.90),
     "matmul, persistent with descriptors": (partial(_matmul, "matmul_persistent", "b"), 0.90),
-    "attention, one masked loop": (partial(_attention, causal=True), 0.65),
-    "attention, not causal": (partial(_attention, causal=False), 0.65),
-    "attention, 64-wide heads": (partial(_attention, causal=True, d=64), SE_BOUND),
+    "attention, one masked loop": (partial(attention, True, 8, 2048), 0.65),
+    "attention, not causal": (partial(attention, False, 16, 1024), 0.65),
+    "attention, 64-wide heads": (partial(attention, True, 8, 2048, d=64), SE_BOUND),
     "embedding bag, row by row": (partial(_embedding, "embedding_bag_by_row"), 0.80),
     "embedding bag, weighted": (partial(_embedding, "embedding_bag_weighted"), 0.80),
     "embedding": (partial(_embedding, "embedding"), 0.80),

@@ -1,0 +1,184 @@
+"""Measure every figure in docs/performance.md and write it there: mtiac run benchmarks/performance.py [SECTION...]
+
+Exits 1 if a target is missed; a wrong answer stops it. Cycles are the model's, not silicon's.
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mtiac.language as tl
+from mtiac.target.reference import markdown_table
+
+HERE = Path(__file__).parent
+sys.path[:0] = [str(HERE / "workloads"), str(HERE / "variants")]
+
+import kernels  # noqa: E402
+import problems  # noqa: E402
+import variant_kernels  # noqa: E402
+import variant_problems  # noqa: E402
+
+PAGE, PLOT = HERE.parent / "docs" / "performance.md", HERE.parent / "docs" / "roofline.svg"
+PES = 64
+CASES = problems.WORKLOADS | variant_problems.VARIANTS | {"dropout": (variant_problems.dropout, None)}
+
+# The option to change, the kernels that show it, and options that both runs share.
+ABLATIONS: list[tuple[str, list[str], dict[str, Any]]] = [
+    ("pipeline=0", ["add", "softmax", "matmul", "causal_attention", "embedding_bag"], {}),
+    ("cb_multiplier=1", ["matmul", "causal_attention"], {}),
+    ("use_dual_core=0", ["causal_attention", "embedding_bag", "RMS norm"], {}),
+    ("pid_mapping=linear", ["causal_attention"], {}),
+    ("pid_mapping=round_robin", ["causal_attention"], {}),
+    ("effective_shapes=0", ["log-softmax, 5000 wide", "matmul_ragged"], {}),
+    ("hoist_loads=0", ["layernorm_sigmoid"], {"cache_loads": 0}),
+    ("cache_loads=0", ["bias_gelu_residual", "layer norm, three passes"], {}),
+    ("batch_loads=0", ["embedding bag, row by row"], {}),
+    ("fuse_arithmetic=0", ["matmul", "attention, not causal"], {}),
+    ("fuse_loops=0", ["dropout"], {}),
+    ("reuse_buffers=0", ["matmul", "causal_attention"], {}),
+    ("strip_chains=0", ["matmul, bias and leaky ReLU", "attention, not causal"], {}),
+    ("accumulate_in_re=0", ["matmul, K of 256", "matmul, one small tile"], {}),
+    ("resident_scalars=0", ["RMS norm"], {}),
+    ("prefetch=0", ["embedding"], {"cb_multiplier": 1}),
+    ("indexed_dma=0", ["embedding_bag"], {}),
+    ("step_registers=0", ["embedding"], {}),
+    ("hoist_registers=0", ["axpy, blocks of 256", "embedding_bag"], {}),
+]
+CASES |= {
+    "matmul, K of 256": (lambda: problems.matmul(2048, 2048, 256), None),
+    "matmul, one small tile": (variant_problems.small_tile, None),
+}
+
+missed: list[str] = []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cycles: int
+    instructions: int
+    share: float
+    se_busy: float
+    roofline_bytes: float  # the compulsory traffic, as the SRAM bytes that would take as long
+    macs: float
+
+
+def launch(problem: problems.Problem, **options: Any) -> Any:
+    kernel = getattr(kernels, problem.kernel, None) or getattr(variant_kernels, problem.kernel)
+    args = {name: getattr(tl, value) if name == "ACC" else value for name, value in problem.args.items()}
+    report = kernel[problem.grid](**args, dram=list(problem.dram), **options).report
+    np.testing.assert_allclose(args["out"], problem.answer(), rtol=problem.tolerance, atol=problem.tolerance)
+    return report
+
+
+@cache
+def measure(name: str, *options: tuple[str, Any]) -> Outcome:
+    problems.rng.bit_generator.state = np.random.default_rng(7).bit_generator.state  # as in a process of its own
+    problem = CASES[name][0]()
+    report = launch(problem, **dict(options))
+    print(f"{name} {dict(options) or ''}: {report.cycles:,} cycles", file=sys.stderr)
+    share, macs, problem.fp16_macs = problem.roofline() / report.cycles, problem.fp16_macs, 0
+    se_busy = report.busy["se"] / PES / report.cycles
+    return Outcome(report.cycles, report.instructions, share, se_busy, problem.roofline() * problems.SRAM_BYTES, macs)
+
+
+def scores(cases: dict[str, Any]) -> str:
+    rows = []
+    for name, (_, target) in cases.items():
+        got = measure(name)
+        aim = f"SE {variant_problems.SE_BUSY_TARGET:.0%} busy" if target is None else f"{target:.0%}"
+        if got.se_busy < variant_problems.SE_BUSY_TARGET if target is None else not target <= got.share <= 1:
+            missed.append(name)
+            aim += ", **missed**"
+        rows.append((name, f"{got.cycles:,}", f"{got.share:.1%}", f"{got.se_busy:.0%}", aim))
+    return markdown_table(("Kernel", "Cycles", "Share of roofline", "SE busy", "Target"), rows)
+
+
+def ablations() -> str:
+    rows = []
+    for setting, names, shared in ABLATIONS:
+        label = f"`{setting}`" + "".join(f" (both with `{key}={value}`)" for key, value in shared.items())
+        for name in names:
+            base, changed = measure(name, *shared.items()), measure(name, *shared.items(), tuple(setting.split("=")))
+            ratios = changed.cycles / base.cycles, changed.instructions / base.instructions
+            rows.append((label if name == names[0] else "", name, *(f"{ratio:.2f}" for ratio in ratios)))
+    return markdown_table(("Option", "Kernel", "Cycles, relative", "Instructions, relative"), rows)
+
+
+def unfused_attention(problem: problems.Problem) -> int:
+    """Three launches, with the scores in FP16 between them."""
+    q, k, v, scale = (problem.args[name] for name in ("q", "k", "v", "scale"))
+    heads, seq, d = q.shape
+    scores, out = np.zeros((heads, seq, seq), np.float16), np.zeros_like(q)
+    product, width = variant_kernels.batched_matmul, min(seq, 256)
+    runs = [
+        product[seq // 128, seq // width, heads](q, k, scores, scale, seq, seq, d, 1, d, 128, width, 64),
+        variant_kernels.softmax_rows[(heads * seq * seq // 8192,)](scores, scores, heads * seq, seq, 8192 // seq, seq),
+        product[seq // 128, 1, heads](scores, v, out, 1.0, seq, d, seq, d, 1, 128, d, 128),
+    ]
+    np.testing.assert_allclose(out, problem.answer(), rtol=problem.tolerance, atol=problem.tolerance)
+    return sum(run.report.cycles for run in runs)
+
+
+def attention() -> str:
+    rows = []
+    for seq in (256, 512, 1024, 2048, 4096):
+        problem = variant_problems.attention(causal=False, heads=8192 // seq, seq=seq)
+        fused, unfused = launch(problem).cycles, unfused_attention(problem)
+        rows.append((str(seq), str(8192 // seq), f"{fused:,}", f"{unfused:,}", f"{unfused / fused:.2f}"))
+    return markdown_table(("Sequence", "Heads", "Fused cycles", "Unfused cycles", "Speed-up"), rows)
+
+
+def plot() -> str:
+    """Kernels without matrix products have no place on a plot of multiply-accumulates, so they get bars."""
+    import matplotlib
+
+    matplotlib.use("svg")
+    import matplotlib.pyplot as plt
+
+    matplotlib.rcParams.update({"svg.hashsalt": "mtiac", "svg.fonttype": "none", "font.size": 9})
+    outcomes = {name: measure(name) for name in problems.WORKLOADS}
+    figure, (roof, bars) = plt.subplots(1, 2, figsize=(10, 3.6), width_ratios=(3, 2), layout="constrained")
+    intensity = np.geomspace(8, 1024, 200)
+    roof.loglog(
+        intensity, np.minimum(intensity * problems.SRAM_BYTES, problems.FP16_MACS), color="0.3", label="roofline"
+    )
+    for name, got in outcomes.items():
+        if got.macs:
+            roof.plot(got.macs / got.roofline_bytes, got.macs / got.cycles, "o", label=name)
+    roof.set(xlabel="FP16 MACs per byte of SRAM (a DRAM byte counts as 13.2)", ylabel="FP16 MACs per cycle")
+    roof.legend(loc="lower right")
+    streaming = {name: got.share * 100 for name, got in outcomes.items() if not got.macs}
+    bars.bar_label(bars.barh(list(streaming), list(streaming.values()), color="0.6"), fmt="%.0f%%", padding=-28)
+    bars.set(xlim=(0, 100), xlabel="Share of the memory roofline, %")
+    figure.suptitle("The workloads on the simulated chip (the model's cycles, not silicon's)")
+    figure.savefig(PLOT, metadata={"Date": None})
+    return f"![The workloads against the roofline]({PLOT.name})"
+
+
+SECTIONS = {
+    "workloads": lambda: scores(problems.WORKLOADS),
+    "plot": plot,
+    "variants": lambda: scores(variant_problems.VARIANTS),
+    "optimisations": ablations,
+    "attention": attention,
+}
+
+
+def main(chosen: list[str]) -> int:
+    if not set(chosen) <= SECTIONS.keys():
+        sys.exit(f"the sections are {', '.join(SECTIONS)}")
+    for name in chosen or SECTIONS:
+        fresh = SECTIONS[name]()
+        before, mark, after = PAGE.read_text(encoding="utf-8").partition(f"<!-- generated: {name} -->")
+        end = after.index("<!-- end -->")
+        PAGE.write_text(f"{before}{mark}\n{fresh}\n{after[end:]}", encoding="utf-8")
+    print("missed: " + "; ".join(missed) if missed else "every target met")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
