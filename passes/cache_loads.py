@@ -54,7 +54,7 @@ class CacheLoads(Pass):
         # Half of local memory is left for deepening the circular buffers.
         spare = local // 2 - pack(lifetimes(function, self.machine))[1] if wanted else 0
         for loads in wanted[: max(spare // size, 0)]:
-            with before(ops_in(body_of(function))[0]):
+            with before(ops_in(body_of(function))[0]), loads[0].location:
                 cache = _Cache(size, loads[0])
             for op in loads:
                 with before(op):

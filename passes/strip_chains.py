@@ -27,7 +27,9 @@ class StripChains(Pass):
         most = self.machine.re.banks * self.machine.dpe.tile**2
         for block in [block for op in walk(function) for block in blocks_of(op)]:
             for chain in _chains(block):
-                if math.prod(_views(chain[0])[0].shape) > most:
+                # Fills have no temporaries, and `accumulate-in-re` can drop one that is left whole.
+                only_fills = all(attribute_of(op, "function") == "fill" for op in chain)
+                if math.prod(_views(chain[0])[0].shape) > most and not only_fills:
                     with before(chain[-1]):
                         _strip(chain, most)
 

@@ -45,7 +45,9 @@ class Demand(dict[ir.Value, Box]):
         """The lanes that a load or a store has to move."""
         if op.name == "mtia.store":
             return split_mask(op.operands[2])[0]
-        return intersect(self.get(op.result, ()), split_mask(op.operands[1])[0])
+        # Every PE that takes part in a broadcast must move the same lanes.
+        wanted = () if "direction" in op.attributes else self.get(op.result, ())
+        return intersect(wanted, split_mask(op.operands[1])[0])
 
     def padded_box(self, op: ir.Operation) -> Box | None:
         """For a select that is its first value inside a box and needs no mask outside it: that box."""
@@ -59,7 +61,6 @@ class Demand(dict[ir.Value, Box]):
         if not is_tensor(value):
             return
         home = producer(value) or value.owner.owner.operation
-        box = () if "direction" in home.attributes else box  # every PE that takes part must move the same lanes
         box = tuple(bound for bound in box if not self._whole and is_available(bound[1], home))
         merged = cover(self[value], box) if value in self else box
         self._changed |= self.get(value) != merged

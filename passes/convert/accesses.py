@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mtiac.dialects import build, commands
+from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bytes_of, recreate
 from mtiac.dialects.views import View
-from mtiac.passes.analysis.boxes import extents, split_mask
+from mtiac.passes.analysis.boxes import extents, intersect, split_mask
 from mtiac.passes.analysis.layout import scalar_of
 from mtiac.passes.analysis.strides import Plan, plan_access
 from mtiac.passes.convert.converter import Converter, rule
@@ -33,12 +33,12 @@ def _load(converter: Converter, op: ir.Operation) -> None:
         _lane_by_lane(converter, op, sizes, out, why=plan)
     else:
         # Along a dimension that nothing depends on and no fill tells apart, one lane serves for all.
-        distinct = plan.depends | {axis for axis, count in live if (axis, count) not in wanted}
+        distinct = plan.depends | {axis for axis, count in live if (axis, count) not in wanted or mtia.is_pinned(op)}
         order = [*(each for each in range(len(shape)) if each not in plan.order), *plan.order]
         out = View.new([size if each in distinct else 1 for each, size in enumerate(shape)], element, order)
         sizes = [size if each in distinct else size.min(1) for each, size in enumerate(sizes)]
         _by_dma(converter, op, plan, sizes, out, padding)
-    fill_outside(out, live, wanted, padding)
+    fill_outside(out, intersect(live, wanted), wanted, padding)
     converter.views[op.result] = out.broadcast(shape)
 
 
