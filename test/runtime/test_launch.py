@@ -33,7 +33,7 @@ def test_a_launch_gives_its_report_and_every_stage(x):
     np.testing.assert_array_equal(out, 2 * x)
     assert (run.report.kernel, run.report.grid) == ("double", (8, 1, 1))
     assert run.report.cycles > run.machine.chip.launch_cycles
-    marks = {"tt": "tt.load", "mtia": "mtia.", "llvm": "store volatile", "asm": "\tsd\t"}
+    marks = {"tt": "tt.load", "mtia": "mtia.", "c": "mtia_issue(", "llvm": "store volatile", "asm": "\tsd\t"}
     assert {stage: marks[stage] in text for stage, text in run.asm.items()} == dict.fromkeys(marks, True)
 
 

@@ -71,7 +71,7 @@ class CKernel:
         manifest = Manifest(file, self._source, machine)
         entries = tuple(replace(each, symbol=f"start.core{each.core}") for each in manifest.metadata.entries)
         self.metadata = replace(manifest.metadata, entries=entries)
-        text, self.warnings = _run_clang(file, _starters(manifest), defines or {})
+        text, self.warnings = _run_clang(file, manifest, defines or {})
         self._check(text)
         # Each core gets its own features later.
         self.llvm = with_intrinsics(_TARGET_ATTRIBUTE.sub("", text))
@@ -128,7 +128,7 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
 
-def _run_clang(file: str, starters: str, defines: Mapping[str, str]) -> tuple[str, str]:
+def _run_clang(file: str, manifest: Manifest, defines: Mapping[str, str]) -> tuple[str, str]:
     clang, path = find_clang(), os.path.abspath(file)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, HEADER_NAME).write_text(header(), encoding="utf-8")
@@ -136,14 +136,20 @@ def _run_clang(file: str, starters: str, defines: Mapping[str, str]) -> tuple[st
         places = ["-I", folder, f"-ffile-prefix-map={folder}=.", "-include", path]
         done = subprocess.run(
             [clang, *_FLAGS, *macros, *places, "-x", "c", "-", "-o", "-"],
-            input=starters,
+            input=_starters(manifest),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
     said = done.stderr.replace(folder + os.sep, "").replace(path, file)
     said = re.sub(r"(?m)^In file included from .*\n", "", said).rstrip()
-    if done.returncode:
-        errors = re.search(r"(?ms)^[^\n]*error: .*", said)  # the warnings before them can wait
-        raise MtiacError(errors[0] if errors else f"{clang} failed with status {done.returncode}: {said}")
-    return done.stdout, said
+    if not done.returncode:
+        return done.stdout, said
+    first = re.search(r"(?m)^(?:(.*):(\d+):\d+: )?.*?error: (.*)", said)
+    if first is None:
+        raise MtiacError(f"{clang} failed with status {done.returncode}: {said}")
+    if first[1] == file and manifest.holds(int(first[2])):  # clang would quote a starter, which the user never sees
+        types = ", ".join(["i64 pe", *(c_type(each) for each in manifest.metadata.parameters)])
+        hint = f"by this comment, each entry is a function that takes ({types})"
+        raise CompileError(first[3], [SourcePosition(file, int(first[2]))], hint)
+    raise MtiacError(said[first.start() :])  # the warnings before it can wait

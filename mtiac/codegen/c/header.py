@@ -53,7 +53,8 @@ def _listed(items: Iterable[str]) -> str:
 
 
 def _enumeration(members: type[IntEnum], prefix: str = "") -> str:
-    return f"enum {{ // {members.__name__}\n{_listed(f'MTIA_{prefix}{each.name} = {each.value},' for each in members)}\n}};\n"
+    constants = _listed(f"MTIA_{prefix}{each.name} = {each.value}," for each in members)
+    return f"enum {{ // {members.__name__}\n{constants}\n}};\n"
 
 
 def _word(word: Word) -> str:

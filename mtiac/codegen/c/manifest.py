@@ -19,6 +19,7 @@ STACK_ALIGNMENT = 16
 _COMMENT = re.compile(rf"^{re.escape(OPENING)}[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _KINDS = {int: "a whole number", bool: "true or false", str: "a string"}
+_LEAST = {"divisor": 1, "stack_bytes": 1, "equals": -(2**63)}  # other numbers are not negative
 # The cores have no arithmetic on BF16 and FP8, so C sees their bits.
 _C_TYPES = {
     **{f"{sign}{bits}": f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)},
@@ -80,6 +81,9 @@ class Manifest:
         self._check_parameters(data["parameters"])
         self._check_memory(machine)
 
+    def holds(self, line: int) -> bool:
+        return self._opening <= line <= self._opening + len(self._lines) + 1
+
     def position(self, *path: str | int) -> SourcePosition:
         """Where the value at `path` is, or else the nearest thing around it."""
         text, at = "\n".join(self._lines), None
@@ -122,8 +126,8 @@ class Manifest:
         kind = (get_args(type_) or [type_])[0]  # an optional value that is given is not None
         if type(value) is not kind:
             raise self._error(path, f"`{name}` must be {_KINDS[kind]}, not {value!r}")
-        if kind is int and name != "equals" and value < (least := int(name in ("divisor", "stack_bytes"))):
-            raise self._error(path, f"`{name}` must be at least {least}")
+        if kind is int and not (least := _LEAST.get(name, 0)) <= value < 2**64:
+            raise self._error(path, f"`{name}` must be at least {least}, and fit in 64 bits")
         return value
 
     def _read_record(self, record: Any, table: dict[str, Any], path: Path) -> Any:
