@@ -92,3 +92,75 @@ func.func @no_cb() {
   "mtia.push"() {bytes = 32} : () -> ()
   return
 }
+
+// -----
+
+// CHECK: error: 'mtia.reduce' needs `kind` to be one of sum, min, max
+func.func @unknown_reduction(%x: memref<8xf32>, %n: i64) {
+  "mtia.reduce"(%x, %x, %x, %n) {kind = "mean", axis = 0} : (memref<8xf32>, memref<8xf32>, memref<8xf32>, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.prefix' needs `axis` to be one of 0, 1
+func.func @axis_beyond_rank(%n: i64) {
+  %mask = "mtia.prefix"(%n) {axis = 2} : (i64) -> tensor<8x8xi1>
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.store' needs values of one shape
+func.func @scalar_mask(%at: tensor<8xi64>, %live: i1) {
+  "mtia.store"(%at, %at, %live) : (tensor<8xi64>, tensor<8xi64>, i1) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.launch_value' needs `slot` to be one of
+func.func @unknown_slot() {
+  %n = "mtia.launch_value"() {slot = "grid_w"} : () -> i64
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.pop' needs `cb` to be one of
+func.func @unknown_cb() {
+  "mtia.pop"() {cb = 16, bytes = 32} : () -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.drain' needs `unit` to be one of dma_in, dma_out
+func.func @unknown_unit() {
+  "mtia.drain"() {unit = "dma"} : () -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.set' needs `context` to be one of
+func.func @unknown_context(%n: i64) {
+  "mtia.set"(%n) {context = 8, register = "SIZE0"} : (i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.issue' needs `command` to be one of
+func.func @unknown_command() {
+  "mtia.issue"() {context = 0, command = "se.div"} : () -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.write_control' needs `register` to be one of
+func.func @not_a_control(%n: i64) {
+  "mtia.write_control"(%n) {register = "SIZE0"} : (i64) -> ()
+  return
+}
