@@ -87,9 +87,9 @@ func.func @narrow_register(%n: i32) {
 
 // -----
 
-// CHECK: error: {{.*}}"cb"
-func.func @no_cb() {
-  "mtia.push"() {bytes = 32} : () -> ()
+// CHECK: error: {{.*}}"bytes"
+func.func @no_bytes() {
+  "mtia.push"() {cb = 0} : () -> ()
   return
 }
 
