@@ -28,7 +28,7 @@ def launch_flags(command: Command) -> Command:
         click.option(
             "--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."
         ),
-        click.option("--check", is_flag=True, help="Stop at a race, or at a read of uninitialised local memory."),
+        click.option("--check", is_flag=True, help="Stop at a race, or where an uninitialised value is used."),
         click.option(
             "--trace",
             "trace_file",

@@ -100,7 +100,7 @@ def line_of(text):
 
 def run(case, n, **keywords):
     out = np.zeros(256, np.float32)
-    kernel[(1,)](np.arange(16, dtype=np.float32) % 5, out, n, case, **keywords)
+    kernel[(1,)](np.arange(16, dtype=np.float32) % 5, out, n, case, tile_height=1, tile_width=1, **keywords)
     return out
 
 

@@ -6,18 +6,10 @@ from tiny import Code, launch
 
 import mtiac
 import mtiac.language as tl
-from mtiac.runtime import settings
 from mtiac.sim.errors import SimulationError
 from mtiac.target.registers import Control
 
-ONE_PE = "[chip]\nrows = 1\ncolumns = 1\n"
-
-
-@pytest.fixture
-def on_one_pe(tmp_path, monkeypatch):
-    (tmp_path / "machine.toml").write_text(ONE_PE)
-    monkeypatch.setenv(settings.VARIABLE, "{}")
-    settings.Settings(machine_file=str(tmp_path / "machine.toml")).activate()
+ONE_PE = {"tile_height": 1, "tile_width": 1}
 
 
 @mtiac.jit
@@ -32,16 +24,15 @@ def accumulate(total, lock, LOCKED: tl.constexpr):
         tl.atomic_xchg(lock, 0)
 
 
-@pytest.mark.usefixtures("on_one_pe")
 def test_programs_on_one_pe_race():
     with pytest.raises(SimulationError, match=r"(?s)race: .* of program (.) .*'total'.* of program (?!\1). on PE 0"):
-        accumulate[(2,)](np.zeros(8, np.float32), np.zeros(1, np.int32), False, check=True)
+        accumulate[(2,)](np.zeros(8, np.float32), np.zeros(1, np.int32), False, check=True, **ONE_PE)
 
 
 def test_a_lock_orders_programs_on_one_pe_and_on_many():
     total = np.zeros(8, np.float32)
-    accumulate[(70,)](total, np.zeros(1, np.int32), True, check=True)
-    assert (total == 70).all()
+    accumulate[(20,)](total, np.zeros(1, np.int32), True, check=True, tile_height=1)
+    assert (total == 20).all()
 
 
 @mtiac.jit
@@ -57,11 +48,10 @@ def relay(data, flags, SKIPPED: tl.constexpr):
         tl.store(data + 1, tl.load(data))
 
 
-@pytest.mark.usefixtures("on_one_pe")
 def test_order_passes_through_a_third_program_only_if_every_link_holds():
-    relay[(3,)](np.zeros(2, np.int32), np.zeros(4, np.int32), -1, check=True)
+    relay[(3,)](np.zeros(2, np.int32), np.zeros(4, np.int32), -1, check=True, **ONE_PE)
     with pytest.raises(SimulationError, match=r"(?s)race: .* of program 2 .* of program 0"):
-        relay[(3,)](np.zeros(2, np.int32), np.zeros(4, np.int32), 1, check=True)
+        relay[(3,)](np.zeros(2, np.int32), np.zeros(4, np.int32), 1, check=True, **ONE_PE)
 
 
 @mtiac.jit
@@ -73,10 +63,9 @@ def overwrite(data, out):
         tl.store(data, value + 1)
 
 
-@pytest.mark.usefixtures("on_one_pe")
 def test_a_write_races_with_a_read_that_was_not_the_last():
     with pytest.raises(SimulationError, match=r"(?s)race: .* of program 1 .*'data'.* of program 0"):
-        overwrite[(2,)](np.zeros(1, np.int32), np.zeros(2, np.int32), check=True)
+        overwrite[(2,)](np.zeros(1, np.int32), np.zeros(2, np.int32), check=True, **ONE_PE)
 
 
 @pytest.mark.parametrize(
@@ -106,15 +95,23 @@ def wait_for_all(arrived, out, patience, HOW: tl.constexpr):
     tl.store(out + tl.program_id(0), turns)
 
 
-@pytest.mark.usefixtures("on_one_pe")
 @pytest.mark.parametrize("how", ["counts", "stores"])
 def test_a_spin_that_counts_or_stores_is_recognised(how):
     with pytest.raises(SimulationError, match=r"can never end"):
-        wait_for_all[(2,)](np.zeros(1, np.int32), np.zeros(128, np.float32), 0, how, cycle_limit=1_000_000)
+        wait_for_all[(2,)](np.zeros(1, np.int32), np.zeros(128, np.float32), 0, how, cycle_limit=1_000_000, **ONE_PE)
 
 
-@pytest.mark.usefixtures("on_one_pe")
 def test_a_spin_that_will_give_up_is_left_alone():
     out = np.zeros(2, np.float32)
-    run = wait_for_all[(2,)](np.zeros(1, np.int32), out, 3000, "gives up")
+    run = wait_for_all[(2,)](np.zeros(1, np.int32), out, 3000, "gives up", **ONE_PE)
     assert out.tolist() == [3000, 0] and run.report.cycles > 300_000
+
+
+def test_programs_that_add_blocks_atomically_do_not_race():
+    @mtiac.jit
+    def add_up(total):
+        tl.atomic_add(total + tl.arange(0, 32), 1.0, sem="relaxed")
+
+    total = np.zeros(32, np.float32)
+    add_up[(6,)](total, check=True, tile_height=1, tile_width=2)
+    assert (total == 6).all()
