@@ -7,6 +7,7 @@ from functools import cache
 
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mlir import ir
+from mtiac.dialects.verify import tolerate_missing_parts
 
 _lock = threading.RLock()
 
@@ -17,8 +18,9 @@ def _context() -> ir.Context:
     context = ir.Context()
     context.enable_multithreading(False)
     with context, ir.Location.unknown():
-        tt.Triton.load()
-        mtia.Mtia.load()
+        for dialect in (tt.Triton, mtia.Mtia):
+            tolerate_missing_parts(dialect.operations)
+            dialect.load()
     return context
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mtiac.dialects import build
 from mtiac.dialects.mlir import ir
+from mtiac.dialects.query import bytes_of
 
 # The numbers of LLVM's enumerations.
 _MONOTONIC, _SEQ_CST = 2, 7
@@ -27,16 +28,17 @@ def pointer(address: ir.Value) -> ir.Value:
     return build.value("llvm.inttoptr", [address], build.with_element(address.type, ir.Type.parse("!llvm.ptr")))
 
 
-def _volatility(volatile: bool) -> dict[str, Any]:
-    return {"volatile_": ir.UnitAttr.get()} if volatile else {}
+def _manner(type_: ir.Type, volatile: bool) -> dict[str, Any]:
+    # Left to itself LLVM aligns i64 to four bytes, and would write a register in two halves.
+    return {"alignment": bytes_of(type_)} | ({"volatile_": ir.UnitAttr.get()} if volatile else {})
 
 
 def load(address: ir.Value, type_: ir.Type, volatile: bool = False) -> ir.Value:
-    return build.value("llvm.load", [pointer(address)], type_, **_volatility(volatile))
+    return build.value("llvm.load", [pointer(address)], type_, **_manner(type_, volatile))
 
 
 def store(address: ir.Value, value: ir.Value, volatile: bool = False) -> None:
-    build.create("llvm.store", [value, pointer(address)], **_volatility(volatile))
+    build.create("llvm.store", [value, pointer(address)], **_manner(value.type, volatile))
 
 
 def fence() -> None:

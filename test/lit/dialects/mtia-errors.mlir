@@ -164,3 +164,11 @@ func.func @not_a_control(%n: i64) {
   "mtia.write_control"(%n) {register = "SIZE0"} : (i64) -> ()
   return
 }
+
+// -----
+
+// CHECK: error: 'mtia.push' lacks an operand or an attribute
+func.func @no_circular_buffer() {
+  "mtia.push"() {bytes = 32} : () -> ()
+  return
+}
