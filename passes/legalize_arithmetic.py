@@ -26,7 +26,7 @@ _QUIET_NAN = 0x7FC0
 class LegalizeArithmetic(Pass):
     """Rewrites the scalar operations that the cores lack, or that LLVM leaves undefined and GPUs do not.
 
-    The cores carry BF16 as 16-bit integers and compute on it in FP32; an atomic BF16 addition becomes a loop of
+    The cores carry BF16 as 16-bit integers and compute on it in FP32; an atomic 16-bit addition becomes a loop of
     swaps. An integer division by zero gives -1, and its remainder the dividend.
 
     Before:
@@ -61,7 +61,7 @@ def _lower(op: ir.Operation) -> ir.Value | None:
         return build.value("arith.divf", list(op.operands))
     if op.name in _DIVISIONS:
         return None if constant_of(op.operands[1]) else _divide_safely(op)
-    return _add_by_swapping(op) if _is_bf16(op.result) and op.attributes["kind"].value == "fadd" else None
+    return _add_by_swapping(op) if bits_of(op.result.type) == 16 and op.attributes["kind"].value == "fadd" else None
 
 
 def _divide_safely(op: ir.Operation) -> ir.Value:
@@ -76,7 +76,10 @@ def _divide_safely(op: ir.Operation) -> ir.Value:
 
 
 def _add_by_swapping(op: ir.Operation) -> ir.Value:
-    """An atomic BF16 addition: guess the old bits, and swap in the sum until the guess is right."""
+    """An atomic 16-bit addition: guess the old bits, and swap in the sum until the guess is right.
+
+    LLVM's own loop would start by reading the whole word, which may reach past the end of the array.
+    """
     address, addend, mask = op.operands
     i16 = build.integer(16)
     retry = build.create("scf.while", [build.constant(0, i16)], [i16], 2)
