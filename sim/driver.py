@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from mtiac.sim import atomics
 from mtiac.sim.controls import Controls
 from mtiac.sim.errors import Refusal, SimulationError
 from mtiac.sim.fabric import Footprint
 from mtiac.sim.observer import GlobalRequest, Stall
 from mtiac.sim.riscv.core import Core
-from mtiac.sim.riscv.port import Fault, Gather, Load, ReadControl, Request, Scatter, Stop, Store
+from mtiac.sim.riscv.port import Atomic, Fault, Gather, Load, ReadControl, Request, Scatter, Stop, Store
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
 from mtiac.target.metadata import Entry
@@ -121,7 +122,8 @@ class Driver:
         except Refusal as refusal:
             raise self.error(str(refusal), request.pc) from None
         for observer in self._system.observers:
-            observer.accessed_global(self.controls.window, request)
+            for part in atomics.parts_of(request, self._system.memory) if isinstance(request, Atomic) else [request]:
+                observer.accessed_global(self.controls.window, part)
         write = not isinstance(request, (Load, Gather))
         (self.pe.link_out if write else self.pe.link_in).use_link(footprint.bytes)
         self._system.fabric.move(footprint, write, partial(self._streamed, value, held, request.pc))
@@ -135,20 +137,20 @@ class Driver:
                 return fabric.scattered_footprint(places), memory.gather(places), 0
             memory.scatter(places, request.data)
             return fabric.scattered_footprint(places), None, 0
+        if isinstance(request, Atomic):
+            first, *_ = parts = atomics.parts_of(request, memory)
+            region = memory.locate(first.address, first.size, True)
+            footprint = fabric.run_footprint(region, first.address, first.size)
+            return footprint, atomics.perform(request, parts, memory), fabric.hold_beat(region, first.address)
 
         address = request.address
         size = len(request.data) if isinstance(request, Store) else request.size
-        region = memory.locate(address, size, not isinstance(request, Load))
+        region = memory.locate(address, size, isinstance(request, Store))
         footprint = fabric.run_footprint(region, address, size)
         if isinstance(request, Store):
             memory.store(region, address, request.data)
             return footprint, None, 0
-        old = region.data[address - region.start : address - region.start + size].tobytes()
-        if isinstance(request, Load):
-            return footprint, old, 0
-        if (new := request.update(old)) is not None:
-            memory.store(region, address, new)
-        return footprint, old, fabric.hold_beat(region, address)
+        return footprint, region.data[address - region.start : address - region.start + size].tobytes(), 0
 
     def _streamed(self, value: bytes | None, held: float, pc: int, arrival: float) -> None:
         self._resume(value, self._clock.now if value is None else arrival + held, "memory", pc)  # a store has no answer

@@ -1,8 +1,11 @@
 """Loads, stores, block pointers, descriptors and atomics."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+
+import mtiac
 
 
 def test_masked_lanes_take_other_or_zero(launch):
@@ -103,6 +106,20 @@ def test_programs_hand_on_a_value_by_polling(launch):
     """
     launch(body, grid=(4,), turn=turn, value=value, seen=seen)
     assert (value[0], *seen) == (((1 * 3 * 3 + 1) * 3 + 2) * 3 + 3, True, False)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16])
+def test_half_precision_atomics_at_the_ends_of_an_array(launch, dtype):
+    both = np.zeros(8, dtype)
+    x, y = both[1:3], both[3:7]  # each end shares its word with something else
+    body = """
+        tl.atomic_add(x + tl.arange(0, 2), 1.0)
+        tl.atomic_add(y + tl.arange(0, 4), 2.0)
+    """
+    launch(body, grid=(3,), x=x, y=y)
+    assert_array_equal(both.astype("float32"), [0, 3, 3, 6, 6, 6, 6, 0])
+    with pytest.raises(mtiac.SimulationError, match="out of bounds"):
+        launch("tl.atomic_add(y + 4, 1.0)", y=y)
 
 
 def test_half_precision_atomics(launch):
