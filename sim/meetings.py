@@ -11,6 +11,8 @@ from mtiac.sim.errors import Refusal
 from mtiac.sim.numerics import Array
 from mtiac.sim.tile import Tile, name_pes
 
+_KINDS = {"dma": "the broadcast ", "re": "the reduction "}  # in a kernel author's words
+
 
 class Meeting:
     def __init__(self, name: str, number: int, pes: tuple[int, ...]) -> None:
@@ -21,7 +23,8 @@ class Meeting:
         self.passed: Array | None = None  # the sum so far, along a chain
 
     def __str__(self) -> str:
-        return f"{self.name} number {self.number} of {name_pes(self.pes)}"
+        kind = _KINDS.get(self.name.partition(".")[0], "")
+        return f"{kind}{self.name} number {self.number} of {name_pes(self.pes)}"
 
     @property
     def missing(self) -> list[int]:
@@ -32,6 +35,11 @@ class Meeting:
         self.ready[access.window.pe] = access
         access.stall = "peers"
         return len(self.ready) == len(self.pes)
+
+    def disband(self) -> None:
+        """Its members point back at it, and nothing collects cycles during a launch."""
+        self.commands.clear()
+        self.ready.clear()
 
 
 class JointCommand(Command):
@@ -59,7 +67,11 @@ class JointCommand(Command):
         """Its unit has taken it. Once all have, gives the meeting's commands in the order of their PEs."""
         meeting = self.engine.meetings.popleft()
         meeting.taken += 1
-        return [meeting.commands[pe] for pe in meeting.pes] if meeting.taken == len(meeting.pes) else []
+        if meeting.taken < len(meeting.pes):
+            return []
+        commands = [meeting.commands[pe] for pe in meeting.pes]
+        meeting.disband()
+        return commands
 
 
 class Meetings:

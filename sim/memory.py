@@ -15,6 +15,7 @@ Addresses = NDArray[np.int64]
 
 _PAGE_BITS = 16
 _ALLOCATION_LINES = 2**32
+_REGISTER = "an array that a kernel reaches only by its address must be given to mtiac.register"
 
 
 @dataclass(slots=True, eq=False)
@@ -114,9 +115,11 @@ class GlobalMemory:
             return f"{access} at byte offset {address - region.start} of '{region.name}', which is read-only"
         problem = f"out of bounds: {access} at {address % 2**64:#x} is outside the launch's buffers"
         if not self._regions:
-            return problem
+            return f"{problem}; {_REGISTER}"
         near = min(self._regions, key=lambda region: max(region.start - address, address + size - region.stop))
-        return f"{problem}, at byte offset {address - near.start} of '{near.name}', which has {near.data.size} bytes"
+        problem += f", at byte offset {address - near.start} of '{near.name}', which has {near.data.size} bytes"
+        is_overrun = near.start - near.data.size <= address <= near.stop + near.data.size
+        return problem if is_overrun else f"{problem}; {_REGISTER}"
 
     def scattered(self, addresses: Addresses, size: int, write: bool) -> Scattered:
         """Sorts elements of `size` bytes by region."""

@@ -9,10 +9,10 @@ _RULE = "pid_mapping must deal each program to exactly one PE"
 
 
 class Roll:
-    """Makes sure that each program runs once, if the code announces any."""
+    """Makes sure that each program runs once, if the code announces any or is `required` to."""
 
-    def __init__(self, programs: int) -> None:
-        self._programs = programs
+    def __init__(self, programs: int, required: bool) -> None:
+        self._programs, self._required = programs, required
         self._pes: dict[int, int] = {}  # by program
 
     def call(self, program: int, pe: int) -> None:
@@ -23,7 +23,7 @@ class Roll:
         self._pes[program] = pe
 
     def check_complete(self) -> None:
-        if self._pes and (absent := self._programs - len(self._pes)):
+        if (self._pes or self._required) and (absent := self._programs - len(self._pes)):
             first = islice((each for each in count() if each not in self._pes), min(absent, 3))
             listed = ", ".join(map(str, first)) + ", ..." * (absent > 3)
             raise SimulationError(f"{absent} of the grid's {self._programs} programs never ran ({listed}); {_RULE}")

@@ -33,7 +33,7 @@ class System:
         self.tile = Tile(machine.chip, settings)
         self.meetings = Meetings(self.tile)
         self.barrier = Barrier(machine.sram, self.clock, self.meetings, self.observers)
-        self.roll = Roll(programs)
+        self.roll = Roll(programs, required=image.metadata.own_mapping)
         self.decoders: dict[int, Decoder] = {}  # by issue word
         self.printed: list[str] = []
 

@@ -1,6 +1,7 @@
 """Takes one specialisation of a kernel through the frontend, the passes and code generation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -43,6 +44,7 @@ class Compilation(Mapping[str, str]):
         self.globals_read = GlobalsRead()
         self._options, self.machine, self._instruments = options, machine, instruments
         self._print_locations, self._on_remark = print_locations, on_remark
+        self._own_mapping = pid_mapping is not None
         with mlir_context():
             self._module = build_module(
                 function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
@@ -63,7 +65,7 @@ class Compilation(Mapping[str, str]):
     def _lowered(self) -> tuple[str, Metadata]:
         with mlir_context():
             self._run(to_llvm(self._options, self.machine), self.mtia)
-            return to_llvm_ir(self._module), metadata_of(self._module)
+            return to_llvm_ir(self._module), replace(metadata_of(self._module), own_mapping=self._own_mapping)
 
     @property
     def llvm(self) -> str:
@@ -101,7 +103,7 @@ class Compilation(Mapping[str, str]):
             raise
 
     def _text(self) -> str:
-        return str(self._module.operation.get_asm(enable_debug_info=self._print_locations))
+        return str(self._module.operation.get_asm(enable_debug_info=self._print_locations, assume_verified=True))
 
     def __getitem__(self, stage: str) -> str:
         if stage not in TEXT_STAGES:

@@ -59,6 +59,7 @@ class Metadata:
     local_bytes: int  # how much local memory the code uses, stacks included
     spill_bytes: int = 0
     messages: tuple[Message, ...] = ()
+    own_mapping: bool = False  # the author deals the programs, so a launch that announces none has run none
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})

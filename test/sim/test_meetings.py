@@ -1,11 +1,14 @@
 """Broadcasts, the reduction network, barriers and tiles. Timings are worked out by hand."""
 
+import gc
+
 import numpy as np
 import pytest
 from tiny import A0, A1, A3, ABSENT, T0, T1, Code, X, Y, Z, banks, front, launch, machine, scratch, zeros
 
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
+from mtiac.sim.meetings import Meeting
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import LaunchSlot
@@ -105,7 +108,7 @@ def test_an_empty_broadcast_counts_and_moves_nothing():
 def test_pes_that_disagree_on_a_broadcast_are_named():
     code = Code()
     broadcast(code, per_pe=64)
-    cause = r"PE 1, core 0: .* disagree on dma.in_right number 1 of PEs 0 to 1: .* byte 64 of 'x'.* PE 0 has .* byte 0 "
+    cause = r"PE 1, core 0: .* disagree on the broadcast .* 1 of PEs 0 to 1: .* byte 64 of 'x'.* PE 0 has .* byte 0 "
     with pytest.raises(SimulationError, match=cause):
         launch(code, zeros(2 * BLOCK), on=grid(1, 2))
 
@@ -122,8 +125,8 @@ def barrier(code):
 @pytest.mark.parametrize(
     ("meet", "name"),
     [
-        (lambda code: broadcast(code, "down"), "dma.in_down number 2 of PEs 1, 4"),
-        (reduce, "re.reduce_right number 2 of PEs 3 to 5"),
+        (lambda code: broadcast(code, "down"), "the broadcast dma.in_down number 2 of PEs 1, 4"),
+        (reduce, "the reduction re.reduce_right number 2 of PEs 3 to 5"),
         (barrier, "barrier number 2 of PEs 0 to 5"),
     ],
 )
@@ -139,7 +142,7 @@ def test_pes_at_different_meetings_are_both_named():
     code = Code()
     skip_on(code, 0, barrier)
     broadcast(code)
-    with pytest.raises(SimulationError, match=r"(?s)PE 0, .* PE 1 at dma.in_right .*PE 1, .* PE 0 at barrier"):
+    with pytest.raises(SimulationError, match=r"(?s)PE 0, .* PE 1 at the broadcast .*PE 1, .* PE 0 at barrier"):
         launch(code, zeros(BLOCK), on=grid(1, 2))
 
 
@@ -200,7 +203,7 @@ def test_pes_that_disagree_on_a_reduction_are_named():
     code = Code()
     skip_on(code, 0, lambda inner: reduce(inner, element=Element.INT32))
     reduce(code)
-    with pytest.raises(SimulationError, match=r"disagree on re.reduce_right .*INT32, and PE 0 has 32 x 32 .* FP32"):
+    with pytest.raises(SimulationError, match=r"disagree on the reduction .*INT32, and PE 0 has 32 x 32 .* FP32"):
         launch(code, on=grid(1, 2))
 
 
@@ -257,3 +260,18 @@ def test_a_tile_counts_within_itself():
 def test_a_tile_must_fit_the_chip(tile):
     with pytest.raises(MtiacError, match=f"{list(tile)[-1]} is"):
         launch(Code(), on=grid(4, 4), settings=Settings(**tile))
+
+
+def test_a_long_launch_holds_on_to_no_finished_meetings():
+    code, alive = Code(), []
+    with code.repeat(50):
+        broadcast(code)
+        reduce(code)
+        code.drain()
+        barrier(code)
+
+    def count(cycles, done):
+        alive.append(sum(type(each) is Meeting for each in gc.get_objects(0)))
+
+    launch(code, zeros(BLOCK), on=grid(1, 2), settings=Settings(on_progress=count))
+    assert len(alive) > 5 and max(alive) - alive[0] < 5
