@@ -22,7 +22,7 @@ def variable_type(bounds: Bounds) -> tl.dtype:
 def counted(bounds: Bounds) -> tuple[list[tl.tensor], Callable[[tl.tensor], tl.tensor]]:
     """The loop's start, end and step, and how the kernel's variable follows from its counter."""
     variable = variable_type(bounds)
-    counter = tl.int64 if variable.int_bitwidth > 32 else tl.int32
+    counter = tl.int64 if variable.get_int_max_value() > tl.int32.get_int_max_value() else tl.int32
     start, end, step = (item(tl.cast(each, counter)) for each in (bounds.start, bounds.end, bounds.step))
     if _is_positive(bounds.step):
         return [start, end, step], lambda index: index.to(variable)

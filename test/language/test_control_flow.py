@@ -2,6 +2,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 RANGES = [(0, 10, 3), (10, 0, -3), (9, 0, -3), (5, 5, 1), (5, 0, 2), (0, 5, -2), (-7, 8, 5), (3, -9, -4), (0, 1, 9)]
+RANGES += [(0, 5, 0)]
 
 
 def digest(values):
@@ -9,6 +10,16 @@ def digest(values):
     for each in values:
         total = total * 7 + each + 100
     return total
+
+
+def test_unsigned_bounds_may_pass_the_largest_int32(launch):
+    body = """
+        for i in range(tl.load(bounds), tl.load(bounds + 1)):
+            tl.store(out + (i - tl.load(bounds)), i)
+    """
+    out = np.zeros(4, "uint32")
+    launch(body, bounds=np.array([2**31 - 2, 2**31 + 2], "uint32"), out=out)
+    assert out.tolist() == list(range(2**31 - 2, 2**31 + 2))
 
 
 def test_only_a_constant_step_counts_down(launch):
