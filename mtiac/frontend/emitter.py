@@ -111,7 +111,9 @@ class Emitter:
     ) -> tuple[tensor, ...]:
         self.spend()
         if self._combining and name in _EFFECTS:
-            raise CompileError("a function that is applied to every lane cannot access memory or print")
+            raise CompileError(
+                "a function that is applied to every lane cannot access memory or print, or meet other PEs"
+            )
         return _typed(list(_create(name, operands, results, **attributes).results), results)
 
     def constant(self, number: Number, type_: dtype) -> tensor:

@@ -31,7 +31,7 @@ def test_arguments_are_flattened_with_their_facts(kernels):
     descriptor = HostDescriptor(constant, (INTEGER,), (1,), (16,))
     text = kernels.ours(kernels.load(source).kernel, descriptor, Sizes(INTEGER, 16), None, POINTER)
     found = re.findall(r'tt.name = "(.*?)", tt.type = "(.*?)"', text)
-    assert found == [("desc", "*ki8"), ("desc.shape.0", "i32"), ("sizes.0", "i32"), ("p", "*fp16")]
+    assert found == [("desc", "*ki8"), ("desc.shape.0", "i32"), ("sizes.rows", "i32"), ("p", "*fp16")]
     assert '{tt.alias_group = 0 : i64, tt.divisibility = 16 : i64, tt.name = "p"' in text
 
 

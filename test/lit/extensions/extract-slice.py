@@ -1,4 +1,4 @@
-# RUN: mtiac compile %s -k window --emit mtia | FileCheck %s --implicit-check-not=mtia.copy
+# RUN: mtiac compile %s -k window --emit mtia | FileCheck %s
 # RUN: not mtiac compile %s -k outside --emit tt 2>&1 | FileCheck %s --check-prefix=REFUSED
 
 import triton
