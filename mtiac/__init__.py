@@ -26,8 +26,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "language":
-        return import_module("mtiac.language")
+    if name in ("language", "ops"):
+        return import_module(f"mtiac.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("mtiac")
     if name not in _HOMES:

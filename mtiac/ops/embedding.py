@@ -1,0 +1,92 @@
+"""Embedding bags: each program gathers the rows of one bag by indexed DMA, and pools them."""
+
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.ops.blocks import INFINITY, Span, load, segment, span, store
+from mtiac.ops.launching import launch, machine_for
+from mtiac.ops.operands import FLOATS, INDICES, choice, operand, optional, result
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.runtime.errors import ArgumentError
+from mtiac.runtime.jit import jit
+
+BLOCKS_IN_MEMORY = 8  # of FP32: gathers under way, and the weighted rows
+
+
+def embedding_bag(
+    table: Any,
+    indices: Any,
+    offsets: Any,
+    *,
+    mode: str = "sum",
+    weights: Any = None,
+    out: Any = None,
+    **keywords: Any,
+) -> Any:
+    """The sum, mean or max of the rows of `table` that each bag names. Bag i starts at indices[offsets[i]]."""
+    rows = operand("table", table, FLOATS, 2, 2)
+    names, starts = operand("indices", indices, INDICES, 1, 1), operand("offsets", offsets, INDICES, 1, 1)
+    factors, mode = optional("weights", weights, names.shape), choice("mode", mode, ("sum", "mean", "max"))
+    if factors and mode != "sum":
+        raise ArgumentError("weights", f'goes only with mode="sum", not {mode!r}')
+    (height, width), (count,), (bags,) = rows.shape, names.shape, starts.shape
+    target = result("out", out, (bags, width), (rows.type, *FLOATS), [rows, names, starts, factors])
+
+    machine = machine_for(keywords)
+    elements = next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2
+    columns = min(next_power_of_2(max(width, 1)), elements)
+    # A typical bag takes one gather, and the SE pools a gather in one command.
+    typical = next_power_of_2(max(2 * cdiv(count, max(bags, 1)), 1))
+    chunk = min(typical, elements // columns, next_power_of_2(machine.se.max_rows + 1) // 2)
+    launch(
+        embedding_bag_kernel,
+        bags * cdiv(width, columns),
+        keywords,
+        table=rows.argument(),
+        indices=names.argument(),
+        offsets=starts.argument(),
+        weights=factors and factors[:, None].argument(),
+        out=target.argument(),
+        sizes=(height, width, count, bags),
+        MODE=mode,
+        CHUNK=chunk,
+        COLUMNS=columns,
+        SPLIT=width > columns,
+    )
+    return target.array
+
+
+@jit(debug=True)
+def embedding_bag_kernel(
+    table: Any,
+    indices: Any,
+    offsets: Any,
+    weights: Any,
+    out: Any,
+    sizes: Any,
+    MODE: tl.constexpr,
+    CHUNK: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    SPLIT: tl.constexpr,
+) -> None:
+    height, width, count, bags = sizes
+    bag, left = (tl.program_id(0) % bags, tl.program_id(0) // bags * COLUMNS) if SPLIT else (tl.program_id(0), 0)
+    columns = span(left, width - left, COLUMNS)
+    start, length = segment(offsets, bag, bags, count)
+    pooled = tl.full((1, COLUMNS), -INFINITY if MODE == "max" else 0.0, tl.float32)
+    for done in range(0, length, CHUNK):
+        slots = span(start + done, length - done, CHUNK)
+        names = tl.load(indices.data + slots.indices * indices.strides[0], slots.live, 0).to(tl.int64)
+        tl.device_assert((names >= 0) & (names < height), "`indices` names a row that `table` lacks", slots.live)
+        rows = load(table, Span(names, slots.live), columns).to(tl.float32)
+        if weights is not None:
+            rows *= load(weights, slots, span(0, 1, 1)).to(tl.float32)
+        if MODE == "max":
+            pooled = tl.maximum(pooled, tl.max(tl.where(slots.live[:, None], rows, -INFINITY), 0, keep_dims=True))
+        else:
+            pooled += tl.sum(tl.where(slots.live[:, None], rows, 0.0), 0, keep_dims=True)
+    if MODE == "mean":
+        pooled /= tl.maximum(length, 1).to(tl.float32)
+    elif MODE == "max":
+        pooled = tl.where(length > 0, pooled, 0.0)
+    store(out, span(bag, 1, 1), columns, pooled)

@@ -1,0 +1,174 @@
+"""Chooses how a matrix product is shared among the PEs, by estimating the cycles of every way to do it."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.target.machine import Machine
+
+DIMENSIONS = ("m", "n", "k", "batch")
+FACTOR_SLOTS = 3
+PORT_HEADROOM = 1.25
+STEP_INSTRUCTIONS = 150  # for a core to issue one step
+# FP32 factors: BF16 products for each one, and SE commands and bytes to cut an element into parts.
+SPLIT_PRODUCTS, SPLIT_COMMANDS, SPLIT_BYTES = 6, 10, 18
+
+
+@dataclass(frozen=True)
+class Product:
+    """Every size is at least one."""
+
+    batch: int
+    m: int
+    n: int
+    k: int
+    factor_bytes: int
+    result_bytes: int
+    epilogue_commands: int  # of the SE, for each element of the result
+    epilogue_bytes: int  # likewise, of the operands that have a value for each
+    dram_bytes: tuple[int, int] = (0, 0)  # of a and b
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The PEs of a column differ in one dimension, and those of a row in one, which may be the same."""
+
+    down: str
+    right: str
+    m: int  # a tile's size
+    n: int
+    k: int  # the depth of one step
+    resident: str | None = None  # the factor whose block serves for many tiles; one step must then cover `depth`
+
+    def ways(self, dimension: str, machine: Machine) -> int:
+        """Into how many parts the PEs cut a dimension."""
+        return (machine.chip.rows if self.down == dimension else 1) * (
+            machine.chip.columns if self.right == dimension else 1
+        )
+
+    def direction(self, dimension: str) -> str | None:
+        """The line along which PEs differ only in that dimension, and so share the factor that lacks it."""
+        return "right" if self.right == dimension else "down" if self.down == dimension else None
+
+    def depth(self, product: Product, machine: Machine) -> int:
+        """A PE's share of K, in whole beats."""
+        beat = cdiv(machine.fabric.beat, product.factor_bytes)
+        return cdiv(product.k, self.ways("k", machine) * beat) * beat
+
+
+@lru_cache(maxsize=1024)
+def best_plan(product: Product, machine: Machine) -> Plan:
+    """The fastest of those that fit local memory, or else the smallest."""
+
+    def rank(plan: Plan) -> tuple[int, float]:
+        cost = Cost(plan, product, machine)
+        return max(cost.local_bytes(), machine.local.bytes), cost.cycles()
+
+    return min(_plans(product, machine), key=rank)
+
+
+def _plans(product: Product, machine: Machine) -> Iterator[Plan]:
+    tile = machine.dpe.tile
+    sides = range(tile, tile * machine.re.banks + 1, tile)
+    heights, widths = ([each for each in sides if each - tile < size] for size in (product.m, product.n))
+    for choices in itertools.product(DIMENSIONS, DIMENSIONS, heights, widths):
+        for step in (tile << shift for shift in range(5)):
+            plan = Plan(*choices, step)
+            if step >= plan.depth(product, machine):
+                yield from (replace(plan, resident=factor) for factor in "ba")
+                break
+            yield plan
+
+
+def _overlapped(*times: float) -> float:
+    """A little more than the longest: resources that are about as busy as each other get in each other's way."""
+    return float(sum(time**16 for time in times) ** (1 / 16))
+
+
+class _Factor(NamedTuple):
+    """What one tile needs of a or b. Times are for its whole depth."""
+
+    block_bytes: int
+    slots: int
+    load: float  # on the link or at the SRAM, when all PEs load theirs at once
+    mean_load: float  # less where the block is resident, and more where DRAM sets the pace
+    mean_sram: float
+
+
+class Cost:
+    """What a plan takes of each resource. Times are one PE's, in cycles."""
+
+    def __init__(self, plan: Plan, product: Product, machine: Machine) -> None:
+        self.plan, self.product, self.machine = plan, product, machine
+        tiles = {"batch": product.batch, "m": cdiv(product.m, plan.m), "n": cdiv(product.n, plan.n)}
+        self.turns = {name: cdiv(count, plan.ways(name, machine)) for name, count in tiles.items()}
+        self.tiles = math.prod(self.turns.values())
+        self.storing = math.prod(min(count, plan.ways(name, machine)) for name, count in tiles.items())  # PEs
+        self.m, self.n, self.depth = min(plan.m, product.m), min(plan.n, product.n), plan.depth(product, machine)
+        self.block = next_power_of_2(plan.m) * next_power_of_2(plan.n)  # the lanes that hold a tile
+        self.reductions = (plan.down, plan.right).count("k")
+        self.split = product.factor_bytes == 4  # the DPE multiplies FP32 in BF16 parts
+        self.in_banks = self.block <= machine.re.banks * machine.dpe.tile**2 and not (plan.resident or self.split)
+        self.factors = (
+            self._factor(plan.m, self.m, "n", plan.resident == "a", product.dram_bytes[0]),
+            self._factor(plan.n, self.n, "m", plan.resident == "b", product.dram_bytes[1]),
+        )
+
+    def _factor(self, side: int, live: int, lacks: str, resident: bool, dram_bytes: int) -> _Factor:
+        machine, element_bytes = self.machine, self.product.factor_bytes
+        sharing = {"right": machine.chip.columns, "down": machine.chip.rows, None: 1}[self.plan.direction(lacks)]
+        reads = max(self.storing * self.plan.ways("k", machine) / sharing, 1)
+        moved, uses = live * self.depth * element_bytes, self.turns[lacks] if resident else 1
+        sram = moved * reads / machine.sram.bytes_per_cycle
+        load = max(moved / machine.fabric.bytes_per_cycle, sram)
+        dram = dram_bytes / machine.dram.bytes_per_cycle / self.tiles
+        slots = min(self.tiles // uses, 2) if resident else FACTOR_SLOTS
+        block_bytes = next_power_of_2(side) * self.plan.k * element_bytes
+        return _Factor(block_bytes, slots, load, max(load / uses, dram), sram / uses)
+
+    def local_bytes(self) -> int:
+        """Enough for the units to overlap: a few steps of factors, and two of each result if more tiles follow."""
+        factors = sum(
+            each.block_bytes * each.slots + each.block_bytes // 4 * SPLIT_BYTES * self.split for each in self.factors
+        )
+        copies = min(self.tiles, 2)
+        sums = (0 if self.in_banks else copies) + bool(self.reductions)
+        return factors + (4 * sums + copies * (self.product.result_bytes + self.product.epilogue_bytes)) * self.block
+
+    def cycles(self) -> float:
+        """The busiest resource's, plus the first step's loads and the last tile's way out, which nothing overlaps."""
+        machine, product, (a, b) = self.machine, self.product, self.factors
+        result_bytes = self.m * self.n * product.result_bytes
+        sram_store = result_bytes * self.storing / machine.sram.bytes_per_cycle
+        store = max(result_bytes / machine.fabric.bytes_per_cycle, sram_store)
+        # Broadcasts keep the PEs in step, so all load a and then all load b: the two times add up.
+        memory = max(a.mean_load + b.mean_load, a.mean_sram + b.mean_sram + sram_store, store)
+        network = self.reductions * self.block * 4 / machine.re.link_bytes_per_cycle
+        epilogue = self.m * self.n * product.epilogue_commands / machine.se.elements_per_cycle
+        splitting = (self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split / machine.se.elements_per_cycle
+        compute = self._compute()
+        tile = _overlapped(compute, memory, network, epilogue + splitting)
+        tile += machine.commands.result_latency * (1 + self.reductions)
+        # A step's loads and its product never overlap each other, so whichever is not the limit counts once.
+        first_step = min(a.load + b.load, compute) / cdiv(self.depth, self.plan.k)
+        if self.plan.resident:
+            first_step = max(first_step, (a if self.plan.resident == "a" else b).load)
+        return first_step + self.tiles * tile + network + epilogue + store
+
+    def _compute(self) -> float:
+        """The DPE's time for a tile, with its waits."""
+        machine, area, steps = self.machine, self.plan.m * self.plan.n, cdiv(self.depth, self.plan.k)
+        rate = machine.dpe.int8_macs_per_cycle if self.product.factor_bytes == 1 else machine.dpe.fp16_macs_per_cycle
+        products = SPLIT_PRODUCTS if self.split else 1
+        busy = area * self.depth * products / rate
+        port = area * 4 / machine.re.local_bytes_per_cycle
+        if self.in_banks:  # each step waits for the last, and the next tile for the banks to be read
+            busy += steps * machine.commands.result_latency
+            busy += port if self.reductions else area / machine.se.elements_per_cycle
+        else:  # each step preloads and drains the banks, which hides only while the port has time to spare
+            busy = max(busy, PORT_HEADROOM * 2 * port * (steps * products + self.reductions))
+        return max(busy, steps * STEP_INSTRUCTIONS * machine.core.instruction_cycles)

@@ -1,0 +1,44 @@
+"""The machine that an operation plans for, and the launch of its kernel."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from mtiac.ops.blocks import Strided
+from mtiac.ops.operands import Operand
+from mtiac.runtime.errors import ArgumentError, LaunchError
+from mtiac.runtime.jit import LAUNCH_KEYWORDS
+from mtiac.runtime.settings import active_settings
+from mtiac.target.machine import Machine
+
+
+def machine_for(keywords: Mapping[str, Any]) -> Machine:
+    """The machine, cut down to the PEs that a launch with these keywords gets."""
+    machine = active_settings().machine()
+    sides = {"rows": machine.chip.rows, "columns": machine.chip.columns}
+    for side, keyword in (("rows", "tile_height"), ("columns", "tile_width")):
+        if (size := keywords.get(keyword)) is not None:
+            if not isinstance(size, int) or not 1 <= size <= sides[side]:
+                raise ArgumentError(keyword, f"must be a whole number from 1 to {sides[side]}, not {size!r}")
+            sides[side] = size
+    return replace(machine, chip=replace(machine.chip, rows=sides["rows"], columns=sides["columns"]))
+
+
+def dram_bytes(array: Operand, machine: Machine, keywords: Mapping[str, Any]) -> int:
+    """The array's size if it is sure to lie in DRAM, and otherwise zero."""
+    asked = keywords.get("dram") or []
+    if not isinstance(asked, Collection):
+        raise ArgumentError("dram", f"must be an array's name or a list of names, not {asked!r}")
+    names = [*active_settings().dram, *([asked] if isinstance(asked, str) else asked)]
+    return array.layout.nbytes if array.name in names or array.layout.nbytes > machine.sram.bytes else 0
+
+
+def launch(kernel: Any, programs: int, keywords: Mapping[str, Any], **arguments: Any) -> None:
+    """`keywords` are the caller's. A kernel names its arrays as its operation does, so `dram` needs no translation."""
+    for name in keywords.keys() - LAUNCH_KEYWORDS:
+        arrays = [each for each, value in arguments.items() if value is None or isinstance(value, Strided)]
+        close = difflib.get_close_matches(name, [*arrays, *LAUNCH_KEYWORDS], n=1)
+        advice = f"; did you mean `{close[0]}`?" if close else ""
+        raise LaunchError(f"`{name}` is neither a parameter of this operation nor a launch keyword{advice}")
+    kernel[(programs,)](**arguments, **keywords)
