@@ -39,3 +39,4 @@ class Barrier:
                 observer.met([each.window for each in meeting.ready.values()])
             for each in meeting.ready.values():
                 clock.at(clock.jitter(self._counter_free + self._sram.latency), each.wake)
+            meeting.disband()
