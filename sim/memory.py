@@ -14,7 +14,7 @@ from mtiac.target.machine import Machine
 Addresses = NDArray[np.int64]
 
 _PAGE_BITS = 16
-_ALLOCATION_LINES = 2**32
+_ALLOCATION_LINES = 0x1_9E37_79B9  # not a power of two, or the lines of all buffers would collide in the cache's dict
 _REGISTER = "an array that a kernel reaches only by its address must be given to mtiac.register"
 
 
