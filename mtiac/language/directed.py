@@ -9,6 +9,7 @@ import math
 
 from mtiac.language.arithmetic import maximum, promote, where
 from mtiac.language.builder import emit
+from mtiac.language.casts import constant
 from mtiac.language.dtypes import float64
 from mtiac.language.floats import copysign, decompose, fused, isfinite, isinf, ldexp, magnitude, nextafter, square_root
 from mtiac.language.math import fdiv
@@ -21,9 +22,8 @@ def _stepped(mode: str, nearest: tensor, error: tensor) -> tensor:
     """`error` has the sign of the exact result less `nearest`."""
     if mode == "rz":
         return where(error * copysign(1, nearest) < 0, nextafter(nearest, copysign(0, nearest)), nearest)
-    if mode == "ru":
-        return where(error > 0, nextafter(nearest, math.inf), nearest)
-    return where(error < 0, nextafter(nearest, -math.inf), nearest)
+    missed, end = (error > 0, math.inf) if mode == "ru" else (error < 0, -math.inf)
+    return where(missed, nextafter(nearest, constant(end, nearest.type)), nearest)
 
 
 def _parts(x: tensor) -> tuple[tensor, tensor]:
