@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from cases import TF32_TOLERANCE, Case, data, label, variable
 from liger_kernel import ops
 from liger_kernel.ops.experimental import mm_int8int2
-from torch import Tensor, bfloat16, float32
+from torch import Tensor, bfloat16, float16, float32
 
 EPSILON = 1e-6
 
@@ -43,7 +43,11 @@ def activations(dtype: torch.dtype, rows: int, width: int) -> Iterator[Case]:
     yield Case("liger/softmax", name, ops.LigerSoftmaxFunction.apply, partial(torch.softmax, dim=-1), [x])
     yield Case("liger/sparsemax", name, ops.LigerSparsemaxFunction.apply, _sparsemax, (x, -1))
     arguments = new(9, width), torch.randint(9, (2, rows))
-    yield Case("liger/embedding", name, ops.LigerEmbeddingFunction.apply, lambda table, rows: table[rows], arguments)
+    yield Case("liger/embedding", name, ops.LigerEmbeddingFunction.apply, _look_up, arguments)
+
+
+def _look_up(table: Tensor, rows: Tensor) -> Tensor:
+    return table[rows]
 
 
 def _gated(both: Tensor) -> Tensor:
@@ -229,6 +233,9 @@ def special_paths() -> Iterator[Case]:
     yield Case("liger/mm_int8int2", "int8 21x50x512", mm_int8int2.matmul, two_bit_product, arguments)
     softmax = partial(torch.softmax, dim=-1)
     yield Case("liger/softmax", "float32 2x40000", ops.LigerSoftmaxFunction.apply, softmax, [variable(2, 40000)])
+    # The gradient's last element is added to atomically, and has half of a word to itself.
+    arguments = variable(3, 33, dtype=float16), torch.tensor([2, 0, 2])
+    yield Case("liger/embedding", "float16 3x33", ops.LigerEmbeddingFunction.apply, _look_up, arguments)
     # Many short rows go several to a program.
     arguments = variable(32771, 8), variable(8), EPSILON
     yield Case(

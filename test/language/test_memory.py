@@ -108,7 +108,7 @@ def test_programs_hand_on_a_value_by_polling(launch):
     assert (value[0], *seen) == (((1 * 3 * 3 + 1) * 3 + 2) * 3 + 3, True, False)
 
 
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16])
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, "float16"])
 def test_half_precision_atomics_at_the_ends_of_an_array(launch, dtype):
     both = np.zeros(8, dtype)
     x, y = both[1:3], both[3:7]  # each end shares its word with something else
