@@ -100,8 +100,8 @@ void sum(PARAMETERS) {
       i64 at = offsets[run.first];
       for (i64 bag = run.first; bag < run.stop; bag++) {
         const i64 stop = offsets[bag + 1], total = TOTALS + bag % TOTALS_KEPT * PANEL * 4;
-        mtia_prepare(0, SE_SUM_COLUMNS, .out_form = total_form, .out_at = total, .a_form = mtia_front(ROWS, FP16, pitch),
-                     .b_form = mtia_immediate(FP32), .size0 = columns);
+        mtia_prepare(0, SE_SUM_COLUMNS, .out_form = total_form, .out_at = total,
+                     .a_form = mtia_front(ROWS, FP16, pitch), .b_form = mtia_immediate(FP32), .size0 = columns);
         do {
           // An operand cannot cross the ring's end.
           const i64 count = mtia_min(mtia_min(stop - at, SUMMED_ROWS), (i64)(RING_ROWS - rows_taken % RING_ROWS));

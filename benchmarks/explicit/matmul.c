@@ -55,7 +55,8 @@ void fetch(PARAMETERS) {
     mtia_prepare(0, DMA_IN_RIGHT, .out_form = mtia_back(SLICES, FP16, DEPTH * 2), .address = a + top * a_row,
                  .size1 = clamp(M - top, HEIGHT), .stride0 = a_col * 2, .stride1 = a_row * 2);
     mtia_prepare(1, DMA_IN_DOWN, .out_form = mtia_back(SLICES, FP16, WIDTH * 2), .out_at = A_BYTES,
-                 .address = b + left * b_col, .size0 = clamp(N - left, WIDTH), .stride0 = b_col * 2, .stride1 = b_row * 2);
+                 .address = b + left * b_col, .size0 = clamp(N - left, WIDTH),
+                 .stride0 = b_col * 2, .stride1 = b_row * 2);
     mtia_set(0, ADDRESS_STEP, DEPTH * a_col * 2);
     mtia_set(1, ADDRESS_STEP, DEPTH * b_row * 2);
     for (i64 k = 0; k == 0 || k < K; k += DEPTH) {
@@ -91,9 +92,11 @@ void multiply(PARAMETERS) {
     for (i64 row = 0; row < rows; row += STRIP) {
       const i64 count = mtia_min(rows - row, STRIP), results = RESULTS + row * WIDTH * 2;
       mtia_run(2, SE_CONVERT, .out_form = mtia_scratch(FP16, WIDTH * 2), .out_at = results,
-               .a_form = mtia_scratch(FP32, WIDTH * 4), .a_at = SUMS + row * WIDTH * 4, .size0 = columns, .size1 = count);
+               .a_form = mtia_scratch(FP32, WIDTH * 4), .a_at = SUMS + row * WIDTH * 4,
+               .size0 = columns, .size1 = count);
       mtia_run(3, DMA_OUT, .a_form = mtia_scratch(FP16, WIDTH * 2), .a_at = results,
-               .address = out + (top + row) * N + left, .size0 = columns, .size1 = count, .stride0 = 2, .stride1 = N * 2);
+               .address = out + (top + row) * N + left, .size0 = columns, .size1 = count,
+               .stride0 = 2, .stride1 = N * 2);
     }
   }
 }

@@ -29,41 +29,42 @@ enum { BLOCKS };                                                                
 enum { FIND_PEAK, FIND_SUM, SCALE, STAGES };
 
 typedef struct {
-  i64 first, stop;   // this PE's rows
+  i64 first, step;   // this PE's blocks start at these rows
   i64 rows, columns; // of a block
   i64 bytes;
   bool rereads;
 } Plan;
 
-static Plan start(i64 pe, i64 rows, i64 width) {
-  const i64 pes = mtia_launch(PE_ROWS) * mtia_launch(PE_COLUMNS);
-  Plan plan = {.first = rows * pe / pes, .stop = rows * (pe + 1) / pes, .rereads = width > LARGEST_BLOCK};
+static Plan start(i64 pe, i64 width) {
+  Plan plan = {.rereads = width > LARGEST_BLOCK};
   plan.columns = mtia_max(mtia_min(width, LARGEST_BLOCK), 1);
   plan.rows = 2 * width > USUAL_BLOCK ? 1 : mtia_min(USUAL_BLOCK / plan.columns, MOST_ROWS);
+  plan.first = pe * plan.rows;
+  plan.step = mtia_launch(PE_ROWS) * mtia_launch(PE_COLUMNS) * plan.rows;
   plan.bytes = (plan.rows * plan.columns * 4 + 31) & -32;
   mtia_define_cb(BLOCKS, RING, (8 * plan.bytes <= END - RING ? 8 : 3) * plan.bytes);
   return plan;
 }
 
 void fetch(i64 pe, const f32 *x, f32 *out, i64 rows, i64 pitch, i64 width) {
-  const Plan plan = start(pe, rows, width);
-  for (i64 row = plan.first; row < plan.stop; row += plan.rows)
+  const Plan plan = start(pe, width);
+  for (i64 row = plan.first; row < rows; row += plan.step)
     for (int reading = 0; reading < (plan.rereads ? STAGES : 1); reading++)
       for (i64 left = 0; left < width; left += plan.columns) {
         mtia_run(0, DMA_IN, .out_form = mtia_back(BLOCKS, FP32, plan.columns * 4), .address = x + row * pitch + left,
-                 .size0 = mtia_min(width - left, plan.columns), .size1 = mtia_min(plan.stop - row, plan.rows),
+                 .size0 = mtia_min(width - left, plan.columns), .size1 = mtia_min(rows - row, plan.rows),
                  .stride0 = 4, .stride1 = pitch * 4);
         mtia_push(BLOCKS, plan.bytes);
       }
 }
 
 void normalise(i64 pe, const f32 *x, f32 *out, i64 rows, i64 pitch, i64 width) {
-  const Plan plan = start(pe, rows, width);
+  const Plan plan = start(pe, width);
   const i64 block = mtia_front(BLOCKS, FP32, plan.columns * 4), column = mtia_scratch(FP32, 4);
-  for (i64 row = plan.first; row < plan.stop; row += plan.rows)
+  for (i64 row = plan.first; row < rows; row += plan.step)
     for (int stage = 0; stage < STAGES; stage++)
       for (i64 left = 0; left < width; left += plan.columns) {
-        const i64 count = mtia_min(plan.stop - row, plan.rows), columns = mtia_min(width - left, plan.columns);
+        const i64 count = mtia_min(rows - row, plan.rows), columns = mtia_min(width - left, plan.columns);
         const i64 seed = left ? column : mtia_immediate(FP32);
 #define ON_BLOCK .a_form = block, .size0 = columns, .size1 = count
         if (stage == FIND_PEAK)
@@ -74,10 +75,12 @@ void normalise(i64 pe, const f32 *x, f32 *out, i64 rows, i64 pitch, i64 width) {
           mtia_issue(1, SE_EXP);
         }
         if (stage == FIND_SUM)
-          mtia_run(2, SE_SUM_ROWS, ON_BLOCK, .out_form = column, .out_at = SUMS, .b_form = seed, .b_at = left ? SUMS : 0);
+          mtia_run(2, SE_SUM_ROWS, ON_BLOCK, .out_form = column, .out_at = SUMS, .b_form = seed,
+                   .b_at = left ? SUMS : 0);
         if (stage == SCALE) {
           if (left == 0)
-            mtia_run(3, SE_RECIPROCAL, .out_form = column, .out_at = SUMS, .a_form = column, .a_at = SUMS, .size0 = count);
+            mtia_run(3, SE_RECIPROCAL, .out_form = column, .out_at = SUMS, .a_form = column, .a_at = SUMS,
+                     .size0 = count);
           mtia_run(4, SE_MUL, ON_BLOCK, .out_form = block, .b_form = column | MTIA_FLAG, .b_at = SUMS);
           mtia_run(5, DMA_OUT, ON_BLOCK, .address = out + row * pitch + left, .stride0 = 4, .stride1 = pitch * 4);
         }

@@ -47,6 +47,11 @@ def assembly(text: str, metadata: Metadata, machine: Machine) -> str:
     )
 
 
+def scalar_core_ir(text: str, symbol: str) -> str:
+    """What is left of the module once it is optimised for the scalar core's entry."""
+    return str(_optimised(text, symbol, SCALAR))
+
+
 def _entries(metadata: Metadata, machine: Machine) -> list[tuple[str, _Core]]:
     bits = machine.vector.register_bytes * 8
     # An exact vscale makes the register length a constant, so no code reads `vlenb`.

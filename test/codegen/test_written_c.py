@@ -43,11 +43,11 @@ def test_the_manuals_vector_loop(build_c):
 def test_switches_tables_and_calls_link(build_c):
     code = """
         static const f32 steps[] = {0.5f, 1.5f, 2.5f};
-        __attribute__((noinline)) static i64 fibonacci(i64 n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        __attribute__((noinline)) static i64 fib(i64 n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
         void run(i64 pe, const f32 *x, f32 *out, i64 n) {
           switch (pe) {
             case 0: out[0] = steps[n % 3]; break;
-            case 1: out[1] = fibonacci(n); break;
+            case 1: out[1] = fib(n); break;
             case 2: out[2] = x[0]; break;
             case 3: out[3] = __builtin_fmodf(n, x[0]); break;
             case 4: __builtin_memcpy(out + 4, x, n - 3); break;
@@ -93,6 +93,8 @@ def test_switches_tables_and_calls_link(build_c):
         ("  mtia_define_cb", "  static int calls; *out = calls++;\n  mtia_define_cb", "calls", "static storage"),
         ("  mtia_define_cb", "  f32 tanf(f32); *out = tanf(*x);\n  mtia_define_cb", "tanf", "needs tanf"),
         ("  mtia_define_cb", '  asm("nop");\n  mtia_define_cb', "nop", "inline assembly"),
+        ("  mtia_define_cb", "  *out = mtia_math(exp, *x);\n  mtia_define_cb", "mtia_math", "needs expf"),
+        ("  mtia_define_cb", "  *out = (long double)*x / n;\n  mtia_define_cb", "long double", "needs __divtf3"),
     ],
 )
 def test_a_mistake_gets_a_located_message(build_c, old, new, on_line_with, message):
@@ -100,6 +102,17 @@ def test_a_mistake_gets_a_located_message(build_c, old, new, on_line_with, messa
     line = next(number for number, each in enumerate(text.splitlines(), 1) if on_line_with in each)
     with pytest.raises(MtiacError, match=rf"(?s)^\S*kernel\.c:{line}:[\d:]* error: .*{re.escape(message)}"):
         build_c(text)
+
+
+def test_the_scalar_core_is_refused_vector_accesses(build_c):
+    access = "  MTIA_VECTORS(8); mtia_store(f32x8, out, 8, (f32x8)1, true, n);\n"
+    text = EXAMPLE.replace("core = 1", "core = 0").replace("  mtia_define_cb", f"{access}  mtia_define_cb")
+    with pytest.raises(CompileError, match=r"error: the scalar core has no vector loads or stores\n.*mtia_store"):
+        build_c(text)
+
+
+def test_a_file_from_a_windows_editor(build_c):
+    assert build_c("\ufeff" + EXAMPLE.replace("\n", "\r\n")).metadata.kernel == "exp"
 
 
 def test_without_clang_it_says_what_to_install(monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mtiac.codegen.backend import TRIPLE, assembly, build_elf
+from mtiac.codegen.backend import TRIPLE, assembly, build_elf, scalar_core_ir
 from mtiac.codegen.c.header import HEADER_NAME, header
 from mtiac.codegen.c.intrinsics import with_intrinsics
 from mtiac.codegen.c.manifest import Manifest, c_type
@@ -18,6 +18,7 @@ from mtiac.codegen.link import UndefinedError
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import LaunchSlot
+from mtiac.target.registers import SCALAR_CORE
 
 VARIABLE = "MTIAC_CLANG"
 VERSION = "22"  # that of llvmlite's LLVM, which has to read clang's IR
@@ -38,6 +39,7 @@ _FLAGS = (
     *("-O2", "-Xclang", "-disable-llvm-passes", "-gline-tables-only", "-S", "-emit-llvm"),
 )
 _TARGET_ATTRIBUTE = re.compile(r' "(?:target|tune)-(?:cpu|features)"="[^"]*"')
+_VECTOR_ACCESS = re.compile(r"call .*@llvm\.(?:experimental\.)?vp\..*?(?:!dbg (!\d+).*)?$", re.MULTILINE)
 _VARIABLE_DEFINITION = re.compile(r'^@"?([^\s"]+)"? = (?!external)(?:[\w()]+ )*global ', re.MULTILINE)
 
 
@@ -67,7 +69,7 @@ class CKernel:
 
     def __init__(self, file: str, machine: Machine, defines: Mapping[str, str] | None = None) -> None:
         self._file, self._machine = file, machine
-        self._source = Path(file).read_text(encoding="utf-8", errors="replace")
+        self._source = Path(file).read_text(encoding="utf-8-sig", errors="replace")
         manifest = Manifest(file, self._source, machine)
         entries = tuple(replace(each, symbol=f"start.core{each.core}") for each in manifest.metadata.entries)
         self.metadata = replace(manifest.metadata, entries=entries)
@@ -75,6 +77,9 @@ class CKernel:
         self._check(text)
         # Each core gets its own features later.
         self.llvm = with_intrinsics(_TARGET_ATTRIBUTE.sub("", text))
+        for entry in entries:
+            if entry.core == SCALAR_CORE and _VECTOR_ACCESS.search(self.llvm):
+                self._check_scalar(scalar_core_ir(self.llvm, entry.symbol))
 
     @property
     def asm(self) -> str:
@@ -85,17 +90,27 @@ class CKernel:
         try:
             return build_elf(self.llvm, self.metadata, self._machine)
         except UndefinedError as error:
+            # LLVM also makes calls of its own: to `expf` for an `exp`, and to helpers for types that the cores lack.
+            stems = [rf"(?:__builtin_\w*)?{re.escape(name.removesuffix('f'))}f?" for name in error.names]
+            places = self._mentions(*stems) or self._mentions("long double", "__bf16", "u128", "__int128")
             hint = "there is no C library: define it in this file, or use a command of the SE"
-            raise CompileError(error.message, self._mentions(*error.names), hint) from None
+            raise CompileError(error.message, places, hint) from None
 
     def _check(self, text: str) -> None:
         if variable := _VARIABLE_DEFINITION.search(text):
             name = next(part for part in reversed(variable[1].split(".")) if not part.isdigit())
             hint = "all PEs share one read-only copy of the program: make it const, or keep it in local memory"
-            raise CompileError(f"`{name}` is a variable of static storage", self._mentions(name), hint)
+            raise CompileError(f"`{name}` is a variable of static storage", self._mentions(re.escape(name)), hint)
         if "@llvm.riscv." in text:
             hint = f"use the vector types of {HEADER_NAME}"
             raise CompileError("RISC-V intrinsics cannot be compiled", self._mentions(r"\w*_riscv_\w+"), hint)
+
+    def _check_scalar(self, text: str) -> None:
+        """LLVM would end the process on a vector access."""
+        if access := _VECTOR_ACCESS.search(text):
+            place = re.search(rf"(?m)^{access[1]} = !DILocation\(line: (\d+), column: (\d+)", text)
+            positions = [SourcePosition(self._file, int(place[1]), int(place[2]))] if place else []
+            raise CompileError("the scalar core has no vector loads or stores", positions, "do this on core 1")
 
     def _mentions(self, *names: str) -> list[SourcePosition]:
         """The first place outside the comments that has one of these names."""

@@ -13,13 +13,14 @@ from mtiac.target.registers import STEPS, Control, Element, Register, Space, Wor
 
 HEADER_NAME = "mtia.h"
 WIDTH = 120
+_ENUMERATIONS: tuple[type[IntEnum], ...] = (LaunchSlot, Register, Control, Space, Element)
 
 
 @cache
 def header() -> str:
     parts = [
         _addresses(),
-        *map(_enumeration, (LaunchSlot, Register, Control, Space, Element)),
+        *map(_enumeration, _ENUMERATIONS),
         _enumeration(Unit, "UNIT_"),
         "// Words, from their fields.\n" + "\n".join(map(_word, registers.WORDS)),
         "// Commands, and a bit for each register that one reads.",

@@ -46,7 +46,8 @@ typedef double f64;
 // mtia_prepare(0, SE_EXP, .out_form = ..., .a_form = ..., .size0 = n) sets every register that the command reads.
 // Those left out get zero, or one if they are sizes. mtia_run also issues the command.
 #define mtia_prepare(context, command, ...) \
-  mtia_set_all(context, MTIA_##command##_READS, (mtia_registers){.size0 = 1, .size1 = 1, .size2 = 1, .size3 = 1, __VA_ARGS__})
+  mtia_set_all(context, MTIA_##command##_READS, \
+               (mtia_registers){.size0 = 1, .size1 = 1, .size2 = 1, .size3 = 1, __VA_ARGS__})
 #define mtia_run(context, command, ...) (mtia_prepare(context, command, __VA_ARGS__), mtia_issue(context, command))
 #define mtia_drain(unit) mtia_write(DRAIN, 1 << MTIA_UNIT_##unit)
 #pragma clang diagnostic ignored "-Winitializer-overrides"
@@ -91,7 +92,8 @@ typedef double f64;
 #define mtia_store(type, address, stride, value, mask, count) \
   ((void)mtia_strided(store, type, address, stride, value, mask, count))
 #define mtia_gather(type, addresses, mask, count) mtia_indexed(gather, type, addresses, (type){}, mask, count)
-#define mtia_scatter(type, addresses, value, mask, count) ((void)mtia_indexed(scatter, type, addresses, value, mask, count))
+#define mtia_scatter(type, addresses, value, mask, count) \
+  ((void)mtia_indexed(scatter, type, addresses, value, mask, count))
 // From a float to an integer type, giving the nearest limit on overflow and zero for a NaN.
 #define mtia_saturate(to, from, value) mtia_call(saturate_##from, to, (to){}, (void *, const void *), (from[]){value})
 
@@ -102,7 +104,8 @@ typedef double f64;
   __mtia_##function##_##type(&mtia_data, __VA_ARGS__); \
   mtia_data; })
 #define mtia_strided(function, type, address, stride, value, mask, count) \
-  mtia_call(function, type, value, (void *, const void *, i32, i64, i64), mtia_mask(type, mask), count, (i64)(address), stride)
+  mtia_call(function, type, value, (void *, const void *, i32, i64, i64), mtia_mask(type, mask), count, \
+            (i64)(address), stride)
 #define mtia_indexed(function, type, addresses, value, mask, count) \
   mtia_call(function, type, value, (void *, const void *, i32, const void *), mtia_mask(type, mask), count, \
             (mtia_like(type, i64)[]){addresses})

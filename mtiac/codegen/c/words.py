@@ -23,8 +23,10 @@ def form(value: ir.Value, code_of: Callable[[ir.Value], Code]) -> str:
     cb, space, element, flag, fixed_pitch = FORM.unpack(word)
     if space == Space.NONE:
         return "MTIA_NONE"
-    arguments = [cb] if space in (Space.FRONT, Space.BACK) else []
-    arguments += [Element(element).name] + ([] if space == Space.IMMEDIATE else [pitch or fixed_pitch])
+    arguments: list[object] = [cb] if space in (Space.FRONT, Space.BACK) else []
+    arguments.append(Element(element).name)
+    if space != Space.IMMEDIATE:
+        arguments.append(pitch or fixed_pitch)
     return f"mtia_{Space(space).name.lower()}({', '.join(map(str, arguments))})" + " | MTIA_FLAG" * flag
 
 
