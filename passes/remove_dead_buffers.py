@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import walk
-from mtiac.passes.analysis.slices import backward_slice, is_visible, keep_only
+from mtiac.passes.analysis.slices import backward_slice, dma_guards, is_visible, keep_only
 from mtiac.passes.base import Pass
 
 
@@ -17,5 +17,7 @@ class RemoveDeadBuffers(Pass):
     """
 
     def run(self, function: ir.Operation) -> None:
-        roots = [op for op in walk(function) if is_visible(op) or op.name == "mtia.begin_program"]
-        keep_only(function, backward_slice(roots, through_buffers=True))
+        roots = [op for op in walk(function) if is_visible(op) and "guards_dma" not in op.attributes]
+        live = backward_slice(roots + walk(function, "mtia.begin_program"), through_buffers=True)
+        guards = [guard for dma, guards in dma_guards(function).items() if dma in live for guard in guards]
+        keep_only(function, live | backward_slice(guards, through_buffers=True))

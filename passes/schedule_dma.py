@@ -10,7 +10,7 @@ from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, block_of, body_of, closure, loop_depth, ops_in, walk
 from mtiac.dialects.views import accesses_of, buffer_of, is_memory, read_buffers, written_buffer
 from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
-from mtiac.passes.analysis.slices import backward_slice, core_slices, use_one_core
+from mtiac.passes.analysis.slices import backward_slice, core_slices, dma_guards, use_one_core
 from mtiac.passes.base import Pass
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
@@ -56,13 +56,10 @@ class _FirstStage:
         self.function, self.written = function, written_groups(function)
         self.accesses = walk(function, *READS, *WRITES, "tt.barrier")
         self.writers: dict[ir.Value, list[ir.Operation]] = {}
-        guards: list[ir.Operation] = []
+        guards = dma_guards(function)
         for op in walk(function):
-            if "guards_dma" in op.attributes:
-                guards.append(op)
-            elif (buffer := written_buffer(op)) is not None:
-                self.writers.setdefault(buffer, []).extend([*guards, op])
-            guards = [] if op.name in mtia.DMA_OPS else guards
+            if (buffer := written_buffer(op)) is not None:
+                self.writers.setdefault(buffer, []).extend([*guards.get(op, ()), op])
         loops = [op for op in walk(function, "scf.for") if not walk(op, "mtia.matmul")]
         self.leading = {written_buffer(op) for loop in loops for op in _first_half(loop)}
         # The buffers that the scalar core could fill, each with the accesses to buffers that this takes.

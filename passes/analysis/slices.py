@@ -19,6 +19,18 @@ def is_visible(op: ir.Operation) -> bool:
     return op.name in _GLOBAL_EFFECTS or mtia.is_pinned(op)
 
 
+def dma_guards(function: ir.Operation) -> dict[ir.Operation, list[ir.Operation]]:
+    """For each DMA command, the traps that check it. They go wherever it goes."""
+    guards: dict[ir.Operation, list[ir.Operation]] = {}
+    waiting: list[ir.Operation] = []
+    for op in walk(function, "mtia.message", *mtia.DMA_OPS):
+        if op.name in mtia.DMA_OPS:
+            guards[op], waiting = waiting, []
+        elif "guards_dma" in op.attributes:
+            waiting.append(op)
+    return guards
+
+
 def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False) -> set[ir.Operation]:
     """`roots`, what computes their operands, and the control flow around them; optionally what fills their buffers."""
 
