@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import mtiac.language as tl
-from mtiac.ops.blocks import INFINITY, Span, Strided, activate, load, multiply, pick, segment, span, store
+from mtiac.ops.blocks import INFINITY, Constant, Span, Strided, activate, load, multiply, pick, segment, span, store
 from mtiac.ops.gemm_plan import SPLIT_BYTES
 from mtiac.ops.launching import launch, machine_for
 from mtiac.ops.operands import (
@@ -26,7 +26,7 @@ from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
 from mtiac.target.machine import Machine
 
-LOWEST = tl.constexpr(-3.4028234663852886e38)  # of FP32. As a row's first peak, it keeps -inf from meeting -inf.
+LOWEST = Constant(-3.4028234663852886e38)  # of FP32. As a row's first peak, it keeps -inf from meeting -inf.
 
 
 def attention(
@@ -99,9 +99,11 @@ def _launch(
     (*batch, queries, depth), (keys, width) = q.shape, v.shape[-2:]
     sequences, heads = offsets.shape[0] if offsets else 1, math.prod(batch)
     # The host does not read the offsets, so it plans for twice the mean length. Programs loop over anything longer.
-    typical = [min(size, 2 * cdiv(size, max(sequences, 1))) for size in (queries, keys)]
-    blocks = _blocks(machine_for(keywords), heads * sequences, *typical, depth, width, q.layout.itemsize, bool(bias))
-    turns = cdiv(typical[0], blocks.QUERIES) if out.layout.size else 0
+    rows, columns = (min(size, 2 * cdiv(size, max(sequences, 1))) for size in (queries, keys))
+    blocks = _blocks(
+        machine_for(keywords), heads * sequences, rows, columns, depth, width, q.layout.itemsize, bool(bias)
+    )
+    turns = cdiv(rows, blocks.QUERIES) if out.layout.size else 0
     scale = max(depth, 1) ** -0.5 if scale is None else number("scale", scale)
     can_wait = scale > 0 and not bias and activation is None and q.type != "float32"
     launch(
@@ -178,9 +180,9 @@ def _attend(
     head: Any,
     start: Any,
     stop: Any,
-    BLOCKS: tl.constexpr,
-    DIAGONAL: tl.constexpr,
-    ACTIVATION: tl.constexpr,
+    BLOCKS: Constant,
+    DIAGONAL: Constant,
+    ACTIVATION: Constant,
 ) -> Any:
     """Takes in the keys from `start` to `stop`. On the `DIAGONAL`, `start` is also the first query's position."""
     mixed, peak, total = state
@@ -222,9 +224,9 @@ def attention_kernel(
     counts: Any,
     sizes: Any,
     scales: Any,
-    BLOCKS: tl.constexpr,
-    CAUSAL: tl.constexpr,
-    ACTIVATION: tl.constexpr,
+    BLOCKS: Constant,
+    CAUSAL: Constant,
+    ACTIVATION: Constant,
 ) -> None:
     (heads, sequences, turns), (queries, keys, depth, width) = counts, sizes
     # Under a causal mask programs get shorter as their numbers rise, which the zigzag deal evens out.

@@ -7,7 +7,8 @@ from mtiac.language.extra import libdevice
 from mtiac.runtime.jit import jit
 
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
-INFINITY = tl.constexpr(float("inf"))
+Constant: Any = tl.constexpr  # to a type checker, whatever value it holds
+INFINITY = Constant(float("inf"))
 
 
 class Strided(NamedTuple):
@@ -25,7 +26,7 @@ class Span(NamedTuple):
 
 
 @jit
-def span(first: Any, count: Any, BLOCK: tl.constexpr) -> Span:
+def span(first: Any, count: Any, BLOCK: Constant) -> Span:
     """`count` indices from `first` on, or as many of them as the block holds."""
     lanes = tl.arange(0, BLOCK)
     return Span(tl.cast(first, tl.int64) + lanes, lanes < tl.minimum(tl.maximum(count, 0), BLOCK).to(tl.int32))
@@ -36,7 +37,7 @@ def pick(array: Any, number: Any, batch: Any) -> Any:
     """The matrix of that number, in a batch of that shape. An array that was not given stays None."""
     if array is not None:
         data, rest = array.data, tl.cast(number, tl.int64)
-        for axis in tl.static_range(len(batch) - 1, -1, -1):
+        for axis in tl.static_range(len(batch) - 1, -1, -1):  # type: ignore[attr-defined]
             data += (rest % batch[axis] if axis else rest) * array.strides[axis]
             rest //= batch[axis]
         array = Strided(data, (array.strides[-2], array.strides[-1]))
@@ -84,7 +85,7 @@ def multiply(a: Any, b: Any, start: Any = None) -> Any:
 
 
 @jit
-def activate(x: Any, NAME: tl.constexpr) -> Any:
+def activate(x: Any, NAME: Constant) -> Any:
     if NAME == "relu":
         x = tl.where(x < 0, 0.0, x)  # unlike a maximum, this keeps NaNs
     elif NAME == "gelu":

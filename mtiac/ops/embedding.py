@@ -3,7 +3,7 @@
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.ops.blocks import INFINITY, Span, load, segment, span, store
+from mtiac.ops.blocks import INFINITY, Constant, Span, load, segment, span, store
 from mtiac.ops.launching import launch, machine_for
 from mtiac.ops.operands import FLOATS, INDICES, choice, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
@@ -64,10 +64,10 @@ def embedding_bag_kernel(
     weights: Any,
     out: Any,
     sizes: Any,
-    MODE: tl.constexpr,
-    CHUNK: tl.constexpr,
-    COLUMNS: tl.constexpr,
-    SPLIT: tl.constexpr,
+    MODE: Constant,
+    CHUNK: Constant,
+    COLUMNS: Constant,
+    SPLIT: Constant,
 ) -> None:
     height, width, count, bags = sizes
     bag, left = (tl.program_id(0) % bags, tl.program_id(0) // bags * COLUMNS) if SPLIT else (tl.program_id(0), 0)

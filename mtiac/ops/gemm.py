@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Span, activate, load, multiply, pick, span, store
+from mtiac.ops.blocks import Constant, Span, activate, load, multiply, pick, span, store
 from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
 from mtiac.ops.operands import FLOATS, activation_name, common_batch, fold_rows, operand, optional, result
@@ -49,7 +49,8 @@ def matmul(
     own_type = left.type if left.type != "int8" else "float32" if extras or activation else "int32"
     target = result("out", out, (*batch, m, n), (own_type, *FLOATS), [left, right, *extras])
 
-    factors = left, right
+    machine = machine_for(keywords)
+    in_dram = dram_bytes(left, machine, keywords), dram_bytes(right, machine, keywords)
     left, right = left.broadcast((*batch, m, k)), right.broadcast((*batch, k, n))
     by_rows = [left, target, *extras]
     strides = {each.name: each.strides for each in by_rows}
@@ -57,7 +58,6 @@ def matmul(
         (*outer, m), strides = fold_rows((*batch, m), strides)
         batch = tuple(outer)
 
-    machine = machine_for(keywords)
     sizes = (math.prod(batch), m, n, k)
     product = Product(
         batch=max(sizes[0], 1),
@@ -68,7 +68,7 @@ def matmul(
         result_bytes=target.layout.itemsize,
         epilogue_commands=max(len(extras) + 2 * bool(activation), 1),
         epilogue_bytes=sum(each.layout.itemsize for each in extras if all(strides[each.name][-2:])),
-        dram_bytes=(dram_bytes(factors[0], machine, keywords), dram_bytes(factors[1], machine, keywords)),
+        dram_bytes=in_dram,
     )
     plan = best_plan(product, machine)
     launch(
@@ -104,25 +104,25 @@ def _turns(walk: _Walk) -> Any:
 
 
 @jit
-def _tile(walk: _Walk, turn: Any, wanted: Any, BLOCK: tl.constexpr) -> Span:
+def _tile(walk: _Walk, turn: Any, wanted: Any, BLOCK: Constant) -> Span:
     first = (turn * walk.ways + walk.seat) * walk.tile
     return span(first, tl.where(wanted, tl.minimum(walk.size - first, walk.tile), 0), BLOCK)
 
 
 @jit
-def _seat(DIMENSION: tl.constexpr, CUTS: tl.constexpr) -> tuple[Any, Any]:
+def _seat(DIMENSION: Constant, CUTS: Constant) -> tuple[Any, Any]:
     """Which of the parts of a dimension is this PE's, and how many there are."""
-    seat, ways = 0, 1
-    for axis in tl.static_range(2):
+    seat, ways = tl.cast(0, tl.int64), tl.cast(1, tl.int64)
+    for axis in tl.static_range(2):  # type: ignore[attr-defined]
         if CUTS[axis] == DIMENSION:
             seat = seat * tl.mtia.get_pe_grid_size(axis) + tl.mtia.get_pe_id(axis)
             ways *= tl.mtia.get_pe_grid_size(axis)
-    return tl.cast(seat, tl.int64), tl.cast(ways, tl.int64)
+    return seat, ways
 
 
 @jit
 def _in_steps(
-    a: Any, b: Any, rows: Span, columns: Span, start: Any, stop: Any, BLOCKS: tl.constexpr, DIRECTIONS: tl.constexpr
+    a: Any, b: Any, rows: Span, columns: Span, start: Any, stop: Any, BLOCKS: Constant, DIRECTIONS: Constant
 ) -> Any:
     total = tl.zeros(BLOCKS[:2], tl.int32 if a.data.dtype.element_ty == tl.int8 else tl.float32)
     for first in range(start, stop, BLOCKS[2]):
@@ -142,11 +142,11 @@ def matmul_kernel(
     batch: Any,
     sizes: Any,
     shares: Any,
-    BLOCKS: tl.constexpr,
-    CUTS: tl.constexpr,
-    DIRECTIONS: tl.constexpr,
-    RESIDENT: tl.constexpr,
-    ACTIVATION: tl.constexpr,
+    BLOCKS: Constant,
+    CUTS: Constant,
+    DIRECTIONS: Constant,
+    RESIDENT: Constant,
+    ACTIVATION: Constant,
 ) -> None:
     """A program is a PE's whole share. All PEs take as many turns, with empty tiles where they have run out."""
     (matrices, m, n, k), (height, width, depth) = sizes, shares

@@ -10,8 +10,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from mtiac.language.functions import constexpr
-from mtiac.ops.blocks import ACTIVATIONS, Strided
+from mtiac.ops.blocks import ACTIVATIONS, Constant, Strided
 from mtiac.runtime.arrays import as_array, is_torch
 from mtiac.runtime.errors import ArgumentError
 
@@ -53,7 +52,7 @@ class Operand:
     def argument(self, strides: Sequence[int] | None = None) -> Strided:
         """What a kernel takes."""
         strides = self.strides if strides is None else strides
-        return Strided(self.array, tuple(stride or constexpr(0) for stride in strides))
+        return Strided(self.array, tuple(stride or Constant(0) for stride in strides))
 
 
 def operand(name: str, value: Any, types: Collection[str], least_rank: int = 0, most_rank: int = 64) -> Operand:

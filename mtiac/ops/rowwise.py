@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import mtiac.language as tl
-from mtiac.ops.blocks import INFINITY, Span, activate, load, pick, span, store
+from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, span, store
 from mtiac.ops.launching import launch, machine_for
 from mtiac.ops.operands import FLOATS, Operand, activation_name, fold_rows, number, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
@@ -19,7 +19,7 @@ from mtiac.target.machine import Machine
 
 BLOCKS_IN_MEMORY = 8  # of FP32: two on the way in, two on the way out, temporaries and parameters
 PROGRAMS_PER_PE = 16  # so that the first load and the last store, which nothing overlaps, are a small part
-ROUNDER = tl.constexpr(1.5 * 2**10)  # adding it leaves the nearest integer in an FP16's low bits
+ROUNDER = Constant(1.5 * 2**10)  # adding it leaves the nearest integer in an FP16's low bits
 
 
 def softmax(x: Any, axis: int = -1, *, out: Any = None, **keywords: Any) -> Any:
@@ -91,7 +91,7 @@ def _launch(kernel: Any, arrays: Mapping[str, Operand], keywords: Mapping[str, A
     block = _block(machine_for(keywords), math.prod(batch), rows, width, across)
     arguments = {name: each.argument(strides[name]) for name, each in given.items()}
     programs = math.prod(batch) * cdiv(rows, block[0])
-    sizes = (tuple(batch), rows, width, tl.constexpr(block), tl.constexpr(width > block[1]))
+    sizes = (tuple(batch), rows, width, Constant(block), Constant(width > block[1]))
     launch(kernel, programs, keywords, **arguments, sizes=sizes, **others)
 
 
@@ -117,7 +117,7 @@ class _Rows(NamedTuple):
 
 
 @jit
-def _take_rows(x: Any, batch: Any, height: Any, width: Any, BLOCK: tl.constexpr, WIDE: tl.constexpr) -> _Rows:
+def _take_rows(x: Any, batch: Any, height: Any, width: Any, BLOCK: Constant, WIDE: Constant) -> _Rows:
     matrix, first = 0, tl.program_id(0).to(tl.int64) * BLOCK[0]
     if len(batch) > 0:
         padded = tl.cdiv(height, BLOCK[0]) * BLOCK[0]
@@ -127,14 +127,14 @@ def _take_rows(x: Any, batch: Any, height: Any, width: Any, BLOCK: tl.constexpr,
 
 
 @jit
-def _reduce_block(values: Any, columns: Span, MAX: tl.constexpr) -> Any:
+def _reduce_block(values: Any, columns: Span, MAX: Constant) -> Any:
     if MAX:
         return tl.max(tl.where(columns.live[None, :], values, -INFINITY), 1, keep_dims=True)
     return tl.sum(tl.where(columns.live[None, :], values, 0.0), 1, keep_dims=True)
 
 
 @jit
-def _reduce(part: Any, term: Any, argument: Any, MAX: tl.constexpr = False) -> Any:
+def _reduce(part: Any, term: Any, argument: Any, MAX: Constant = False) -> Any:
     """Each row's sum, or maximum, of term(x, argument)."""
     total = _reduce_block(term(part.head, argument), part.columns, MAX)
     if part.width is not None:
@@ -188,7 +188,7 @@ def _probability(x: Any, columns: Span, peak: Any, total: Any) -> Any:
 
 
 @jit
-def _normalised(x: Any, columns: Span, mean: Any, scale: Any, weight: Any, bias: Any, ACTIVATION: tl.constexpr) -> Any:
+def _normalised(x: Any, columns: Span, mean: Any, scale: Any, weight: Any, bias: Any, ACTIVATION: Constant) -> Any:
     y = _centred(x, mean) * scale
     if weight is not None:
         y *= load(weight, span(0, 1, 1), columns).to(tl.float32)
@@ -199,7 +199,7 @@ def _normalised(x: Any, columns: Span, mean: Any, scale: Any, weight: Any, bias:
 
 @jit
 def _quantised(x: Any, columns: Span, peak: Any) -> Any:
-    with tl.mtia.on_core(0):  # so that the SE works ahead while the vector core narrows
+    with tl.mtia.on_core(0):  # type: ignore[attr-defined]
         rounded = (x / peak * 127 + ROUNDER).to(tl.float16)
     return rounded.to(tl.int16, bitcast=True).to(tl.int8)
 
@@ -213,7 +213,7 @@ def softmax_kernel(x: Any, out: Any, sizes: Any) -> None:
 
 @jit
 def norm_kernel(
-    x: Any, weight: Any, bias: Any, out: Any, sizes: Any, eps: Any, CENTRE: tl.constexpr, ACTIVATION: tl.constexpr
+    x: Any, weight: Any, bias: Any, out: Any, sizes: Any, eps: Any, CENTRE: Constant, ACTIVATION: Constant
 ) -> None:
     part, width = _take_rows(x, *sizes), sizes[2]
     mean = _reduce(part, _itself, None) * (1.0 / width) if CENTRE else None
@@ -223,7 +223,10 @@ def norm_kernel(
 
 @jit
 def quantize_kernel(x: Any, out: Any, out_scale: Any, sizes: Any) -> None:
+    """The scalar core issues all of the SE's work, which so runs ahead while the vector core narrows to INT8."""
     part = _take_rows(x, *sizes)
-    peak = tl.maximum(_reduce(part, _magnitude, None, MAX=True), 0.0)
-    store(pick(out_scale, part.matrix, part.batch), part.rows, span(0, 1, 1), peak / 127)
-    _rewrite(part, out, _quantised, (tl.where(peak > 0, peak, 1.0),))
+    with tl.mtia.on_core(0):  # type: ignore[attr-defined]
+        peak = tl.maximum(_reduce(part, _magnitude, None, MAX=True), 0.0)
+        scale, divisor = peak / 127, tl.where(peak > 0, peak, 1.0)
+    _rewrite(part, out, _quantised, (divisor,))
+    store(pick(out_scale, part.matrix, part.batch), part.rows, span(0, 1, 1), scale)

@@ -1,0 +1,39 @@
+"""Runs the library on a 2 x 2 chip, which simulates faster and gives every PE several turns."""
+
+import json
+
+import numpy as np
+import pytest
+
+from mtiac.runtime.settings import VARIABLE
+
+
+@pytest.fixture(autouse=True)
+def use_machine(tmp_path, monkeypatch):
+    """`use_machine(text)` replaces the machine file."""
+
+    def use(text):
+        path = tmp_path / f"machine{len(list(tmp_path.iterdir()))}.toml"
+        path.write_text(text)
+        monkeypatch.setenv(VARIABLE, json.dumps({"machine_file": str(path)}))
+
+    use("[chip]\nrows = 2\ncolumns = 2\n")
+    return use
+
+
+@pytest.fixture
+def normal():
+    rng = np.random.default_rng(0)
+    return lambda *shape, dtype=np.float16: rng.standard_normal(shape).astype(dtype)
+
+
+@pytest.fixture(scope="session")
+def close():
+    """Compares with an exact answer, to a few roundings of the result's type."""
+
+    def check(found, wanted, tolerance=None):
+        tolerance = tolerance or {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-5}[found.dtype.name]
+        assert found.shape == wanted.shape
+        np.testing.assert_allclose(found.astype(float), wanted, rtol=tolerance, atol=tolerance)
+
+    return check
