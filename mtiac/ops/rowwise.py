@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, span, store
 from mtiac.ops.launching import launch, machine_for
@@ -25,7 +27,7 @@ ROUNDER = Constant(1.5 * 2**10)  # adding it leaves the nearest integer in an FP
 def softmax(x: Any, axis: int = -1, *, out: Any = None, **keywords: Any) -> Any:
     """The softmax of `x` along one axis."""
     source = operand("x", x, FLOATS, least_rank=1)
-    if not isinstance(axis, int) or not -x.ndim <= axis < x.ndim:
+    if not isinstance(axis, int | np.integer) or not -x.ndim <= axis < x.ndim:
         raise ArgumentError("axis", f"must be a whole number from {-x.ndim} to {x.ndim - 1}, not {axis!r}")
     target = result("out", out, source.shape, (source.type, *FLOATS), [source], in_place=True)
     _launch(softmax_kernel, {"x": source.moved(axis, -1), "out": target.moved(axis, -1)}, keywords)

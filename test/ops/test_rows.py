@@ -22,7 +22,7 @@ def test_softmax(normal, shape):
     np.testing.assert_allclose(ops.softmax(x), softmax(x), rtol=1e-5)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("axis", [0, np.int64(1)])
 def test_softmax_along_an_outer_axis_in_place(normal, close, axis):
     x = normal(5, 300, 37)
     wanted = softmax(x, axis)
