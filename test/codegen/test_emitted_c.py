@@ -1,9 +1,5 @@
 """Unedited C gives the bits that the direct path does, in nearly as many cycles."""
 
-import importlib.util
-import textwrap
-from pathlib import Path
-
 import ml_dtypes
 import numpy as np
 import pytest
@@ -12,27 +8,7 @@ import mtiac
 import mtiac.language as tl
 from mtiac.target.errors import MtiacError
 
-WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads" / "kernels.py"
 f16, f32 = np.float16, np.float32
-
-
-def load_source(path, source):
-    path.write_text(source, encoding="utf-8")
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-@pytest.fixture
-def kernel_of(tmp_path):
-    def make(body, parameters):
-        head = "import mtiac\nimport mtiac.language as tl\nfrom mtiac.language.extra import libdevice\n"
-        indented = textwrap.indent(textwrap.dedent(body), "    ")
-        source = f"{head}@mtiac.jit\ndef kernel({', '.join(parameters)}):\n{indented}\n"
-        return load_source(tmp_path / f"{tmp_path.name}.py", source).kernel
-
-    return make
 
 
 @pytest.fixture
@@ -107,10 +83,9 @@ def small_workloads():
 
 
 @pytest.mark.parametrize("name", small_workloads())
-def test_workload(name, agree, tmp_path):
-    kernels = load_source(tmp_path / "workload_kernels.py", WORKLOADS.read_text().replace("triton", "mtiac"))
+def test_workload(name, agree, workload_kernels):
     kernel, grid, arguments = small_workloads()[name]
-    direct, through_c = agree(getattr(kernels, kernel), grid, **arguments)
+    direct, through_c = agree(getattr(workload_kernels, kernel), grid, **arguments)
     assert through_c.commands == direct.commands
     assert through_c.cycles == pytest.approx(direct.cycles, rel=0.05)
 
@@ -131,7 +106,7 @@ def pairs(values, dtype):
 
 @pytest.mark.parametrize("lanes", ["scalar", "vector"])
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint32, np.int64, np.uint64])
-def test_integers_wrap(dtype, lanes, agree, kernel_of):
+def test_integers_wrap(dtype, lanes, agree, define):
     bits = 8 * np.dtype(dtype).itemsize
     expressions = [
         *(
@@ -150,12 +125,12 @@ def test_integers_wrap(dtype, lanes, agree, kernel_of):
     ]
     arguments = pairs([0, 1, -1, 7, 33, 65, 2 ** (bits - 1) - 1, -(2 ** (bits - 1))], dtype)
     arguments["out"] = np.zeros((len(expressions), 64), np.int64)
-    agree(kernel_of(each_into_out(expressions, lanes), arguments), (1,), **arguments)
+    agree(define(each_into_out(expressions, lanes), *arguments), (1,), **arguments)
 
 
 @pytest.mark.parametrize("lanes", ["scalar", "vector"])
 @pytest.mark.parametrize("dtype", [f16, ml_dtypes.bfloat16, f32, np.float64])
-def test_floats_round_and_saturate(dtype, lanes, agree, kernel_of):
+def test_floats_round_and_saturate(dtype, lanes, agree, define):
     expressions = [
         *("x * y + x", "x * x * y", "x % y", "x < y", "x != y", "~(x >= y)", "tl.maximum(x, y)", "tl.abs(x) * -0.1"),
         *("tl.minimum(x, y, tl.PropagateNan.ALL)", "tl.where(x == x, y, -float('inf'))", "tl.floor(x.to(tl.float64))"),
@@ -163,11 +138,11 @@ def test_floats_round_and_saturate(dtype, lanes, agree, kernel_of):
     ]
     arguments = pairs([-0.0, 1.0009765625, -300.7, 1 / 3, 3e9, -np.inf, np.nan, 1e-7], dtype)
     arguments["out"] = np.zeros((len(expressions), 64))
-    kernel = kernel_of(each_into_out(expressions, lanes), arguments)
+    kernel = define(each_into_out(expressions, lanes), *arguments)
     agree(kernel, (1,), **arguments)
 
 
-def test_values_that_loops_carry_change_all_at_once(agree, kernel_of):
+def test_values_that_loops_carry_change_all_at_once(agree, define):
     body = """
         a, b, c = 1, 2, 3
         for i in range(n, 0, -2):
@@ -179,10 +154,10 @@ def test_values_that_loops_carry_change_all_at_once(agree, kernel_of):
                 a, c = c * 3 + a, a
         tl.store(out, a * 1000000 + b * 1000 + c)
     """
-    agree(kernel_of(body, ["out", "n"]), (1,), out=np.zeros(1, np.int32), n=9)
+    agree(define(body, "out", "n"), (1,), out=np.zeros(1, np.int32), n=9)
 
 
-def test_gathers_scatters_and_atomics(agree, kernel_of):
+def test_gathers_scatters_and_atomics(agree, define):
     body = """
         i = tl.arange(0, 32)
         places = tl.load(order + i)
@@ -193,10 +168,10 @@ def test_gathers_scatters_and_atomics(agree, kernel_of):
     """
     order = np.concatenate([np.random.default_rng(0).permutation(32), np.arange(32, 36)]).astype(np.int32)
     arguments = {"x": -np.arange(35, dtype=f32), "order": order, "out": np.zeros(33, f32), "n": 29}
-    agree(kernel_of(body, arguments), (1,), **arguments)
+    agree(define(body, *arguments), (1,), **arguments)
 
 
-def test_names_and_text_that_mean_something_to_c(agree, kernel_of):
+def test_names_and_text_that_mean_something_to_c(agree, define):
     body = """
         long = tl.load(out) + double + \\
             f32 + pe + größe + MTIA_LOCAL + t_1  # /* and */
@@ -204,24 +179,24 @@ def test_names_and_text_that_mean_something_to_c(agree, kernel_of):
         tl.store(out, long)
     """
     arguments = dict.fromkeys(["double", "f32", "pe", "größe", "MTIA_LOCAL", "t_1"], 3)
-    direct, through_c = agree(kernel_of(body, ["out", *arguments]), (1,), out=np.zeros(1, np.int32), **arguments)
+    direct, through_c = agree(define(body, "out", *arguments), (1,), out=np.zeros(1, np.int32), **arguments)
     assert through_c.printed == direct.printed != ()
 
 
-def test_a_trap_points_into_the_c(build_c, kernel_of):
-    kernel, out = kernel_of("tl.device_assert(tl.load(out) > 0, 'not positive')", ["out"]), np.zeros(1, np.int32)
+def test_a_trap_points_into_the_c(build_c, define):
+    kernel, out = define("tl.device_assert(tl.load(out) > 0, 'not positive')", "out"), np.zeros(1, np.int32)
     text = kernel.warmup(out, grid=(1,), debug=True).asm["c"]
     (line,) = (number for number, each in enumerate(text.splitlines(), 1) if "mtia_write(TRAP" in each)
     with pytest.raises(MtiacError, match=rf"(?s)(?=.*not positive).*kernel\.c:{line}:"):
         build_c(text)[(1,)](out)
 
 
-def test_it_reads_like_the_kernel_and_needs_no_clang(kernel_of, monkeypatch):
+def test_it_reads_like_the_kernel_and_needs_no_clang(define, monkeypatch):
     monkeypatch.setenv("PATH", "")
     body = "i = tl.program_id(0) * 64 + tl.arange(0, 64)\ntl.store(result + i, tl.exp(tl.load(scores + i)))"
     arrays = np.zeros(64, f32), np.zeros(64, f32)
-    text = kernel_of(body, ["scores", "result"]).warmup(*arrays, grid=(1,)).asm["c"]
+    text = define(body, "scores", "result").warmup(*arrays, grid=(1,)).asm["c"]
     assert "void vector_core(i64 pe, const f32 *scores, f32 *result) {" in text
-    assert ".py:7: tl.store(result + i, tl.exp(tl.load(scores + i)))" in text
+    assert ".py:8: tl.store(result + i, tl.exp(tl.load(scores + i)))" in text
     for piece in ("for (i64 i = 0; i < ", "SE_EXP);", "A_FORM, mtia_front(0, FP32, 0));", "mtia_push(0, 256);"):
         assert piece in text

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 import mtiac
 import mtiac.language as tl
 from mtiac.runtime import watching
-from mtiac.runtime.settings import VARIABLE, Settings
 from mtiac.sim.debugger.session import COMMANDS
 
 
@@ -54,11 +53,9 @@ def launch_five(offset=2):
 
 
 @pytest.fixture
-def debug(converse, monkeypatch, tmp_path):
+def debug(converse, use_settings):
     """Runs `program` under the commands, on 8 PEs."""
-    (tmp_path / "small.toml").write_text("[chip]\nrows = 1\n")
-    monkeypatch.setenv(VARIABLE, "{}")
-    Settings(machine_file=str(tmp_path / "small.toml"), debugger=True, first_process=os.getpid()).activate()
+    use_settings("[chip]\nrows = 1\n", debugger=True, first_process=os.getpid())
 
     def session(*commands, program=launch_mix):
         watching._debugger.cache_clear()

@@ -1,31 +1,8 @@
 """Runs small kernels, given as source, on the simulator."""
 
-import itertools
-import runpy
 import textwrap
 
 import pytest
-
-HEADER = """\
-import mtiac
-import mtiac.language as tl
-from mtiac.language.extra import libdevice
-"""
-_numbers = itertools.count()
-
-
-@pytest.fixture(scope="session")
-def define(tmp_path_factory):
-    """`define(body, *parameters)` gives a jit function. It may call those in the source `helpers`."""
-    folder = tmp_path_factory.mktemp("kernels")
-
-    def make(body, *parameters, helpers=""):
-        path = folder / f"kernel{next(_numbers)}.py"
-        source = f"@mtiac.jit\ndef kernel({', '.join(parameters)}):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
-        path.write_text(f"{HEADER}{textwrap.dedent(helpers)}\n{source}")
-        return runpy.run_path(str(path))["kernel"]
-
-    return make
 
 
 @pytest.fixture(scope="session")

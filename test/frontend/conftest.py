@@ -1,7 +1,5 @@
 """Compiles small kernels, given as source, with our frontend and with Triton's."""
 
-import importlib.util
-import itertools
 import textwrap
 
 import pytest
@@ -22,20 +20,14 @@ import triton.language as tl
 from triton.language.core import _aggregate as aggregate
 from triton import jit, constexpr_function
 """
-_numbers = itertools.count()
 
 
 class Kernels:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, load_source):
+        self._load_source = load_source
 
     def load(self, source, header=OURS):
-        path = self.folder / f"kernel{next(_numbers)}.py"
-        path.write_text(header + textwrap.dedent(source))
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+        return self._load_source(header + textwrap.dedent(source))
 
     def load_with_triton(self, source):
         pytest.importorskip("triton", reason="it compares with real Triton")
@@ -69,5 +61,5 @@ class Kernels:
 
 
 @pytest.fixture(scope="session")
-def kernels(tmp_path_factory):
-    return Kernels(tmp_path_factory.mktemp("kernels"))
+def kernels(load_source):
+    return Kernels(load_source)

@@ -1,33 +1,15 @@
 """Runs small kernels, given as source, on the simulator."""
 
-import importlib.util
-import itertools
-import textwrap
-
 import numpy as np
 import pytest
 
-HEADER = """\
-import mtiac
-import mtiac.language as tl
-from mtiac.language.extra import libdevice
-"""
-_numbers = itertools.count()
-
 
 @pytest.fixture(scope="session")
-def launch(tmp_path_factory):
+def launch(define):
     """`launch(body, x=...)` runs a kernel with that body and those parameters."""
-    folder = tmp_path_factory.mktemp("kernels")
 
     def run(body, grid=(1,), helpers="", **arguments):
-        path = folder / f"kernel{next(_numbers)}.py"
-        kernel = f"@mtiac.jit\ndef kernel({', '.join(arguments)}):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
-        path.write_text(f"{HEADER}{textwrap.dedent(helpers)}\n{kernel}")
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module.kernel[grid](**arguments)
+        return define(body, *arguments, helpers=helpers)[grid](**arguments)
 
     return run
 

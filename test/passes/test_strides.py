@@ -1,6 +1,5 @@
 """How addresses and masks are read as strided pieces, and that walking the pieces reaches the right elements."""
 
-import importlib.util
 import random
 
 import numpy as np
@@ -30,17 +29,9 @@ def kernel(x, out, a, b):
 
 
 @pytest.fixture
-def kernel_for(tmp_path):
+def kernel_for(load_source):
     """A kernel that copies a 4 x 32 block of i32, given its offsets and mask in terms of `i`, `j`, `a` and `b`."""
-
-    def run(offset, mask):
-        path = tmp_path / "kernel.py"
-        path.write_text(KERNEL.format(offset=offset, mask=mask))
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-        return module.kernel
-
-    return run
+    return lambda offset, mask: load_source(KERNEL.format(offset=offset, mask=mask)).kernel
 
 
 @pytest.fixture

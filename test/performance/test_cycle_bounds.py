@@ -1,36 +1,24 @@
 """The workloads' kernels, at small sizes on a sixteenth of the chip. Cycles are exact, so tests can bound them."""
 
-import importlib.util
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mtiac.language as tl
-from mtiac.runtime.settings import VARIABLE, Settings
 
-WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
 SIXTEENTH = "[chip]\nrows = 2\ncolumns = 2\n[sram]\nbytes_per_cycle = 125\n[dram]\nbytes_per_cycle = 9.48\n"
 f16, f32 = np.float16, np.float32
 
 
-@pytest.fixture(scope="module")
-def kernels(tmp_path_factory):
-    source = (WORKLOADS / "kernels.py").read_text().replace("import triton\n", "import mtiac as triton\n")
-    path = tmp_path_factory.mktemp("workloads") / "kernels.py"
-    path.write_text(source.replace("import triton.language", "import mtiac.language"))
-    spec = importlib.util.spec_from_file_location("workload_kernels", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+@pytest.fixture
+def kernels(workload_kernels):
+    return workload_kernels
 
 
 @pytest.fixture(autouse=True)
-def small_chip(tmp_path, monkeypatch):
-    (tmp_path / "chip.toml").write_text(SIXTEENTH)
-    monkeypatch.setenv(VARIABLE, "{}")
-    Settings(machine_file=str(tmp_path / "chip.toml")).activate()
+def small_chip(use_settings):
+    use_settings(SIXTEENTH)
 
 
 def normal(*shape, dtype=f32):

@@ -14,17 +14,15 @@ import mtiac
 import mtiac.language as tl
 from mtiac.profile.bottleneck import bottleneck_sentence
 from mtiac.profile.kernels import kernel_profiles
-from mtiac.runtime.settings import VARIABLE, Settings
 from mtiac.sim.timeline import TimelineRecorder
 from mtiac.target.machine import default_machine
 
 
 @pytest.fixture
-def profiled(tmp_path, monkeypatch):
+def profiled(tmp_path, use_settings):
     """Gives the profile of the one kernel that the test has launched."""
     log = tmp_path / "log"
-    monkeypatch.setenv(VARIABLE, "{}")
-    Settings(profile=True, log_file=str(log)).activate()
+    use_settings(profile=True, log_file=str(log))
 
     def read():
         (kernel,) = kernel_profiles([json.loads(line) for line in log.read_text().splitlines()], default_machine())

@@ -1,0 +1,66 @@
+"""Fixtures that several folders need: kernels given as source, and what the command line would set."""
+
+import importlib.util
+import itertools
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from mtiac.runtime.settings import VARIABLE, Settings
+
+WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads" / "kernels.py"
+HEADER = """\
+import mtiac
+import mtiac.language as tl
+from mtiac.language.extra import libdevice
+"""
+
+
+@pytest.fixture(scope="session")
+def load_source(tmp_path_factory):
+    """`load_source(text)` gives it as a module, in a file of its own, since a kernel is compiled from its file."""
+    folder, numbers = tmp_path_factory.mktemp("kernels"), itertools.count()
+
+    def load(text):
+        path = folder / f"kernel{next(numbers)}.py"
+        path.write_text(text, encoding="utf-8")
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def define(load_source):
+    """`define(body, *parameters)` gives a jit function. It may call those in the source `helpers`."""
+
+    def make(body, *parameters, helpers=""):
+        source = f"@mtiac.jit\ndef kernel({', '.join(parameters)}):\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
+        return load_source(f"{HEADER}{textwrap.dedent(helpers)}\n{source}").kernel
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def workload_kernels(load_source):
+    """The kernels of `benchmarks/workloads`."""
+    return load_source(WORKLOADS.read_text(encoding="utf-8").replace("triton", "mtiac"))
+
+
+@pytest.fixture
+def use_settings(tmp_path, monkeypatch):
+    """Puts `Settings` in force until the test ends. `machine` is the text of a machine file."""
+    numbers = itertools.count()
+    monkeypatch.setenv(VARIABLE, "{}")
+
+    def use(machine=None, **settings):
+        if machine is not None:
+            path = tmp_path / f"machine{next(numbers)}.toml"  # a file is read only once
+            path.write_text(machine, encoding="utf-8")
+            settings["machine_file"] = str(path)
+        Settings(**settings).activate()
+
+    return use
