@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from mtiac.sim.check import Checker
 from mtiac.sim.clock import INSTANT
+from mtiac.sim.deadlock import Cores, check_finished, is_finished
 from mtiac.sim.driver import Driver
 from mtiac.sim.image import Image
 from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
@@ -22,7 +23,7 @@ from mtiac.sim.profile import Profiler
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
 from mtiac.sim.tile import Tile
-from mtiac.sim.watchdog import Cores, Watchdog, is_finished
+from mtiac.sim.watchdog import Watchdog
 from mtiac.sim.work import WorkMeter
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
@@ -96,7 +97,7 @@ def _run(system: System, program: Program, grid: tuple[int, int, int], launch_bl
             watchdog.look()
             if settings.on_progress:
                 settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
-        watchdog.check_finished()
+        check_finished(drivers, system.image)
     system.roll.check_complete()
     report = _report(system, grid, pes, drivers)
     if not (profiler and meter):

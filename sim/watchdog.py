@@ -1,29 +1,19 @@
-"""Finds launches that cannot end, and says why."""
+"""Stops launches that spin for ever or run past their cycle limit."""
 
 import zlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from mtiac.sim.barrier import Arrival
-from mtiac.sim.circular import Pointer
 from mtiac.sim.command import Command
-from mtiac.sim.controls import Wait
+from mtiac.sim.deadlock import Cores, open_meetings
 from mtiac.sim.driver import Driver
-from mtiac.sim.errors import Note, SimulationError
-from mtiac.sim.meetings import JointCommand, Meeting
 from mtiac.sim.system import System
-from mtiac.sim.tile import name_pes
 
 _MAX_SAMPLES = 1024  # of one PE
 # Noting a core's loops slows it. So that is done only from 32 to 48 looks into a quiet spell, 64 to 96, and so on.
 _LOOKS_BEFORE_NOTING = 32
-
-Cores = Sequence[Driver]  # those of one PE
-
-
-def is_finished(cores: Cores) -> bool:
-    return all(driver.returned and not driver.controls.window.outstanding for driver in cores)
 
 
 def _under_way(driver: Driver) -> list[Command]:
@@ -34,45 +24,9 @@ def _is_idle(driver: Driver) -> bool:
     """Whether a core and its commands do nothing until something else wakes them."""
     wait = driver.controls.wait
     at_barrier = driver.blocked and not driver.controls.window.held and isinstance(wait, Arrival)
-    if at_barrier and not any(_meetings([driver])):  # it is about to be let go
+    if at_barrier and not any(open_meetings([driver])):  # it is about to be let go
         return False
     return (driver.returned or driver.blocked) and not driver.is_ahead and not _under_way(driver)
-
-
-def _meetings(cores: Cores) -> Iterator[tuple[Driver, Meeting, int]]:
-    """Those at which a PE waits for others, each with a pc."""
-    for driver in cores:
-        for access in (*driver.controls.window.commands, driver.controls.wait):
-            meeting = access.meeting if isinstance(access, JointCommand | Arrival) else None
-            if access and meeting and meeting.missing and driver.pe.number in meeting.ready:
-                yield driver, meeting, access.pc
-
-
-def _lack(pointer: Pointer, target: int) -> str:
-    return f"waits for {pointer.lacks(target)} more bytes of {'room' if pointer.back else 'data'} in CB {pointer.cb}"
-
-
-def _waits(cores: Cores) -> Iterator[tuple[Driver, str, int]]:
-    """Who waits for what, each with a sentence and a pc: meetings first, then cores, commands, pushes and pops."""
-    for driver, meeting, pc in _meetings(cores):
-        yield driver, f"waits for {name_pes(meeting.missing)} at {meeting}", pc
-    for driver in cores:
-        wait, window = driver.controls.wait, driver.controls.window
-        if driver.blocked and window.held:
-            yield driver, "waits to issue a command, having too many outstanding", window.held.pc
-        elif driver.blocked and isinstance(wait, Wait):
-            reason = _lack(*wait.needs[-1]) if wait.needs else f"waits for its commands at {wait.control.name}"
-            yield driver, reason, wait.pc
-    for driver in cores:
-        for command in driver.controls.window.commands:
-            if command.waiting and command.needs:
-                yield driver, f"has a {command.plan.name} command that {_lack(*command.needs[-1])}", command.pc
-    by_number = {driver.number: driver for driver in cores}
-    for pointers in cores[0].pe.cbs.defined.values():
-        for pointer in pointers:
-            if pointer.pending and pointer.lacks((advance := pointer.pending[0]).target) > 0:
-                kind = "push" if pointer.back else "pop"
-                yield by_number[advance.window.core], f"has a {kind} that {_lack(pointer, advance.target)}", advance.pc
 
 
 def _registers(driver: Driver) -> Hashable:
@@ -180,29 +134,3 @@ class Watchdog:
         if sample.checksum == last.checksum:
             self._spinning[number] = ran[0]
         return number in self._spinning
-
-    def _awaited(self, cores: Cores) -> list[Cores]:
-        missing = {pe for _, meeting, _ in _meetings(cores) for pe in meeting.missing}
-        return [other for other in self._pes if other[0].pe.number in missing]
-
-    def _skippers(self, cores: Cores) -> list[int]:
-        return [other[0].pe.number for other in self._awaited(cores) if is_finished(other)]
-
-    def check_finished(self) -> None:
-        """Raises if anything is left to do, though nothing more can happen."""
-        stuck = [cores for cores in self._pes if not is_finished(cores)]
-        if not stuck:
-            return
-        position = self._system.image.position
-        # A PE that waits for no other holds up the rest. Failing that, one that has finished does.
-        cores = min(stuck, key=lambda cores: (any(_meetings(cores)), not self._skippers(cores)))
-        (driver, reason, pc), *others = _waits(cores)
-        notes: list[Note] = [(f"core {other.number} {why}", position(where)) for other, why, where in others]
-        if skippers := self._skippers(cores):
-            notes.insert(0, (f"{name_pes(skippers)} finished without taking part, and every PE must", None))
-        elif absent := self._awaited(cores):
-            other, why, where = next(_waits(absent[0]))
-            notes.append((f"PE {other.pe.number}, core {other.number} {why}", position(where)))
-        if len(stuck) > 1:
-            notes.append((f"{len(stuck) - 1} more PE(s) are deadlocked too", None))
-        raise SimulationError(f"deadlock: it {reason}", driver.pe.number, driver.number, position(pc), notes)
