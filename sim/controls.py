@@ -8,10 +8,10 @@ from mtiac.sim.command import Access, Command, Resume, Window
 from mtiac.sim.decoder import Decoder
 from mtiac.sim.dma import DmaPlan
 from mtiac.sim.errors import Refusal
-from mtiac.sim.image import signed
 from mtiac.sim.meetings import JointCommand
 from mtiac.sim.messages import format_message
 from mtiac.sim.observer import Observers
+from mtiac.sim.riscv.integers import wrap
 from mtiac.sim.system import Pe, System
 from mtiac.target.commands import Unit
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, VECTOR_CORE, Control
@@ -132,7 +132,7 @@ class Controls:
             command = (JointCommand if direction else Command)(self.window, engine, time, pc, plan)
             self._place_operands(command, decoder.ats)
             if isinstance(plan, DmaPlan):
-                address = signed(registers[decoder.address] + registers[decoder.index] * plan.index_stride)
+                address = wrap(registers[decoder.address] + registers[decoder.index] * plan.index_stride)
                 command.transfer = plan.resolve(address, system.fabric)
             if direction:
                 assert isinstance(command, JointCommand)
@@ -141,7 +141,7 @@ class Controls:
             raise Refusal(f"bad {decoder.command.name} command: {refusal}") from None
         for register, step in decoder.steps:
             if registers[step]:
-                registers[register] = signed(registers[register] + registers[step])
+                registers[register] = wrap(registers[register] + registers[step])
         for observer in system.observers:
             observer.issued(command)
         return self.window.issue(command)

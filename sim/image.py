@@ -10,13 +10,10 @@ from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from mtiac.sim.riscv.integers import wrap
 from mtiac.target.errors import MtiacError, SourcePosition
 from mtiac.target.metadata import SECTION, Metadata
 from mtiac.target.registers import CODE_BASE, LAUNCH_BASE
-
-
-def signed(value: int) -> int:
-    return (value + 2**63) % 2**64 - 2**63
 
 
 class Image:
@@ -47,7 +44,7 @@ class Image:
     def _read_segments(self) -> bytes:
         code = bytearray()
         for segment in self._file.iter_segments("PT_LOAD"):
-            start, data = signed(segment["p_vaddr"]) - CODE_BASE, segment.data()
+            start, data = wrap(segment["p_vaddr"]) - CODE_BASE, segment.data()
             stop = start + max(segment["p_memsz"], len(data))
             if start < 0 or stop > LAUNCH_BASE - CODE_BASE:
                 raise ValueError(f"its segment at {segment['p_vaddr']:#x} is outside the code's address range")
@@ -60,7 +57,7 @@ class Image:
         symbols = table.get_symbol_by_name(name) if isinstance(table, SymbolTableSection) else None
         if not symbols:
             raise ValueError(f"it does not define its entry symbol '{name}'")
-        return signed(symbols[0]["st_value"])
+        return wrap(symbols[0]["st_value"])
 
     def position(self, pc: int) -> SourcePosition | None:
         """The kernel source that the instruction at `pc` came from."""
@@ -94,7 +91,7 @@ def _rows(program: Any, compile_directory: bytes) -> list[tuple[int, SourcePosit
     ]
     return [
         (
-            signed(state.address),
+            wrap(state.address),
             None if state.end_sequence else SourcePosition(files[state.file - (not modern)], state.line, state.column),
         )
         for state in states

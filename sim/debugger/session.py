@@ -16,8 +16,9 @@ from mtiac.sim.debugger.stepping import Stepper
 from mtiac.sim.debugger.values import Mistake, address, number, type_named
 from mtiac.sim.driver import Driver
 from mtiac.sim.errors import SimulationError
-from mtiac.sim.image import Image, signed
+from mtiac.sim.image import Image
 from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES
+from mtiac.sim.riscv.integers import wrap
 from mtiac.sim.system import System
 from mtiac.target.registers import CODE_BASE
 
@@ -291,7 +292,7 @@ class Debugger:
             front = pe.cbs.defined[cb][0]
             start = front.base + front.position % front.size
         else:
-            start = signed(number(where, "a place that is no register or CB"))
+            start = wrap(number(where, "a place that is no register or CB"))
         return views.memory(self._system, pe, start, number(elements, "N", 1, _MOST_SHOWN) * dtype.itemsize, dtype)
 
     def do_launch(self) -> Iterable[str]:
@@ -320,7 +321,7 @@ class Debugger:
         return self._position()
 
     def _code_address(self, word: str) -> int:
-        pc, end = signed(number(word.removeprefix("*"), "an address")), CODE_BASE + len(self._image.code)
+        pc, end = wrap(number(word.removeprefix("*"), "an address")), CODE_BASE + len(self._image.code)
         if pc not in range(CODE_BASE, end, 4):
             raise Mistake(f"no instruction starts there; the code is from {address(CODE_BASE)} up to {address(end)}")
         return pc
