@@ -14,9 +14,10 @@ from mtiac.language import dtypes
 from mtiac.runtime import history
 from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
-from mtiac.runtime.memory import BufferFinder, Undo, overlap_groups
+from mtiac.runtime.memory import BufferFinder, overlap_groups
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
 from mtiac.runtime.specialize import plain
+from mtiac.runtime.undo import Undo
 from mtiac.runtime.watching import watching
 from mtiac.sim.interface import Buffer, Report
 from mtiac.target.commands import Unit

@@ -1,4 +1,4 @@
-"""Memory that kernels reach by address alone, which arguments overlap, and undoing a launch's stores."""
+"""Memory that kernels reach by address alone, and which arguments overlap."""
 
 import gc
 import sys
@@ -10,7 +10,7 @@ from typing import Any
 
 from mtiac.runtime.arrays import TensorWrapper, as_array, host_buffer
 from mtiac.runtime.errors import LaunchError
-from mtiac.sim.interface import Buffer, Bytes
+from mtiac.sim.interface import Buffer
 
 _registered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
@@ -79,20 +79,3 @@ def overlap_groups(buffers: Sequence[Buffer | None]) -> list[int]:
         leaders[index], end = leader, max(end, spans[index].stop)
     numbers: dict[int, int] = {}
     return [numbers.setdefault(leader, len(numbers)) for leader in leaders[: len(buffers)]]
-
-
-class Undo:
-    """Copies of the buffers that a launch may change."""
-
-    def __init__(self) -> None:
-        self._copies: list[tuple[Bytes, Bytes]] = []
-
-    def save(self, buffer: Buffer | None) -> Buffer | None:
-        if buffer and buffer.writable:
-            self._copies.append((buffer.data, buffer.data.copy()))
-        return buffer
-
-    def restore(self) -> None:
-        # Oldest last: a buffer found during the launch may overlap one that had already been stored to.
-        for data, copy in reversed(self._copies):
-            data[:] = copy
