@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtiac.profile.kernels import Launch
+from mtiac.profile.kernels import MEMORIES, Launch, bandwidth
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.machine import Machine
@@ -34,8 +34,8 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
 def _row(name: str, launches: Sequence[Launch], machine: Machine) -> list[str]:
     cycles = sum(launch["cycles"] for launch in launches)
     needed = {unit: sum(each["busy"][unit] for each in launches) / machine.chip.pes for unit in launches[0]["busy"]}
-    for memory, rate in (("sram", machine.sram.bytes_per_cycle), ("dram", machine.dram.bytes_per_cycle)):
-        needed[memory] = sum(launch["bytes"][memory] for launch in launches) / rate
+    for memory in MEMORIES:
+        needed[memory] = sum(launch["bytes"][memory] for launch in launches) / bandwidth(machine, memory)
     busiest = max(needed, key=needed.__getitem__)
     share = f"{busiest} {needed[busiest] / cycles:.0%}" if needed[busiest] else "-"
     return [name, str(len(launches)), f"{cycles:,}", share]
