@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 VARIABLE = "MTIAC_SETTINGS"
 TILE_KEYWORDS = ("tile_height", "tile_width", "base_pe")
 SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit", *TILE_KEYWORDS)  # a launch may set these
-# Options that tune the code for NVIDIA's or AMD's GPUs. They are accepted and change nothing.
+# Options that tune the code for NVIDIA's or AMD's GPUs. All are accepted, and only enable_fp_fusion is heeded.
 GPU_OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
     *("enable_fp_fusion", "enable_reflect_ftz", "allow_flush_denorm", "sanitize_overflow", "instrumentation_mode"),
