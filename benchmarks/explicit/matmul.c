@@ -30,7 +30,7 @@ local_bytes = 247808
 enum {
   HEIGHT = 64, WIDTH = 128, // of a tile
   DEPTH = 32,               // of a slice: the thinner, the sooner the first product starts
-  HALF = HEIGHT / 2,        // the halves take turns, so that neither waits out its own result's latency
+  HALF = HEIGHT / 2,        // the halves take turns, on four banks each
   STRIP = 8,                // rows converted and stored at a time
   A_BYTES = HEIGHT * DEPTH * 2,
   SLICE_BYTES = A_BYTES + DEPTH * WIDTH * 2,
