@@ -33,6 +33,7 @@ def main(first, count, out, effort):
         (out / f"{seed}.py").write_text(standalone(case, evaluate(case)))
         (out / f"{seed}.toml").write_text(case.to_toml())
         (out / f"{seed}.txt").write_text(failure.details)
+    worker.close()
     print(f"{failures.total()} of {count} kernels failed, in {time.monotonic() - start:.0f} s")
     for kind, number in failures.most_common():
         print(f"{number:6}  {kind}")

@@ -1,7 +1,9 @@
 """A short run of the fuzzer, the cases that it has found, and proof that it can fail."""
 
+import math
 import os
 import runpy
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -74,9 +76,9 @@ class Crash:
 
 
 def test_worker_outlives_a_crash():
-    worker = Worker()
-    assert "crashed" in worker.check(Crash(), None).kind
-    assert worker.check(*generate(0)) is None
+    with closing(Worker()) as worker:
+        assert "crashed" in worker.check(Crash(), None).kind
+        assert worker.check(*generate(0)) is None
 
 
 def stored(value, dtype="float32"):
@@ -90,6 +92,11 @@ def test_reference_is_exact_unless_an_operation_rounds_or_is_left_open():
     assert stored("(i - 2) * 7 // 2", "int32") == ([-7, -3, 0, 3], [0] * 4)
     assert stored("6 // i", "int32")[1] == [UNKNOWN, 0, 0, 0]
     assert all(0 < error < 1e-6 for error in stored("(x + 1.0) / 3.0")[1])
+
+
+def test_reference_multiplies_zero_by_a_broadcast_infinity():
+    dot = "tl.dot(tl.broadcast_to(x[None, :], (4, 4)), tl.full((4, 4), float('inf'), tl.float32))"
+    assert all(map(math.isnan, stored(f"tl.max({dot}, 0)")[0]))
 
 
 def test_reference_refuses_a_race():

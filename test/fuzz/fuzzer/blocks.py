@@ -187,7 +187,8 @@ def dot(a, b, acc=None, input_precision="tf32"):
     require(acc.dtype == dtype, "the accumulator is of another type")
 
     def times(left, right):
-        return np.einsum("...ik,...kj->...ij", left, right)
+        # Not einsum, which factors out a broadcast operand and so loses the NaN of 0 * inf.
+        return (left[..., None] * right[..., None, :, :]).sum(-2, dtype=left.dtype)
 
     if a.dtype == "int8":
         error = a.error.sum(-1, keepdims=True) + b.error.sum(-2, keepdims=True)

@@ -24,5 +24,9 @@ class Worker:
         try:
             return self.pool.submit(_check_or_exit, case, outcomes).result()
         except BrokenExecutor:
+            self.close()
             self.pool = ProcessPoolExecutor(1)
             return Failure("the process crashed or hung", "Its traceback went to standard error.\n")
+
+    def close(self):
+        self.pool.shutdown()
