@@ -209,7 +209,7 @@ class Statements(Expressions):
     def for_loop(self, inner=()):
         carried, name, step = self.carried(), self.counter(), self.rng.choice((1, 1, 1, 1, 2, -1))
         bounds = [self.rng.choice((0, 0, 0, -1, 1, f"{self.scalar()} % 3")), self.trips()][:: 1 if step > 0 else -1]
-        with self.nested(f"for {name} in range({bounds[0]}, {bounds[1]}, {self.number(step)}):"):
+        with self.nested(f"for {name} in range({bounds[0]}, {bounds[1]}, {self.number(step) if step > 0 else step}):"):
             self.define("index", "int32", (), f"{name}.to(tl.int32)")
             self.body(carried, inner)
 

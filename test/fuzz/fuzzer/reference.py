@@ -87,6 +87,7 @@ class _Launch:
     def range(self, start, stop, step):
         dtype = promoted(promoted(tensor(start), tensor(stop))[0], tensor(step))[0].dtype
         require(dtype in ("int32", "int64"), "a counter is narrow")
+        require(isinstance(step, int) or step > 0, "only a constant step counts down")
         for counter in range(*(int(tensor(each).certain()) for each in (start, stop, step))):
             self.step()
             yield Tensor(counter, dtype)
