@@ -13,13 +13,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from workloads.problems import DRAM_BYTES, FP16_MACS, SRAM_BYTES
 
 from mtiac import ops
-
-# Whole-chip limits per cycle, as in workloads/problems.py.
-FP16_MACS = 64 * 1024
-SRAM_BYTES = 2000.0
-DRAM_BYTES = 204.8 / 1.35
 
 f16, f32, f64 = np.float16, np.float32, np.float64
 
