@@ -1,24 +1,12 @@
 """Runs the library on a 2 x 2 chip, which simulates faster and gives every PE several turns."""
 
-import json
-
 import numpy as np
 import pytest
 
-from mtiac.runtime.settings import VARIABLE
-
 
 @pytest.fixture(autouse=True)
-def use_machine(tmp_path, monkeypatch):
-    """`use_machine(text)` replaces the machine file."""
-
-    def use(text):
-        path = tmp_path / f"machine{len(list(tmp_path.iterdir()))}.toml"
-        path.write_text(text)
-        monkeypatch.setenv(VARIABLE, json.dumps({"machine_file": str(path)}))
-
-    use("[chip]\nrows = 2\ncolumns = 2\n")
-    return use
+def small_chip(use_settings):
+    use_settings("[chip]\nrows = 2\ncolumns = 2\n")
 
 
 @pytest.fixture

@@ -36,8 +36,8 @@ def test_ragged_product_of_each_type(normal, close, dtype):
     ],
     ids=str,
 )
-def test_every_way_to_share_gives_the_same_product(normal, close, monkeypatch, use_machine, plan):
-    use_machine("[chip]\nrows = 2\ncolumns = 3\n")
+def test_every_way_to_share_gives_the_same_product(normal, close, monkeypatch, use_settings, plan):
+    use_settings("[chip]\nrows = 2\ncolumns = 3\n")
     monkeypatch.setattr(gemm, "best_plan", lambda *_: plan)
     a, b, bias = normal(5, 70, 75), normal(5, 75, 101), normal(101)
     close(ops.matmul(a, b, bias, check=True), exact(a, b) + bias)
@@ -130,7 +130,7 @@ def test_a_square_product_is_near_the_dpe_rate_as_estimated(normal, close):
     assert reports[0].cycles == pytest.approx(estimate, rel=0.05)
 
 
-def test_a_small_local_memory_gets_small_blocks(normal, close, use_machine):
-    use_machine("[chip]\nrows = 1\ncolumns = 2\n[local]\nbytes = 65536\n")
+def test_a_small_local_memory_gets_small_blocks(normal, close, use_settings):
+    use_settings("[chip]\nrows = 1\ncolumns = 2\n[local]\nbytes = 65536\n")
     a, b = normal(200, 300), normal(300, 260)
     close(ops.matmul(a, b), exact(a, b))
