@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 RANGES = [(0, 10, 3), (10, 0, -3), (9, 0, -3), (5, 5, 1), (5, 0, 2), (0, 5, -2), (-7, 8, 5), (3, -9, -4), (0, 1, 9)]
@@ -20,6 +21,36 @@ def test_unsigned_bounds_may_pass_the_largest_int32(launch):
     out = np.zeros(4, "uint32")
     launch(body, bounds=np.array([2**31 - 2, 2**31 + 2], "uint32"), out=out)
     assert out.tolist() == list(range(2**31 - 2, 2**31 + 2))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "start", "end", "step"),
+    [
+        ("uint64", 2**63 - 2, 2**63 + 2, 1),
+        ("uint64", 2**63 + 2, 2**63 - 2, 1),
+        ("uint64", 2**63 + 2, 2**63 - 3, -2),
+        ("uint64", 0, 2**64 - 1, 2**62),
+        ("int32", 2**31 - 1, -1, -(2**29)),
+        ("int32", -(2**31), 2**31 - 1, -1),
+        ("int64", 2**63 - 1, -(2**63), -(2**62)),
+    ],
+)
+def test_a_range_at_the_edges_of_its_type(launch, dtype, start, end, step):
+    body = f"""
+        for i in range(tl.load(bounds), tl.load(bounds + 1), {step}):
+            tl.store(out, i)
+            out += 1
+    """
+    expected, out = list(range(start, end, step)), np.full(5, 7, dtype)
+    launch(body, bounds=np.array([start, end], dtype), out=out)
+    assert out.tolist() == expected + [7] * (5 - len(expected))
+
+
+@pytest.mark.parametrize("dtype", ["uint32", "uint64"])
+def test_an_unsigned_range_counts_down_to_zero(launch, dtype):
+    out = np.zeros(4, dtype)
+    launch("for i in range(tl.load(top), -1, -1): tl.store(out + i, i + 1)", top=np.array([2], dtype), out=out)
+    assert out.tolist() == [1, 2, 3, 0]
 
 
 def test_only_a_constant_step_counts_down(launch):
