@@ -105,9 +105,13 @@ def atomic_load(
 def atomic_store(
     pointer: tensor, val: Operand, mask: Operand | None = None, sem: str | None = None, scope: str | None = None
 ) -> None:
-    if _ordering(sem, scope, "release", "relaxed") == "release":
-        debug_barrier()
-    store(require_pointer(pointer), val, mask)
+    ordering, element = _ordering(sem, scope, "release", "relaxed"), require_pointer(pointer, True).dtype.element_ty
+    if element.primitive_bitwidth >= 16 and not element.is_ptr():  # an exchange, which check mode knows for an atomic
+        read_modify_write("exch", pointer, val, mask, ordering)
+    else:
+        if ordering == "release":
+            debug_barrier()
+        store(pointer, val, mask)
     debug_barrier()  # others may be waiting for it, so it must not be held back
 
 

@@ -108,6 +108,18 @@ def test_programs_hand_on_a_value_by_polling(launch):
     assert (value[0], *seen) == (((1 * 3 * 3 + 1) * 3 + 2) * 3 + 3, True, False)
 
 
+@pytest.mark.parametrize("dtype", ["int16", "int32", "uint64"])
+def test_check_mode_takes_an_atomic_store_for_a_release(define, dtype):
+    body = """
+        tl.atomic_poll(turn, tl.program_id(0))
+        tl.store(count, tl.load(count) + 1)
+        tl.atomic_store(turn, tl.program_id(0) + 1)
+    """
+    turn, count = np.zeros(1, dtype), np.zeros(1, "int32")
+    define(body, "turn", "count")[(4,)](turn, count, check=True)
+    assert (turn[0], count[0]) == (4, 4)
+
+
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, "float16"])
 def test_half_precision_atomics_at_the_ends_of_an_array(launch, dtype):
     both = np.zeros(8, dtype)
