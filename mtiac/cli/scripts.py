@@ -46,9 +46,11 @@ def users_traceback(error: BaseException) -> TracebackType | None:
 
 
 def users_last_line(error: BaseException) -> SourcePosition | None:
-    """Where the user's code last was when the error was raised."""
+    """Where the user's code last was when the error was raised, outside installed packages if it can be."""
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_ours(frame)]
-    return SourcePosition(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+    places = [SourcePosition(frame.f_code.co_filename, line) for frame, line in frames]
+    places = [each for each in places if "site-packages" not in each.file] or places
+    return places[-1] if places else None
 
 
 def _is_ours(frame: FrameType) -> bool:

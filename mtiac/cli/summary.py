@@ -33,7 +33,7 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
 
 def _row(name: str, launches: Sequence[Launch], machine: Machine) -> list[str]:
     cycles = sum(launch["cycles"] for launch in launches)
-    needed = {unit: sum(each["busy"][unit] for each in launches) / machine.chip.pes for unit in launches[0]["busy"]}
+    needed = {unit: sum(each["busy"][unit] / each["pes"] for each in launches) for unit in launches[0]["busy"]}
     for memory in MEMORIES:
         needed[memory] = sum(launch["bytes"][memory] for launch in launches) / bandwidth(machine, memory)
     busiest = max(needed, key=needed.__getitem__)
@@ -48,6 +48,6 @@ def _idle_warning(launches: Sequence[Launch], machine: Machine) -> Iterator[str]
         worst = max(idle, key=lambda launch: launch["cycles"])
         x, y, z = worst["grid"]
         few = f"its grid has {count(x * y * z, 'program', 'programs')}; use more and smaller ones"
-        advice = few if x * y * z < machine.chip.pes else "its programs' work is uneven; try -O pid_mapping=zigzag"
+        advice = few if x * y * z < worst["pes"] else "its programs' work is uneven; try -O pid_mapping=zigzag"
         share = f"{1 - worst['pe_utilisation']:.0%} of {worst['cycles']:,} cycles"
-        yield f"warning: {worst['kernel']} left the {machine.chip.pes} PEs idle for {share}: {advice}"
+        yield f"warning: {worst['kernel']} left the {worst['pes']} PEs idle for {share}: {advice}"

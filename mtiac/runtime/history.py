@@ -71,8 +71,9 @@ def record(report: Report, in_dram: list[str]) -> Report:
 
 def _entry(report: Report) -> dict[str, Any]:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
-    utilisation = sum(report.pe_cycles) / (sum(map(bool, report.pe_cycles)) * report.cycles)  # of the launch's tile
-    entry = {key: getattr(report, key) for key in keys} | {"pe_utilisation": round(utilisation, 4)}
+    pes = sum(map(bool, report.pe_cycles))  # those of the launch's tile
+    utilisation = sum(report.pe_cycles) / (pes * report.cycles)
+    entry = {key: getattr(report, key) for key in keys} | {"pes": pes, "pe_utilisation": round(utilisation, 4)}
     if report.work and report.timeline:
         entry |= {"profile": [asdict(line) for line in report.profile], "pe_cycles": report.pe_cycles}
         entry |= {"work": vars(report.work), "timeline": vars(report.timeline)}

@@ -51,6 +51,26 @@ def test_a_long_launch_on_few_pes_gets_a_warning(mtiac, write):
     assert re.search(r"warning: clear left the 64 PEs idle for 9\d% .* its grid has 1 program;", summary)
 
 
+def test_the_summary_of_a_launch_on_a_tile_counts_only_its_pes(mtiac, write, tmp_path):
+    script = """
+    import numpy as np
+    @triton.jit
+    def clear(out, blocks):
+        for block in range(blocks):
+            tl.store(out + block * 4096 + tl.arange(0, 4096), 0.0)
+    clear[(1,)](np.ones(2**19, np.float32), 128, tile_height=2, tile_width=2)
+    """
+    summary = mtiac("run", "--report", "report.json", write("k.py", script, kernel=True)).stderr
+    (launch,) = launches(tmp_path)
+    assert launch["pes"] == 4 and "left the 4 PEs idle" in summary
+    assert f"dma_out {launch['busy']['dma_out'] / 4 / launch['cycles']:.0%}" in summary
+
+
+def test_a_failure_inside_a_package_is_placed_in_the_script(mtiac, write):
+    script = write("k.py", "import numpy as np\nnp.linspace(0, 1, -1)\nlaunch()", kernel=True)
+    assert re.search(r"fails before launching it, at \S*k\.py:\d+", mtiac("compile", script, status=1).stderr)
+
+
 def test_children_inherit_the_stand_in_and_the_flags(mtiac, write, tmp_path):
     write("small.toml", "[chip]\nrows = 2\n")
     write(
