@@ -66,12 +66,17 @@ def span_of(buffer: Buffer) -> range:
     return range(buffer.address, buffer.address + buffer.data.size)
 
 
-def overlap_groups(buffers: Sequence[Buffer | None]) -> list[int]:
-    """A number for each buffer, shared by those that overlap one another or one registered array.
+def reach_of(buffer: Buffer) -> range:
+    """Its span, from the start of its allocation: a kernel may walk from one view of an array into another."""
+    return range(buffer.address if buffer.allocation is None else buffer.allocation, span_of(buffer).stop)
+
+
+def overlap_groups(buffers: Sequence[Buffer | None], extent: Callable[[Buffer], range] = span_of) -> list[int]:
+    """A number for each buffer, shared by those whose extents overlap one another or one registered array.
 
     The numbers count up in order of first use, so they do not depend on where the host put the arrays.
     """
-    spans = [span_of(each) if each else range(0) for each in (*buffers, *registered_buffers())]
+    spans = [extent(each) if each else range(0) for each in (*buffers, *registered_buffers())]
     leaders, leader, end = list(range(len(spans))), 0, 0
     for index in sorted((index for index, span in enumerate(spans) if span), key=lambda index: spans[index].start):
         if spans[index].start >= end:

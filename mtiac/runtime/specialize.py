@@ -13,7 +13,7 @@ from mtiac.language import dtypes
 from mtiac.language.functions import JitFunction, Parameter, constexpr, labelled, like
 from mtiac.runtime.arrays import Array, as_array, is_torch
 from mtiac.runtime.errors import ArgumentError
-from mtiac.runtime.memory import BufferFinder, overlap_groups
+from mtiac.runtime.memory import BufferFinder, overlap_groups, reach_of
 from mtiac.runtime.structures import Scalar, unpack
 
 DIVISOR = 16
@@ -39,7 +39,7 @@ def specialize(
             describer = _Describer(parameter, name not in unspecialized, name not in (*unspecialized, *unaligned))
             arguments.append(describer.describe(name, bound[name]))
             values += describer.values
-    groups = iter(overlap_groups([value.memory for value in values if isinstance(value, Array)]))
+    groups = iter(overlap_groups([value.memory for value in values if isinstance(value, Array)], reach_of))
     facts = iter([next(groups) if isinstance(value, Array) else None for value in values])
     return Specialization(with_alias_groups(tuple(arguments), lambda _: next(facts)), values)
 

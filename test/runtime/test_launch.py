@@ -171,6 +171,17 @@ def test_a_saved_elf_runs_without_its_source_and_checks_what_it_assumes(x, tmp_p
             launch(*arguments)
 
 
+def test_a_kernel_may_walk_from_one_view_of_an_array_into_another(define):
+    body = """
+        i = tl.arange(0, 64)
+        for row in range(rows):
+            tl.store(second + row * 64 + i, tl.load(first + row * 64 + i) + 1)
+    """
+    table = np.zeros((6, 64), np.float32)
+    define(body, "first", "second", "rows")[(1,)](table[0], table[1:], 5)
+    np.testing.assert_array_equal(table[:, 0], range(6))
+
+
 def test_a_kernel_of_real_tritons_is_accepted(x):
     triton = pytest.importorskip("triton", reason="needs Triton")
     out = np.zeros_like(x)
