@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from cases import TOLERANCES, Case, data, label, variable
+from cases import Case, data, label, variable
 from liger_kernel import ops
 from torch import Tensor, bfloat16, float32
 
@@ -77,16 +77,22 @@ def _js_divergence(log_p: Tensor, log_q: Tensor) -> Tensor:
 
 
 def with_projection(dtype: torch.dtype, rows: int, classes: int) -> Iterator[Case]:
-    """Liger leaves these operators' matrix products to PyTorch."""
+    """Liger leaves these operators' matrix products to PyTorch, so its kernels get logits already rounded."""
+
+    def rounded(logits: Tensor) -> Tensor:
+        return logits + (logits.to(dtype) - logits).detach()
+
+    def log_probabilities(x: Tensor, weight: Tensor) -> Tensor:
+        return rounded(x @ weight.T).log_softmax(1)
 
     def cross_entropy(x: Tensor, weight: Tensor, targets: Tensor, bias: Tensor) -> Tensor:
-        return F.cross_entropy(F.linear(x, weight, bias), targets)
+        return F.cross_entropy(rounded(rounded(x @ weight.T) + bias), targets)
 
     def kl(x: Tensor, weight: Tensor, q: Tensor) -> Tensor:
-        return _kl_divergence((x @ weight.T).log_softmax(1), q)
+        return _kl_divergence(log_probabilities(x, weight), q)
 
     def js(x: Tensor, weight: Tensor, teacher_x: Tensor, teacher_weight: Tensor) -> Tensor:
-        return _js_divergence((x @ weight.T).log_softmax(1), (teacher_x @ teacher_weight.T).log_softmax(1))
+        return _js_divergence(log_probabilities(x, weight), log_probabilities(teacher_x, teacher_weight))
 
     # So wide that the rows make one chunk. Over several, PyTorch would sum the weight's gradient in BF16.
     name, hidden = label(dtype, rows, classes), classes
@@ -102,8 +108,7 @@ def with_projection(dtype: torch.dtype, rows: int, classes: int) -> Iterator[Cas
     arguments = x, weight, data(rows, classes).softmax(1).to(dtype)
     yield Case("liger/fused_linear_kl_div", name, ops.LigerFusedLinearKLDivFunction.apply, kl, arguments)
     arguments = x, weight, data(rows, hidden, dtype=dtype), data(classes, hidden, dtype=dtype, scale=hidden**-0.5)
-    tolerance = 2 * TOLERANCES[dtype]  # on a CPU, Liger rounds both sets of logits to the inputs' type
-    yield Case("liger/fused_linear_jsd", name, ops.LigerFusedLinearJSDFunction.apply, js, arguments, tolerance)
+    yield Case("liger/fused_linear_jsd", name, ops.LigerFusedLinearJSDFunction.apply, js, arguments)
 
 
 def policy_losses(dtype: torch.dtype, length: int, classes: int) -> Iterator[Case]:
