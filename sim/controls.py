@@ -170,6 +170,8 @@ class Controls:
             command.offsets.append(at)
         if plan.fills:
             command.writes.append((local_bytes + plan.fills[0], local_bytes + plan.fills[1]))
+            if plan.adds_to_banks:
+                command.reads.append(command.writes[-1])
 
     def _drain(self, mask: int, time: float, pc: int) -> bool:
         if not 0 <= mask < 1 << len(Unit):

@@ -214,6 +214,6 @@ class DmaEngine(Engine):
         assert isinstance(plan, DmaPlan)
         if command.transfer and not plan.prefetches:
             plan.copy(command.transfer, plan.operands[0].view(self.local, command.offsets[0]), self._fabric.memory)
-        command.finish(0)
+        command.finish(self.machine.commands.result_latency if command.writes else 0)
         if self._saturated:
             self.accept()

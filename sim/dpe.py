@@ -62,6 +62,7 @@ class DpePlan(Plan):
         self.preload = preloads * bank / machine.re.local_bytes_per_cycle if m else 0
         self.drain = drains * bank / machine.re.local_bytes_per_cycle if m else 0
         self.traffic = len(self.banks) * (2 * tile * depth_bytes + (preloads + drains) * bank)
+        self.adds_to_banks = c.space is Space.BANKS
         self.fills = (first * bank, self.banks.stop * bank) if m else None
 
     def apply(self, local: LocalMemory, offsets: Sequence[int]) -> None:

@@ -132,6 +132,7 @@ class Plan:
         self.cycles = max(cycles, fields.machine.commands.min_cycles)  # of its unit's own work
         self.traffic = sum(operand.traffic for operand in operands)  # bytes of local memory read and written
         self.fills: tuple[int, int] | None = None  # the bytes of the RE's banks that it writes
+        self.adds_to_banks = False  # whether it reads those bytes too
 
     def terms(self, command: "Command") -> str:
         """What the PEs that carry out a command together must agree on."""

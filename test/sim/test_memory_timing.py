@@ -177,5 +177,5 @@ def test_drain_waits_only_for_the_units_it_names():
         code.until(START + 2 + 1000)
         return launch(code, zeros(4096)).cycles
 
-    assert cycles(Unit.DMA_IN) == START + 164 + 999 + 2
+    assert cycles(Unit.DMA_IN) == START + 164 + 16 + 999 + 2
     assert cycles(Unit.DMA_OUT) == START + 2 + 999 + 2

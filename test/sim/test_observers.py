@@ -155,12 +155,12 @@ def test_the_profile_says_what_each_unit_waited_for():
     code.issue("se.neg", 1, at=START + 20)
     code.issue("mlu.copy", 2, at=START + 30)
     code.control(Control.DRAIN, 31, at=START + 40)
-    # The DMA streams for 128 cycles at half its link's rate, and lands at 228. The SE's result is ready at 276.
+    # The DMA streams for 128 cycles at half its link's rate, and is ready at 244. The SE's result is ready at 292.
     assert profile_of(code, zeros(4096), on=machine(sram={"bytes_per_cycle": 32})) == {
         "dma_in": (64, {"memory": 64}),
-        "se": (32, {"data": 228 - 20}),
-        "mlu": (32, {"dependency": 276 - 30}),
-        "scalar_core": (START + 40 + 2, {"dependency": 276 + 32 + 16 - 40}),
+        "se": (32, {"data": 244 - 20}),
+        "mlu": (32, {"dependency": 292 - 30}),
+        "scalar_core": (START + 40 + 2, {"dependency": 292 + 32 + 16 - 40}),
     }
 
 

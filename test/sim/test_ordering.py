@@ -39,10 +39,10 @@ def pipeline(depth, two_cores):
 @pytest.mark.parametrize(
     ("depth", "cycles"),
     [
-        # A block takes 164 cycles in, 32 + 16 in the SE and 164 out. With room for all, the link sets the pace.
-        (8, 7 * 64 + 164 + 48 + 164),
+        # A block takes 164 + 16 cycles in, 32 + 16 in the SE and 164 out. With room for all, the link sets the pace.
+        (8, 7 * 64 + 180 + 48 + 164),
         # With one slot, the SE cannot start a block until the one before has left.
-        (1, 164 + 8 * (48 + 164)),
+        (1, 180 + 8 * (48 + 164)),
     ],
 )
 def test_a_pipeline_is_as_fast_as_its_cbs_are_deep(depth, cycles, two_cores):
@@ -85,7 +85,7 @@ def test_pushes_take_effect_in_order():
     code.issue("se.fill", 1)  # done long before the DMA
     code.push(0, 32)
     code.issue("mlu.copy", 2)
-    assert launch(code, np.zeros(1024, np.float32)).cycles == START + 164 + 4
+    assert launch(code, np.zeros(1024, np.float32)).cycles == START + 164 + 16 + 4
 
 
 def test_a_push_waits_for_room_and_a_pop_for_data_without_blocking_the_core():

@@ -12,7 +12,7 @@ from test_ordering import floats
 from tiny import ABSENT, Code, X, Y, back, banks, front, launch, machine, number, scratch
 
 from mtiac.sim.bandwidth import Channel, Leftovers
-from mtiac.sim.clock import Clock
+from mtiac.sim.clock import INSTANT, Clock
 from mtiac.sim.interface import Settings
 from mtiac.sim.trace import Trace
 from mtiac.target.registers import Control, Element
@@ -113,7 +113,7 @@ def test_observing_a_launch_changes_nothing(pipeline):
     observed = run(Settings(check=True, profile=True, trace=Trace(io.StringIO())))
     assert replace(observed, profile=()) == run()
     for line in observed.profile:
-        assert ceil(line.busy) == observed.busy.get(line.unit, line.busy)
+        assert line.unit not in observed.busy or ceil(line.busy - INSTANT) == observed.busy[line.unit]
         assert line.busy + sum(line.stalls.values()) <= sum(observed.pe_cycles)
 
 

@@ -128,8 +128,8 @@ def test_a_bank_is_drained_before_it_is_preloaded_again():
     assert run(accumulate(0, 32, 32), accumulate(40_000, 32, 32))[0] == 2 * (16 + 64 + 16)
 
 
-def test_accumulating_in_the_banks_has_no_latency():
-    assert run(matmul(32, 32, 64), matmul(32, 32, 64, c=banks()), matmul(32, 32, 64, c=banks()))[0] == 3 * 64
+def test_accumulating_in_the_banks_waits_only_for_the_result_latency():
+    assert run(matmul(32, 32, 64), matmul(32, 32, 64, c=banks()), matmul(32, 32, 64, c=banks()))[0] == 3 * 64 + 2 * 16
 
 
 def test_the_port_bounds_a_shallow_product():
@@ -190,10 +190,9 @@ def test_the_two_directions_have_a_link_each():
     assert run(dma("dma.in", [1024], [4]), out)[0] == 2 + 64 + 100
 
 
-def test_a_dma_hands_over_with_no_result_latency():
-    assert (
-        run(dma("dma.in", [1024], [4]), add(1024, a=scratch(0)), dma("dma.out", [1024], [4]))[0] == 164 + 32 + 16 + 164
-    )
+def test_a_dma_hands_over_after_the_result_latency():
+    cycles = run(dma("dma.in", [1024], [4]), add(1024, a=scratch(0)), dma("dma.out", [1024], [4]))[0]
+    assert cycles == 164 + 16 + 32 + 16 + 164
 
 
 def test_a_full_window_blocks_the_core():
@@ -210,8 +209,8 @@ def test_a_full_window_blocks_the_core():
 def test_a_core_that_one_command_wakes_may_fill_its_window_again():
     code = Code()
     code.prepare(1, [3200], out=scratch(8192), a=number(1))
-    code.load(scratch(0), X, 4096, at=START)
-    code.wait_scratch(Control.SCRATCH_READ, 0, 4)
+    code.store(X, scratch(0), 4096, at=START)
+    code.wait_scratch(Control.SCRATCH_WRITE, 0, 4)
     for _ in range(3):
         code.issue("se.fill", 1)
     code.until(len(code.words) + 1000)
