@@ -4,7 +4,7 @@ Exits 1 if a target is missed; a wrong answer stops it. Cycles are the model's, 
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import mtiac.language as tl
+from mtiac.target.machine import default_machine
 from mtiac.target.reference import markdown_table
 
 HERE = Path(__file__).parent
@@ -23,17 +24,17 @@ import variant_kernels  # noqa: E402
 import variant_problems  # noqa: E402
 
 PAGE, PLOT = HERE.parent / "docs" / "performance.md", HERE.parent / "docs" / "roofline.svg"
-PES = 64
+PES = default_machine().chip.pes
 CASES = problems.WORKLOADS | variant_problems.VARIANTS | {"dropout": (variant_problems.dropout, None)}
 
 # The option to change, the kernels that show it, and options that both runs share.
 ABLATIONS: list[tuple[str, list[str], dict[str, Any]]] = [
     ("pipeline=0", ["add", "softmax", "matmul", "causal_attention", "embedding_bag"], {}),
     ("cb_multiplier=1", ["matmul", "causal_attention"], {}),
-    ("use_dual_core=0", ["causal_attention", "embedding_bag", "RMS norm"], {}),
+    ("use_dual_core=0", ["causal_attention", "softmax, persistent, 1000 wide"], {}),
     ("pid_mapping=linear", ["causal_attention"], {}),
     ("pid_mapping=round_robin", ["causal_attention"], {}),
-    ("effective_shapes=0", ["log-softmax, 5000 wide", "matmul_ragged"], {}),
+    ("effective_shapes=0", ["softmax, 16 rows of 200", "log-softmax, 5000 wide"], {}),
     ("hoist_loads=0", ["layernorm_sigmoid"], {"cache_loads": 0}),
     ("cache_loads=0", ["bias_gelu_residual", "layer norm, three passes"], {}),
     ("batch_loads=0", ["embedding bag, row by row"], {}),
@@ -42,15 +43,16 @@ ABLATIONS: list[tuple[str, list[str], dict[str, Any]]] = [
     ("reuse_buffers=0", ["matmul", "causal_attention"], {}),
     ("strip_chains=0", ["matmul, bias and leaky ReLU", "attention, not causal"], {}),
     ("accumulate_in_re=0", ["matmul, K of 256", "matmul, one small tile"], {}),
-    ("resident_scalars=0", ["RMS norm"], {}),
-    ("prefetch=0", ["embedding"], {"cb_multiplier": 1}),
-    ("indexed_dma=0", ["embedding_bag"], {}),
+    ("resident_scalars=0", ["layernorm_sigmoid"], {}),
+    ("prefetch=0", ["matmul, one small tile from DRAM", "embedding"], {"cb_multiplier": 1}),
+    ("indexed_dma=0", ["embedding bag, weighted"], {}),
     ("step_registers=0", ["embedding"], {}),
-    ("hoist_registers=0", ["axpy, blocks of 256", "embedding_bag"], {}),
+    ("hoist_registers=0", ["embedding bag, weighted"], {}),
 ]
 CASES |= {
     "matmul, K of 256": (lambda: problems.matmul(2048, 2048, 256), None),
     "matmul, one small tile": (variant_problems.small_tile, None),
+    "matmul, one small tile from DRAM": (lambda: replace(variant_problems.small_tile(), dram={"b": 2**20}), None),
 }
 
 missed: list[str] = []
@@ -149,7 +151,8 @@ def plot() -> str:
     for name, got in outcomes.items():
         if got.macs:
             roof.plot(got.macs / got.roofline_bytes, got.macs / got.cycles, "o", label=name)
-    roof.set(xlabel="FP16 MACs per byte of SRAM (a DRAM byte counts as 13.2)", ylabel="FP16 MACs per cycle")
+    dram_cost = problems.SRAM_BYTES / problems.DRAM_BYTES
+    roof.set(xlabel=f"FP16 MACs per byte of SRAM (a DRAM byte counts as {dram_cost:.1f})", ylabel="FP16 MACs per cycle")
     roof.legend(loc="lower right")
     streaming = {name: got.share * 100 for name, got in outcomes.items() if not got.macs}
     bars.bar_label(bars.barh(list(streaming), list(streaming.values()), color="0.6"), fmt="%.0f%%", padding=-28)
