@@ -98,6 +98,7 @@ def _run(system: System, program: Program, grid: tuple[int, int, int], launch_bl
             if settings.on_progress:
                 settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
         check_finished(drivers, system.image)
+    watchdog.check_limit()  # a launch may pass the limit and end between two looks
     system.roll.check_complete()
     report = _report(system, grid, pes, drivers)
     if not (profiler and meter):

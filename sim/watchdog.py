@@ -91,7 +91,7 @@ class Watchdog:
                 "in ascending order, so a program cannot wait for a later one",
                 driver.core.pc,
             )
-        self._check_limit()
+        self.check_limit()
         self._quiet_looks += 1
         doubled = 1 << self._quiet_looks.bit_length() - 1
         self._note_loops(doubled >= _LOOKS_BEFORE_NOTING and self._quiet_looks < 1.5 * doubled)
@@ -103,7 +103,7 @@ class Watchdog:
             for driver in chain(*self._pes):
                 driver.loops = set() if noting else None
 
-    def _check_limit(self) -> None:
+    def check_limit(self) -> None:
         limit = self._system.settings.cycle_limit
         if self._system.clock.now > limit:
             drivers = list(chain(*self._pes))

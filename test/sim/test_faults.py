@@ -274,6 +274,12 @@ def test_other_endless_loops_meet_the_cycle_limit():
     assert "still running after 50,000 cycles" in failure(code, settings=Settings(cycle_limit=50_000)).cause
 
 
+def test_a_short_launch_meets_the_cycle_limit_too():
+    code = Code()
+    code.load(scratch(0), X, 4096, at=START)
+    assert "still running after 10 cycles" in failure(code, zeros(4096), settings=Settings(cycle_limit=10)).cause
+
+
 def test_a_fault_shows_the_kernels_line(tmp_path):
     source = tmp_path / "kernel.py"
     source.write_text("def kernel():\n    fine()\n    x = broken()\n")
