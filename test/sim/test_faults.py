@@ -276,7 +276,7 @@ def test_other_endless_loops_meet_the_cycle_limit():
 
 def test_a_short_launch_meets_the_cycle_limit_too():
     code = Code()
-    code.load(scratch(0), X, 4096, at=START)
+    code.load(scratch(0), X, 4096)
     assert "still running after 10 cycles" in failure(code, zeros(4096), settings=Settings(cycle_limit=10)).cause
 
 
