@@ -107,7 +107,8 @@ class Expressions:
         return self.one_of(
             (3, lambda: self.variable("index", ()) or "tl.program_id(0)"),
             (1, lambda: f"tl.program_id({self.rng.choice((0, 0, 1, 2))})"),
-            (2, lambda: self.argument(self.rng.choice((0, 1, 2, 3, 5, 16, 19, -1, -7)))),
+            # Not 1, which Triton makes a constant: `//` and `%` of constants round down, as in Python.
+            (2, lambda: self.argument(self.rng.choice((0, 4, 2, 3, 5, 16, 19, -1, -7)))),
             (1, lambda: f"tl.load({self.array('int32', 'index')} + {self.scalar()})"),
             (0.1, lambda: "tl.num_programs(0)"),
         )
