@@ -150,18 +150,9 @@ def dropout() -> Problem:
 def small_tile() -> Problem:
     """One PE's sum over a long K, in a tile that fits the RE's banks."""
     a, b = normal(64, 4096, dtype=f16), normal(4096, 128, dtype=f16) / f16(64)
-    args = {
-        "a": a,
-        "b": b,
-        "out": np.zeros((64, 128), f16),
-        "M": 64,
-        "N": 128,
-        "K": 4096,
-        "BM": 64,
-        "BN": 128,
-        "BK": 32,
-    }
-    return Problem("matmul_block_pointers", (1, 1), args, lambda: a.astype(f32) @ b.astype(f32), 3e-3, 64 * 128 * 4096)
+    args = {"a": a, "b": b, "bias": None, "out": np.zeros((64, 128), f16), "M": 64, "N": 128, "K": 4096}
+    args |= {"a_row": 4096, "a_col": 1, "b_row": 128, "b_col": 1, "BM": 64, "BN": 128, "BK": 32}
+    return Problem("matmul_masked", (1, 1), args, lambda: a.astype(f32) @ b.astype(f32), 3e-3, 64 * 128 * 4096)
 
 
 SE_BOUND = None  # in place of a share of the roofline: the SE is the limit, and should be kept this busy
