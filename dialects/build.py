@@ -16,6 +16,12 @@ def integer(bits: int) -> ir.Type:
     return ir.IntegerType.get_signless(bits)
 
 
+def wrap(number: int, bits: int = 64) -> int:
+    """What a signed integer of that width would hold."""
+    half = 1 << bits - 1
+    return (number + half) % (2 * half) - half
+
+
 def shape_of(type_: ir.Type) -> tuple[int, ...]:
     """A scalar's shape is empty."""
     return tuple(type_.shape) if isinstance(type_, ir.ShapedType) else ()
@@ -76,8 +82,7 @@ def constant(number: float, type_: ir.Type) -> ir.Value:
     """A scalar, or a tensor or vector with `number` in every lane. Integers wrap to their width."""
     element = element_of(type_)
     if isinstance(element, ir.IntegerType):
-        half = 1 << element.width - 1
-        lane = ir.IntegerAttr.get(element, (int(number) + half) % (2 * half) - half)
+        lane = ir.IntegerAttr.get(element, wrap(int(number), element.width))
     else:
         lane = ir.FloatAttr.get(element, float(number))
     shaped = isinstance(type_, ir.ShapedType)

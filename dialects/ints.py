@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from mtiac.dialects import build
+from mtiac.dialects.build import wrap
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bits_of, constant_of, is_bool, producer
 
 Flag: TypeAlias = bool | ir.Value
 
 _SIGNED = {"eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sle": operator.le}
-
-
-def _wrap(number: int, bits: int = 64) -> int:
-    half = 1 << bits - 1
-    return (number + half) % (2 * half) - half
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class Int:
             return source
         number = source if isinstance(source, int) else constant_of(source)
         if number is not None:
-            return Int(_wrap(number))
+            return Int(wrap(number))
         assert not isinstance(source, int)
         if bits_of(source.type) == 64:
             return Int(source)
@@ -66,12 +62,12 @@ class Int:
 
     def wrapped(self, bits: int) -> "Int":
         """What a signed integer of that width would hold."""
-        return Int(_wrap(self.held, bits)) if isinstance(self.held, int) else Int.of(self.cast(build.integer(bits)))
+        return Int(wrap(self.held, bits)) if isinstance(self.held, int) else Int.of(self.cast(build.integer(bits)))
 
     def _binary(self, name: str, other: "int | Int", fold: Callable[[int, int], int]) -> "Int":
         other = Int.of(other)
         if self.known is not None and other.known is not None:
-            return Int(_wrap(fold(self.known, other.known)))
+            return Int(wrap(fold(self.known, other.known)))
         return Int(build.value(f"arith.{name}", [self.value, other.value]))
 
     def __add__(self, other: "int | Int") -> "Int":

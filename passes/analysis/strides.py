@@ -8,7 +8,7 @@ at run time. Anything else is *opaque* and cuts after every lane, so no address 
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from mtiac.dialects.build import shape_of
+from mtiac.dialects.build import shape_of, wrap
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_bool, is_float, predicate_of, producer
 from mtiac.passes.analysis.boxes import split_mask
@@ -161,9 +161,9 @@ def _classify(op: ir.Operation, operands: list[Term], in_address: bool) -> tuple
     if name == "arith.trunci" and not is_bool(op.result.type):
         return Kind.LINEAR, first.slopes
     if name in ("arith.extsi", "arith.extui"):
-        half = 2 ** (bits_of(first.value.type) - 1)
-        slopes = {each: None if s is None else (s + half) % (2 * half) - half for each, s in first.slopes.items()}
-        return Kind.WIDENED if in_address and half == 2**31 else Kind.EXTENDED, slopes
+        bits = bits_of(first.value.type)
+        slopes = {each: None if s is None else wrap(s, bits) for each, s in first.slopes.items()}
+        return Kind.WIDENED if in_address and bits == 32 else Kind.EXTENDED, slopes
     if name in _QUOTIENTS + _REMAINDERS and not last.slopes and (name not in BITWISE or period_of(op)):
         return (Kind.QUOTIENT, {}) if name in _QUOTIENTS else (Kind.REMAINDER, first.slopes)
     if name in ("arith.minsi", "arith.maxsi") and not (first.slopes and last.slopes):

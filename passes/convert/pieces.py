@@ -11,7 +11,7 @@ from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import bits_of, predicate_of
 from mtiac.passes.analysis.lanes import LaneBuilder
 from mtiac.passes.analysis.layout import follow
-from mtiac.passes.analysis.ranges import Ranges
+from mtiac.passes.analysis.ranges import Ranges, signed_range
 from mtiac.passes.analysis.strides import BITWISE, Kind, Plan, Term, period_of
 
 ENDLESS = -1  # the largest unsigned count
@@ -155,4 +155,5 @@ class PieceWalker:
 
 
 def _limits(bits: int, unsigned: bool) -> tuple[int, int]:
-    return (0, 2**bits - 1) if unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    signed = signed_range(bits)
+    return (0, 2**bits - 1) if unsigned else (signed.low, signed.high)
