@@ -13,7 +13,7 @@ from cases import Case, data, label, variable
 from torch import Tensor, float8_e4m3fn, float8_e5m2, float16, float32
 
 # Only the tutorials' own demonstrations use these.
-UNUSED_IMPORTS = {"pytest", "tabulate", "triton.profiler"}
+UNUSED_IMPORTS = {"pytest", "tabulate"}
 
 
 def cases(folder: Path) -> Iterator[Case]:

@@ -24,7 +24,6 @@ class LaunchHooks:
 
     launch_enter_hook: Callable[..., Any] | None = field(default_factory=Hooks)
     launch_exit_hook: Callable[..., Any] | None = field(default_factory=Hooks)
-    interpret: bool = False  # scripts ask whether they are on Triton's interpreter
 
 
 runtime = LaunchHooks()

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from mtiac.language import dtypes
 from mtiac.runtime import history
-from mtiac.runtime.arrays import is_torch
+from mtiac.runtime.arrays import element_type, is_torch
 from mtiac.runtime.settings import active_settings
+from mtiac.target.errors import MtiacError
 
 
 def do_bench(
@@ -32,7 +34,7 @@ def do_bench(
         time = history.milliseconds(sum(report.cycles for report in reports), active_settings().machine())
     else:
         time = math.nan
-        _notice("do_bench gives NaN: its function launched no kernel, and only kernels have a simulated time")
+        notice("do_bench gives NaN: its function launched no kernel, and only kernels have a simulated time")
     if quantiles is not None:
         return time if len(quantiles) == 1 else [time] * len(quantiles)
     return [time] if return_mode == "all" else time
@@ -52,6 +54,38 @@ def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: st
 def get_dram_gbps(device: Any = None) -> float:
     machine = active_settings().machine()
     return machine.dram.bytes_per_cycle * machine.chip.clock_ghz
+
+
+def get_max_tensorcore_tflops(dtype: Any, clock_rate: float | None = None, device: Any = None) -> float:
+    """The peak of `tl.dot` on the DPEs. `clock_rate` is in kHz, and is the machine's unless given."""
+    element, dpe = element_type("dtype", dtype), active_settings().machine().dpe
+    if element == dtypes.int8:
+        return _tflops(2 * dpe.int8_macs_per_cycle, clock_rate)
+    if element == dtypes.float32:  # three BF16 products, at the default precision
+        return _tflops(2 * dpe.fp16_macs_per_cycle / 3, clock_rate)
+    if element in (dtypes.float16, dtypes.bfloat16) or element.is_fp8():
+        return _tflops(2 * dpe.fp16_macs_per_cycle, clock_rate)
+    raise MtiacError(f"the DPE has no rate for {element}; it multiplies int8, FP8, fp16, bf16 and fp32")
+
+
+def get_max_simd_tflops(dtype: Any, clock_rate: float | None = None, device: Any = None) -> float:
+    """The peak of elementwise arithmetic on the SEs, at one operation for each element."""
+    if (element := element_type("dtype", dtype)) not in (dtypes.float16, dtypes.bfloat16, dtypes.float32):
+        raise MtiacError(f"the SE has no rate for {element}; its arithmetic is in fp16, bf16 and fp32")
+    return _tflops(active_settings().machine().se.elements_per_cycle, clock_rate)
+
+
+def _tflops(per_pe_and_cycle: float, kilohertz: float | None) -> float:
+    chip = active_settings().machine().chip
+    return per_pe_and_cycle * chip.pes * (chip.clock_ghz * 1e6 if kilohertz is None else kilohertz) * 1e-9
+
+
+def nvsmi(attrs: Sequence[str]) -> list[int]:
+    """Of what `nvidia-smi` tells, the clocks in MHz. The chip has only one."""
+    for name in attrs:
+        if not name.startswith("clocks."):
+            raise MtiacError(f"nvsmi cannot give `{name}`: the simulated chip tells only its clock")
+    return [round(active_settings().machine().chip.clock_ghz * 1e3)] * len(attrs)
 
 
 @dataclass
@@ -80,7 +114,7 @@ class Mark:
     def run(self, show_plots: bool = False, print_data: bool = False, save_path: str = "", **kwargs: Any) -> None:
         """Print each sweep's table or save it as CSV. No plot is drawn. Other keywords go to the function."""
         if not active_settings().benchmarks:
-            _notice(f"skipped the sweep {self.fn.__name__}, which may take long; mtiac run --benchmarks runs it")
+            notice(f"skipped the sweep {self.fn.__name__}, which may take long; mtiac run --benchmarks runs it")
             return
         for_triton = ("return_df", "diff_col", "save_precision")
         kwargs = {name: value for name, value in kwargs.items() if name not in for_triton}
@@ -110,5 +144,5 @@ def _print_table(title: str, table: Sequence[Sequence[Any]]) -> None:
     print(f"{title}:", *("  ".join(map(str.rjust, row, widths)) for row in cells), sep="\n")
 
 
-def _notice(text: str) -> None:
+def notice(text: str) -> None:
     print(f"mtiac: {text}", file=sys.stderr)

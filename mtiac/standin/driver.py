@@ -1,22 +1,14 @@
 """The one device that scripts find when they ask Triton's driver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+from mtiac.runtime.device import TARGET, WARP_SIZE, GPUTarget
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.testing import do_bench
 
-# The chip has no warps and no register file to share out. These let a script's occupancy sums come out above zero.
-WARP_SIZE = 32
+# The chip has no register file to share out. This lets a script's occupancy sums come out above zero.
 REGISTERS = 65536
-
-
-@dataclass(frozen=True)
-class GPUTarget:
-    backend: str
-    arch: int | str
-    warp_size: int
 
 
 class Driver:
@@ -25,7 +17,7 @@ class Driver:
         return self
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("mtia", "mtia-2i", WARP_SIZE)
+        return TARGET
 
     def get_current_device(self) -> int:
         return 0
@@ -46,6 +38,12 @@ class Driver:
     def get_benchmarker(self) -> Callable[..., Any]:
         return do_bench
 
+    def get_empty_cache_for_benchmark(self) -> None:
+        """Benchmarks pass this to `clear_cache`."""
+
+    def clear_cache(self, cache: None) -> None:
+        """No launch leaves anything cached for the next."""
+
     def get_device_properties(self, device: Any = None) -> dict[str, int]:
         machine = active_settings().machine()
         kilohertz = round(machine.chip.clock_ghz * 1e6)
@@ -59,3 +57,7 @@ class Driver:
             "mem_clock_rate": kilohertz,
             "mem_bus_width": round(machine.dram.bytes_per_cycle * 8 / 2),
         }
+
+
+def max_shared_mem(device: Any = None) -> int:
+    return active_settings().machine().local.bytes

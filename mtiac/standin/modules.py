@@ -7,15 +7,17 @@ import mtiac
 from mtiac.language.aggregates import aggregate
 from mtiac.language.core import must_use_result
 from mtiac.language.functions import ConstexprFunction, constexpr_function
-from mtiac.runtime import hooks, testing
+from mtiac.runtime import testing
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.arrays import MockTensor, TensorWrapper, reinterpret
 from mtiac.runtime.autotune import Autotuner, Config, Heuristics, autotune, heuristics
 from mtiac.runtime.descriptor import TensorDescriptor
+from mtiac.runtime.device import GPUTarget
 from mtiac.runtime.jit import CompiledKernel, JITFunction, KernelInterface, jit
 from mtiac.runtime.memory import set_allocator
+from mtiac.standin import knobs, proton
 from mtiac.standin.ahead_of_time import ASTSource, compile_source
-from mtiac.standin.driver import Driver, GPUTarget
+from mtiac.standin.driver import Driver, max_shared_mem
 from mtiac.target.errors import CompileError, MtiacError
 
 VERSION = "3.9.0"
@@ -27,6 +29,10 @@ class OutOfResources(MtiacError):
 
 class InterpreterError(MtiacError):
     """Scripts catch it. It is never raised: kernels always run on the simulator."""
+
+
+class PTXASError(MtiacError):
+    """Scripts catch it. It is never raised: there is no PTX."""
 
 
 class InterpretedFunction:
@@ -45,8 +51,8 @@ def _named(*members: Any, **renamed: Any) -> dict[str, Any]:
 _driver = Driver()
 _jit = _named(jit, JITFunction, KernelInterface, MockTensor, TensorWrapper, reinterpret, constexpr_function)
 _tuning = _named(autotune, heuristics, Autotuner, Config, Heuristics)
-_errors = _named(OutOfResources, InterpreterError, TritonError=MtiacError)
-_compiler = _named(ASTSource, CompiledKernel, compile=compile_source, CompilationError=CompileError)
+_errors = _named(OutOfResources, InterpreterError, PTXASError, TritonError=MtiacError)
+_compiler = _named(ASTSource, CompiledKernel, max_shared_mem, compile=compile_source, CompilationError=CompileError)
 _helpers = _named(cdiv, next_power_of_2, set_allocator, aggregate=aggregate, must_use_result=must_use_result)
 
 MODULES: dict[str, dict[str, Any]] = {
@@ -55,9 +61,13 @@ MODULES: dict[str, dict[str, Any]] = {
     "triton.backends.compiler": _named(GPUTarget),
     "triton.compiler": _compiler,
     "triton.compiler.compiler": _compiler,
-    "triton.compiler.errors": _named(CompilationError=CompileError, CompileTimeAssertionFailure=CompileError),
+    "triton.compiler.errors": dict.fromkeys(
+        ("CompilationError", "CompileTimeAssertionFailure", "UnsupportedLanguageConstruct"), CompileError
+    ),
     "triton.errors": _errors,
-    "triton.knobs": {"runtime": hooks.runtime},
+    "triton.knobs": knobs.GROUPS,
+    "triton.profiler": proton.PROFILER,
+    "triton.profiler.viewer": proton.VIEWER,
     "triton.runtime": _jit | _tuning | _errors,
     "triton.runtime.autotuner": _tuning | _errors,
     "triton.runtime.cache": _named(triton_key),
@@ -68,6 +78,9 @@ MODULES: dict[str, dict[str, Any]] = {
     "triton.testing": _named(
         *(testing.do_bench, testing.do_bench_cudagraph, testing.assert_close, testing.get_dram_gbps),
         *(testing.perf_report, testing.Benchmark, testing.Mark),
+        *(testing.get_max_tensorcore_tflops, testing.get_max_simd_tflops, testing.nvsmi),
+        do_bench_proton=testing.do_bench,
+        do_bench_cudagraph_proton=testing.do_bench_cudagraph,
     ),
     "triton.tools": {},
     "triton.tools.tensor_descriptor": _named(TensorDescriptor),
