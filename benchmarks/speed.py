@@ -103,9 +103,10 @@ def launch_here(name: str, how: str) -> dict[str, float]:
 
 
 def run(command: Sequence[str], **environment: str) -> tuple[str, float]:
-    """Gives what a process prints, and its CPU time with its children's. Triton's cache is cold; mtiac keeps none."""
+    """Gives what a process prints, and its CPU time with its children's. Both compilers' caches are empty."""
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | environment | {"TRITON_CACHE_DIR": folder, "OPENBLAS_NUM_THREADS": "1"}
+        caches = {"TRITON_CACHE_DIR": folder, "MTIAC_CACHE": folder}
+        environment = os.environ | caches | environment | {"OPENBLAS_NUM_THREADS": "1"}
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         done = subprocess.run(command, env=environment, cwd=FOLDER, capture_output=True, text=True, check=False)
     if done.returncode:

@@ -1,7 +1,10 @@
 """A Triton compiler and simulator for a model of the MTIA-2i accelerator."""
 
+import time
 from importlib import import_module
 from typing import Any
+
+_IMPORTED_AT = time.time()  # the compile cache distrusts sources that are newer
 
 # The public names, each imported on first use: the simulator and `mtiac --help` must not pay for the compiler.
 _HOMES = {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from mtiac.runtime import cache
 from mtiac.runtime.settings import VARIABLE, Settings
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads" / "kernels.py"
@@ -15,6 +16,22 @@ import mtiac
 import mtiac.language as tl
 from mtiac.language.extra import libdevice
 """
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _temporary_cache(tmp_path_factory):
+    """Keeps the tests and their children out of the user's compile cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(cache.VARIABLE, str(folder := tmp_path_factory.mktemp("cache")))
+        yield (folder / str(number) for number in itertools.count())
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(_temporary_cache):
+    """Each test has a cache of its own, since some patch the passes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(cache.VARIABLE, str(folder := next(_temporary_cache)))
+        yield folder
 
 
 @pytest.fixture(scope="session")

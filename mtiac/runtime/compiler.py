@@ -12,11 +12,9 @@ from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.language.functions import JitFunction
 from mtiac.passes.base import Step
-from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
-from mtiac.passes.pipeline import metadata_of, to_llvm, to_mtia
-from mtiac.passes.remarks import remarks_of
+from mtiac.runtime import cache
 from mtiac.runtime.executable import Executable
 from mtiac.runtime.reproducer import save_reproducer
 from mtiac.target.errors import MtiacError
@@ -24,10 +22,15 @@ from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
 
 TEXT_STAGES = ("tt", "mtia", "c", "llvm", "asm")
+_TRITON_STAGES = {"ttir": "tt", "llir": "llvm"}
+_GPU_STAGES = ("ttgir", "ptx", "cubin", "sass", "amdgcn", "hsaco")
 
 
 class Compilation(Mapping[str, str]):
-    """Maps each of `TEXT_STAGES` to its text. A stage after `tt` runs when it, or a later one, is first asked for."""
+    """Maps each of `TEXT_STAGES` to its text. A stage after `tt` runs when it, or a later one, is first asked for.
+
+    The executable may come from the disk's cache, in which case the passes are not even imported.
+    """
 
     def __init__(
         self,
@@ -49,20 +52,31 @@ class Compilation(Mapping[str, str]):
             self._module = build_module(
                 function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
             )
-            self.tt = self._text()
+            located = self._text(locations=True)
+        self.key = cache.key_of(located, repr(options), repr(machine))
+
+    @cached_property
+    def tt(self) -> str:
+        with mlir_context():
+            return self._text(self._print_locations)
 
     @cached_property
     def mtia(self) -> str:
+        from mtiac.passes.pipeline import to_mtia
+        from mtiac.passes.remarks import remarks_of
+
         with mlir_context():
             self._run(to_mtia(self._options, self.machine), self.tt)
             if self._on_remark:
                 for remark in remarks_of(self._module):
                     self._on_remark(remark)
             self._for_c = self._module.operation.clone(ip=False)
-            return self._text()
+            return self._text(self._print_locations)
 
     @cached_property
     def _lowered(self) -> tuple[str, Metadata]:
+        from mtiac.passes.pipeline import metadata_of, to_llvm
+
         with mlir_context():
             self._run(to_llvm(self._options, self.machine), self.mtia)
             return to_llvm_ir(self._module), replace(metadata_of(self._module), own_mapping=self._own_mapping)
@@ -74,6 +88,8 @@ class Compilation(Mapping[str, str]):
     @cached_property
     def c(self) -> str:
         from mtiac.codegen.c.writer import write_c
+        from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
+        from mtiac.passes.pipeline import to_llvm
 
         metadata, steps = self._lowered[1], to_llvm(self._options, self.machine)
         with mlir_context():
@@ -88,6 +104,13 @@ class Compilation(Mapping[str, str]):
 
     @cached_property
     def executable(self) -> Executable:
+        is_watched = self._on_remark is not None or self._instruments != Instruments()
+        if is_watched or (executable := cache.fetch(self.key)) is None:
+            executable = self._build()
+            cache.store(self.key, executable)
+        return executable
+
+    def _build(self) -> Executable:
         from mtiac.codegen.backend import build_elf
 
         text, metadata = self._lowered
@@ -102,12 +125,14 @@ class Compilation(Mapping[str, str]):
                 save_reproducer(error, before, steps)
             raise
 
-    def _text(self) -> str:
-        return str(self._module.operation.get_asm(enable_debug_info=self._print_locations, assume_verified=True))
+    def _text(self, locations: bool) -> str:
+        return str(self._module.operation.get_asm(enable_debug_info=locations, assume_verified=True))
 
     def __getitem__(self, stage: str) -> str:
+        stage = _TRITON_STAGES.get(stage, stage)
         if stage not in TEXT_STAGES:
-            raise KeyError(f"{stage}: the stages are {', '.join(TEXT_STAGES)}")
+            why = "only a GPU has it. Here the machine code is .asm['asm'] or .elf, and " * (stage in _GPU_STAGES)
+            raise KeyError(f"{stage}: {why}the stages are {', '.join(TEXT_STAGES)}")
         return str(getattr(self, stage))
 
     def __iter__(self) -> Iterator[str]:

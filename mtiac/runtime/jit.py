@@ -13,9 +13,11 @@ from mtiac.language.functions import JitFunction
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
 from mtiac.runtime.arrays import MockTensor, is_torch
+from mtiac.runtime.device import TARGET
 from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.executable import Executable, normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
+from mtiac.runtime.source_key import source_key
 from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from mtiac.runtime.compiler import Compilation
 
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
+_FRONTEND_VARIABLES = ("TRITON_F32_DEFAULT", "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")  # a script may set them midway
 
 
 class KernelInterface:
@@ -74,6 +77,10 @@ class CompiledKernel:
         return self.executable.elf
 
     @property
+    def hash(self) -> str:
+        return self.asm.key
+
+    @property
     def machine(self) -> Machine:
         return self.asm.machine
 
@@ -81,7 +88,8 @@ class CompiledKernel:
     def metadata(self) -> SimpleNamespace:
         """What scripts read of a kernel that Triton compiled. `shared` is the local memory used, in bytes."""
         gpu_options = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, **self.keywords}
-        return SimpleNamespace(name=self.name, shared=self.executable.metadata.local_bytes, **gpu_options)
+        shared = self.executable.metadata.local_bytes
+        return SimpleNamespace(name=self.name, hash=self.hash, target=TARGET, shared=shared, **gpu_options)
 
     def _init_handles(self) -> None:
         """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
@@ -122,6 +130,11 @@ class JITFunction(JitFunction, KernelInterface):
         self.pre_run_hooks: list[Callable[..., Any]] = []
         self._kernels: dict[Hashable, CompiledKernel] = {}
 
+    @property
+    def cache_key(self) -> str:
+        """Changes with the source, and with the functions and globals that it names."""
+        return source_key(self)
+
     def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
         self.pre_run_hooks.append(hook)
 
@@ -147,7 +160,7 @@ class JITFunction(JitFunction, KernelInterface):
         settings = active_settings()
         options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
         machine, mapping = settings.machine(), own_mapping(keywords)
-        key = cache_key(arguments), options, machine, debug, mapping
+        key = cache_key(arguments), options, machine, debug, mapping, *map(os.environ.get, _FRONTEND_VARIABLES)
         if key not in self._kernels or self._kernels[key].asm.globals_read.changed():
             compilation = Compilation(
                 self, arguments, options, machine, settings.instruments(), debug, pid_mapping=mapping

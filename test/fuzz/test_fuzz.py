@@ -57,6 +57,7 @@ def test_catches_and_shrinks_a_mask_that_is_one_lane_too_long(monkeypatch, tmp_p
         run(self, function)
 
     monkeypatch.setenv("MTIAC_SETTINGS", "{}")  # the script sets it
+    monkeypatch.setenv("MTIAC_CACHE", "off")  # it cannot see a patched pass
     with monkeypatch.context() as broken:
         broken.setattr(BoundMasks, "run", run)
         case, failure = first_failure()

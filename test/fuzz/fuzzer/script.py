@@ -111,7 +111,7 @@ def standalone(case, outcomes):
 
 def check(case, outcomes):
     """Compiles and simulates the case. Gives a `Failure`, or None if the results are the reference's."""
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict("os.environ"):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict("os.environ", MTIAC_CACHE="off"):
         path = Path(folder, "kernel.py")
         path.write_text(_source(case, outcomes))
         try:
