@@ -1,15 +1,17 @@
 """The machine's parameters, read from `mtia-2i.toml`. Times are in cycles, sizes in bytes."""
 
 import re
+import reprlib
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mtiac.target.errors import MtiacError, SourcePosition
+from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.files import decode, parse_toml, remember
 from mtiac.target.registers import AMOUNT, MAX_CONTEXTS
 
 DEFAULT_FILE = Path(__file__).with_name("mtia-2i.toml")
@@ -154,17 +156,31 @@ _MAY_BE_ZERO = {"launch_cycles", "result_latency", "latency", "hop_cycles", "ato
 def load_machine(path: str | Path) -> Machine:
     """The default machine, with the keys that a TOML file sets."""
     try:
-        text = Path(path).read_text(encoding="utf-8")
-        tables = tomllib.loads(text)
+        text = decode(Path(path).read_bytes())
+        remember(str(path), text)
+        tables = parse_toml(text, str(path))
     except OSError as error:
-        raise MtiacError(f"{path}: error: cannot read the machine file: {error.strerror}") from error
-    except ValueError as error:
-        raise MtiacError(f"{path}: error: not a TOML file: {error}") from error
-
-    machine = default_machine()
+        raise MtiacError(f"{path}: error: cannot read the machine file: {error.strerror}") from None
+    except CompileError as error:
+        raise MtiacError(str(error)) from None
     for table, key, problem in _problems(tables):
         position = SourcePosition(str(path), _line_of(text, table, key))
         raise MtiacError("\n".join([f"{position}: error: {problem}", *position.excerpt()]))
+    return _overridden(default_machine(), tables)
+
+
+def with_keys(machine: Machine, keys: Mapping[str, object]) -> Machine:
+    """The machine with keys such as `local.bytes` set, and checked as those of a file are."""
+    tables: dict[str, Any] = {}
+    for dotted, value in keys.items():
+        table, _, key = dotted.partition(".")
+        tables.setdefault(table, {})[key] = value
+    for _, _, problem in _problems(tables):
+        raise MtiacError(problem)
+    return _overridden(machine, tables)
+
+
+def _overridden(machine: Machine, tables: dict[str, Any]) -> Machine:
     return replace(machine, **{name: replace(getattr(machine, name), **table) for name, table in tables.items()})
 
 
@@ -172,7 +188,10 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     """The table, the key and a sentence for each mistake."""
     sections: dict[str, Any] = {field.name: field.type for field in fields(Machine)}
     for name, table in tables.items():
-        if name not in sections:
+        if name not in sections and not isinstance(table, dict):
+            homes = [f"[{each}]" for each, section in sections.items() if name in section.__annotations__]
+            yield name, "", f"{name} is outside every table; put it under {' or '.join(homes) or 'one, such as [chip]'}"
+        elif name not in sections:
             yield name, "", f"the machine has no table [{name}]; {_suggest(name, sections)}"
         elif not isinstance(table, dict):
             yield name, "", f"{name} must be a table, as in [{name}]"
@@ -182,7 +201,7 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
                 if key not in kinds:
                     yield name, key, f"[{name}] has no key '{key}'; {_suggest(key, kinds)}"
                 elif demand := _unmet_demand(name, key, value, whole=kinds[key] is int):
-                    yield name, key, f"{name}.{key} must be {demand}, not {value!r}"
+                    yield name, key, f"{name}.{key} must be {demand}, not {reprlib.repr(value)}"
 
 
 def _unmet_demand(table: str, key: str, value: object, *, whole: bool) -> str | None:
@@ -204,7 +223,7 @@ def _suggest(name: str, known: Iterable[str]) -> str:
 
 def _line_of(text: str, table: str, key: str) -> int:
     """The first line to name the key, from the first to name its table."""
-    lines = [line.partition("#")[0] for line in text.splitlines()]
+    lines = [line.partition("#")[0] for line in text.split("\n")]
     index = 0
     for name in filter(None, (table, key)):
         word = re.compile(rf"\b{re.escape(name)}\b")

@@ -67,5 +67,5 @@ def test_a_file_that_cannot_be_read(tmp_path):
     with pytest.raises(MtiacError, match="cannot read the machine file"):
         load_machine(tmp_path / "absent.toml")
     (path := tmp_path / "broken.toml").write_text("[chip]\nrows 8")
-    with pytest.raises(MtiacError, match=r"not a TOML file: .*line 2"):
+    with pytest.raises(MtiacError, match=r"broken.toml:2:6: error: this is not TOML"):
         load_machine(path)

@@ -3,11 +3,11 @@
 import difflib
 import json
 import re
-import tomllib
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 from mtiac.target.errors import CompileError, SourcePosition
+from mtiac.target.files import parse_toml
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata, Parameter
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
@@ -72,7 +72,7 @@ class Manifest:
             raise CompileError("no comment says how to launch this kernel", [SourcePosition(file, 1)], hint)
         self._file, self._lines = file, comment[1].splitlines()
         self._opening = source.count("\n", 0, comment.start()) + 1
-        data = self._parse(comment[1])
+        data = parse_toml(comment[1], file, self._opening)
         if (version := data.pop("format", None)) is None:
             raise self._error((), f"`format = {FORMAT}` is missing")
         if version != FORMAT:
@@ -102,15 +102,6 @@ class Manifest:
 
     def _error(self, path: Path, message: str, hint: str = "") -> CompileError:
         return CompileError(message, [self.position(*path)], hint)
-
-    def _parse(self, text: str) -> dict[str, Any]:
-        try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            message, _, place = str(error).rpartition(" (at ")
-            line, column = map(int, re.findall(r"\d+", place) or (len(self._lines), 0))
-            position = SourcePosition(self._file, self._opening + line, column)
-            raise CompileError(f"this is not TOML: {message}", [position]) from None
 
     def _read(self, type_: Any, value: Any, path: Path) -> Any:
         """`value` as a `type_`, which is one of the metadata's records or the type of a field."""
