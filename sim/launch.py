@@ -31,6 +31,7 @@ from mtiac.target.machine import Machine, default_machine
 from mtiac.target.metadata import LaunchSlot, Metadata
 
 _WATCH_CYCLES = 2000  # between the watchdog's looks
+_SPILL_ADDRESS = 2**60  # above every host's addresses, so it meets no buffer even of another process
 _TURN = RLock()  # launches of one ELF share its translated code, so threads take turns
 
 
@@ -56,8 +57,8 @@ def simulate(
     tile = Tile(machine.chip, settings)
     spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
-        buffers = [*buffers, Buffer(SPILL_AREA, spill.ctypes.data, spill)]
-    block = _launch_block(tile, grid, spill.ctypes.data if spill.size else 0, arguments)
+        buffers = [*buffers, Buffer(SPILL_AREA, _SPILL_ADDRESS, spill)]
+    block = _launch_block(tile, grid, _SPILL_ADDRESS if spill.size else 0, arguments)
     memory = GlobalMemory(machine, buffers, find_buffer)
     with _host_prepared():
         return _run(System(machine, settings, image, memory, prod(grid)), program, grid, block)

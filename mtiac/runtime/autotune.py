@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,8 +14,10 @@ from mtiac.runtime import history
 from mtiac.runtime.arrays import TensorWrapper
 from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.jit import KernelInterface
+from mtiac.runtime.progress import progress
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.specialize import cache_key
+from mtiac.runtime.trials import Outcome, Trials, unwatched
 from mtiac.target.errors import CompileError
 
 
@@ -92,7 +95,7 @@ class Autotuner(Wrapper):
         for name in (*self.reset_to_zero, *self.restore_value):
             if name not in self.arg_names:
                 raise LaunchError(f"autotune names `{name}`, which is not a parameter of {self.__name__}")
-        self.pre_hook, self.post_hook = pre_hook or self._zero, post_hook or (lambda arguments, exception: None)
+        self.pre_hook, self.post_hook = pre_hook or self._zero, post_hook or _no_post_hook
         pruning = prune_configs_by or {}
         self.early_config_prune, self.perf_model = pruning.get("early_config_prune"), pruning.get("perf_model")
         self.configs_top_k = pruning.get("top_k") or 1.0
@@ -102,7 +105,7 @@ class Autotuner(Wrapper):
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("warmup"):
-            return [self.fn.run(*args, **self._with(config, kwargs)) for config in self._candidates(args, kwargs)]
+            return [self.fn.run(*args, **self._with(config, kwargs)) for config in self.candidates(args, kwargs)]
         named = self._by_name(args) | kwargs
         types = [str(named[name].dtype) for name in self.arg_names if hasattr(named.get(name), "dtype")]
         key = (*[_key_part(named[name]) for name in self.keys if name in named], *types)
@@ -115,40 +118,50 @@ class Autotuner(Wrapper):
         return self.fn.run(*args, **kwargs)
 
     def _tune(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
-        candidates = self._candidates(args, kwargs)
+        candidates = self.candidates(args, kwargs)
         if len(candidates) == 1:
             return candidates[0]
-        timings, failures = {}, []
-        with history.trials() as trials:
-            for config in candidates:
-                before = trials.cycles
-                try:
-                    self._try(config, args, self._with(config, kwargs))
-                    timings[config] = history.milliseconds(trials.cycles - before, active_settings().machine())
-                except CompileError as error:  # such as a static_assert that rules this configuration out
-                    timings[config] = math.inf
-                    failures.append(error)
-        if len(failures) == len(candidates):
+        outcomes = self._measure([partial(self.try_config, each, args, kwargs) for each in candidates])
+        if len(failures := [each for each in outcomes if isinstance(each, Exception)]) == len(candidates):
             raise failures[0]
+        timings = dict(zip(candidates, map(_milliseconds, outcomes), strict=True))
         self.configs_timings, best = timings, min(timings, key=timings.__getitem__)
         self.pre_hook(self._by_name(args) | self._with(best, kwargs), reset_only=True)
         if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
             print(f"{self.__name__}: the best of {len(candidates)} configurations is {best}")
         return best
 
-    def _try(self, config: Config, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _measure(self, attempts: Sequence[Callable[[], object]]) -> list[Outcome]:
+        """A compile error, such as a static_assert's, only rules its configuration out. The first other is raised."""
+        outcomes: dict[int, Outcome] = {}
+        checked = 0
+        with Trials(*active_settings().workers()) as trials, progress(len(attempts)) as show:
+            for index, outcome in trials.measure(attempts):
+                outcomes[index] = outcome
+                while checked in outcomes:
+                    if isinstance(error := outcomes[checked], Exception) and not isinstance(error, CompileError):
+                        raise error
+                    checked += 1
+                if trials.uses_workers:  # a launch in this process shows its own progress
+                    show(f"tuning {self.__name__}", len(outcomes))
+        return [outcomes[index] for index in range(len(attempts))]
+
+    def try_config(self, config: Config, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Launch with one configuration, between the hooks."""
+        kwargs = self._with(config, kwargs)
         named = self._by_name(args) | kwargs
         if config.pre_hook:
             config.pre_hook(named)
         self.pre_hook(named)
         try:
-            self.fn.run(*args, **kwargs)
+            with unwatched() if self.post_hook is _no_post_hook else nullcontext():
+                self.fn.run(*args, **kwargs)
         except Exception as error:
             self.post_hook(named, exception=error)
             raise
         self.post_hook(named, exception=None)
 
-    def _candidates(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Config]:
+    def candidates(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Config]:
         configs, named = self.configs, self._by_name(args)
         if len(configs) == 1:
             return configs
@@ -172,6 +185,16 @@ class Autotuner(Wrapper):
                 array.fill(0)
             elif array is not None:
                 array.detach().zero_()
+
+
+def _no_post_hook(arguments: Mapping[str, Any], exception: Exception | None) -> None:
+    pass
+
+
+def _milliseconds(outcome: Outcome) -> float:
+    if isinstance(outcome, Exception):
+        return math.inf
+    return history.milliseconds(sum(report.cycles for report in outcome), active_settings().machine())
 
 
 def _key_part(value: Any) -> Hashable:

@@ -5,6 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from mtiac.runtime.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.memory import BufferFinder, overlap_groups
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
+from mtiac.runtime.shipping import Simulation
 from mtiac.runtime.specialize import plain
+from mtiac.runtime.trials import Trial, current_trials
 from mtiac.runtime.undo import Undo
-from mtiac.runtime.watching import watching
-from mtiac.sim.interface import Buffer, Report
+from mtiac.runtime.watching import bare_settings, watching
+from mtiac.sim.interface import Buffer, FindBuffer, Report
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import Metadata, Parameter
@@ -59,27 +62,28 @@ class Executable:
 
         # A pointer given as a number may lead into any of the arrays.
         writes_anywhere = any(each.written and not isinstance(value, Array) for each, value in pairs)
+        machine = settings.machine()
 
-        def run(is_trial: bool) -> Report:
-            undo, find, keep = Undo(), BufferFinder(), False
+        def run(find: FindBuffer, is_trial: bool) -> Report:
+            undo, keep = Undo(), False
             for parameter, memory in arrays:
                 if parameter.written or writes_anywhere:
                     undo.save(memory)
             try:
                 with watching(self.metadata.kernel, settings, is_trial) as how:
-                    report = simulate(
-                        self.elf, grid, slots, buffers, settings.machine(), how, lambda at: undo.save(find(at))
-                    )
+                    report = simulate(self.elf, grid, slots, buffers, machine, how, lambda at: undo.save(find(at)))
                 keep = not is_trial
                 return report
             finally:
                 if not keep:
                     undo.restore()
 
-        if (trials := history.current_trials()) is not None:
-            tile = settings.tile_height, settings.tile_width, settings.base_pe
-            return trials.run((self.elf, grid, slots, tile, *settings.dram), lambda: run(is_trial=True))
-        return history.record(run(is_trial=False), [buffer.name for buffer in buffers if buffer.in_dram])
+        if (trials := current_trials()) is not None:
+            simulation = Simulation(self.elf, grid, slots, machine, bare_settings(settings))
+            report = trials.run(Trial(simulation, buffers, partial(run, is_trial=True)))
+            return report or _empty_report(self.metadata.kernel, grid)
+        report = run(BufferFinder(), is_trial=False)
+        return history.record(report, [buffer.name for buffer in buffers if buffer.in_dram])
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Each parameter's argument, in order."""

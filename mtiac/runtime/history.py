@@ -1,47 +1,17 @@
-"""Who hears of a launch: the log that `mtiac run` sums up, benchmarks, and the autotuner."""
+"""Who hears of a launch: the log that `mtiac run` sums up, and benchmarks."""
 
 import json
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 from mtiac.runtime.settings import active_settings
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
 
-
-@dataclass
-class Trials:
-    """Launches made only to be timed. They change no array and are not reported, and those that are alike run once."""
-
-    cycles: int = 0  # of all the launches so far
-    _reports: dict[Hashable, Report] = field(default_factory=dict)
-
-    def run(self, identity: Hashable, simulate: Callable[[], Report]) -> Report:
-        if identity not in self._reports:
-            self._reports[identity] = simulate()
-        self.cycles += self._reports[identity].cycles
-        return self._reports[identity]
-
-
-_trials: ContextVar[Trials | None] = ContextVar("trials", default=None)
 _listeners: ContextVar[tuple[list[Report], ...]] = ContextVar("listeners", default=())
-
-
-@contextmanager
-def trials() -> Iterator[Trials]:
-    """Make every launch in the block a trial."""
-    token = _trials.set(current := Trials())
-    try:
-        yield current
-    finally:
-        _trials.reset(token)
-
-
-def current_trials() -> Trials | None:
-    return _trials.get()
 
 
 @contextmanager

@@ -27,6 +27,8 @@ class LaunchHooks:
 
 
 runtime = LaunchHooks()
+on_machine_read = Hooks()  # called whenever anything asks what the machine is
+before_launch = Hooks()  # called with a kernel as the script holds it, its grid, its arguments and its keywords
 before_compile = Hooks()  # called with a kernel, its described arguments and its launch keywords
 
 

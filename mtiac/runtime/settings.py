@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mtiac.passes.options import OPTION_NAMES, Options
+from mtiac.runtime.hooks import on_machine_read
 from mtiac.target.errors import MtiacError
-from mtiac.target.machine import Machine, default_machine, load_machine
+from mtiac.target.machine import Machine, default_machine, load_machine, with_keys
 
 if TYPE_CHECKING:
     from mtiac.passes.manager import Instruments
@@ -31,6 +32,7 @@ GPU_OPTIONS = (
 @dataclass(frozen=True)
 class Settings:
     machine_file: str | None = None
+    machine_keys: dict[str, float] = field(default_factory=dict)  # such as `chip.rows`, laid over the file
     options: dict[str, str] = field(default_factory=dict)  # compiler options; a launch's keywords override them
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
     check: bool = False
@@ -49,9 +51,21 @@ class Settings:
     time_passes: bool = False
     benchmarks: bool = False  # run `perf_report` sweeps
     log_file: str | None = None  # gets a line of JSON for each launch
+    jobs: int | None = None  # the most local processes for trials
+    scheduler: str | None = None  # the address of a Dask cluster for them
 
     def machine(self) -> Machine:
-        return _load_machine(self.machine_file) if self.machine_file else default_machine()
+        on_machine_read()
+        return _machine(self.machine_file, tuple(self.machine_keys.items()))
+
+    def workers(self) -> tuple[int | None, str | None]:
+        """`jobs` and `scheduler`. Without either, the environment gives them."""
+        if self.jobs or self.scheduler:
+            return self.jobs, self.scheduler
+        jobs = os.environ.get("MTIAC_JOBS", "").strip()
+        if jobs and not (jobs.isascii() and jobs.isdigit() and int(jobs)):
+            raise MtiacError(f"MTIAC_JOBS must be a number of processes, 1 or more, not '{jobs}'")
+        return int(jobs) if jobs else None, os.environ.get("MTIAC_SCHEDULER", "").strip() or None
 
     def instruments(self, verify: bool = False) -> "Instruments":
         from mtiac.passes.manager import Instruments
@@ -80,6 +94,10 @@ class Settings:
         """Refuse a mistaken flag now, and not at the first launch."""
         self.machine()
         self.compiler_options({})
+        if scheduler := self.workers()[1]:
+            from mtiac.runtime.workers import check_address
+
+            check_address(scheduler)
         if self.print_after:
             from mtiac.dialects.context import mlir_context
             from mtiac.passes.manager import parse_pipeline
@@ -101,5 +119,7 @@ def active_settings() -> Settings:
 
 
 @cache
-def _load_machine(file: str) -> Machine:
-    return load_machine(Path(file))
+def _machine(file: str | None, keys: tuple[tuple[str, float], ...]) -> Machine:
+    if keys:
+        return with_keys(_machine(file, ()), dict(keys))
+    return load_machine(Path(file)) if file else default_machine()

@@ -1,14 +1,15 @@
 """What the simulator does besides computing: checks, the trace file, the debugger, and a progress bar on a terminal."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from mtiac.runtime.progress import on_terminal, progress
 from mtiac.runtime.settings import TILE_KEYWORDS, Settings
 from mtiac.sim import interface
 
@@ -19,20 +20,24 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
 
 
+def bare_settings(settings: Settings) -> interface.Settings:
+    """The simulator's settings for a launch that nothing watches."""
+    tile = {name: value for name in TILE_KEYWORDS if (value := getattr(settings, name)) is not None}
+    return interface.Settings(settings.cycle_limit or interface.Settings.cycle_limit, **tile)
+
+
 @contextmanager
 def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interface.Settings]:
     """The simulator's settings for one launch. A trial prints, checks and traces nothing."""
-    limit = settings.cycle_limit or interface.Settings.cycle_limit
-    tile = {name: value for name in TILE_KEYWORDS if (value := getattr(settings, name)) is not None}
     debugged = settings.debugger and os.getpid() == settings.first_process and _debugger().attached and not is_trial
-    on_terminal = sys.stderr is not None and sys.stderr.isatty() and not debugged
-    with _progress_bar(kernel, settings.machine().chip.pes) if on_terminal else nullcontext() as on_progress:
+    has_bar = on_terminal() and not debugged
+    with _progress_bar(kernel, settings.machine().chip.pes) if has_bar else nullcontext() as on_progress:
         if is_trial:
-            yield interface.Settings(limit, on_progress=on_progress, **tile)
+            yield replace(bare_settings(settings), on_progress=on_progress)
             return
         with tracing(settings) as trace:
-            yield interface.Settings(
-                limit,
+            yield replace(
+                bare_settings(settings),
                 on_print=print,
                 on_progress=on_progress,
                 check=settings.check,
@@ -40,7 +45,6 @@ def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interf
                 trace=trace,
                 debugger=_debugger() if debugged else None,
                 jitter=settings.jitter,
-                **tile,
             )
 
 
@@ -79,20 +83,11 @@ def _open_trace(path: Path) -> tuple[TextIO, "Trace"]:
 
 @contextmanager
 def _progress_bar(kernel: str, pes: int) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    columns = "{task.description}", BarColumn(), "{task.completed} of {task.total} PEs done", TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
-    task, start = bar.add_task(kernel, total=pes), time.monotonic()
+    start = time.monotonic()
 
     def update(cycles: int, pes_done: int) -> None:
         if time.monotonic() - start > QUIET_SECONDS:
-            bar.update(task, description=f"{kernel}: {cycles:,} cycles", completed=pes_done)
-            bar.start()
+            show(f"{kernel}: {cycles:,} cycles", pes_done)
 
-    try:
+    with progress(pes, "PEs done") as show:
         yield update
-    finally:
-        if bar.live.is_started:
-            bar.stop()
