@@ -27,6 +27,7 @@ class Buffer:
     writable: bool = True
     in_dram: bool = False  # hold it in DRAM even if it fits in SRAM
     allocation: int | None = None  # where the allocation it is part of starts; beats and lines count from there
+    before_write: Callable[[], None] | None = None  # called once, before the launch first changes it
 
 
 FindBuffer = Callable[[int], Buffer | None]

@@ -1,6 +1,6 @@
 """What global memory holds: the launch's buffers, and whether each lies in SRAM or DRAM."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mtiac.sim.errors import Refusal
 from mtiac.sim.interface import Buffer, Bytes, FindBuffer
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Machine
 
 Addresses = NDArray[np.int64]
@@ -31,6 +31,7 @@ class Region:
     # Add this to an address to get its position in a space where every allocation starts on a line. Timing depends on
     # positions alone, and so not on where the host's allocator put things.
     shift: int
+    before_write: Callable[[], None] | None  # until it has been called
 
     def elements(self, size: int) -> NDArray[np.void]:
         """The `size` bytes that start at each offset."""
@@ -72,11 +73,16 @@ class GlobalMemory:
         else:
             self.sram_free -= size
         if self._dram_free < 0:
-            raise MtiacError(f"'{buffer.name}' does not fit in the machine's DRAM beside the launch's other buffers")
+            raise LaunchError(
+                f"'{buffer.name}' spans {buffer.data.size:,} bytes, and only {self._dram_free + size:,} of "
+                "the machine's DRAM are free; pass less, or raise dram.bytes in a machine file"
+            )
         origin = start if buffer.allocation is None else buffer.allocation
         number = self._allocations.setdefault(origin, len(self._allocations) + 1)
         shift = aliases[0].shift if aliases else number * self._allocation_bytes - origin
-        self._regions.append(Region(buffer.name, start, stop, buffer.data, buffer.writable, in_dram, shift))
+        self._regions.append(
+            Region(buffer.name, start, stop, buffer.data, buffer.writable, in_dram, shift, buffer.before_write)
+        )
 
     def aliases(self, region: Region) -> list[Region]:
         """A region with all that overlap it, and all that overlap those."""
@@ -88,15 +94,19 @@ class GlobalMemory:
         return found
 
     def find(self, start: int, stop: int, write: bool) -> Region | None:
-        """A region that holds all these bytes and allows the access."""
+        """A region that holds all these bytes and allows the access. Every write asks here first."""
         region = self._last_in_page.get(start >> _PAGE_BITS)
-        if region and region.start <= start and stop <= region.stop and (region.writable or not write):
-            return region
-        for region in self._regions:
-            if region.start <= start and stop <= region.stop and (region.writable or not write):
-                self._last_in_page[start >> _PAGE_BITS] = region
-                return region
-        return None
+        if not (region and region.start <= start and stop <= region.stop and (region.writable or not write)):
+            for region in self._regions:
+                if region.start <= start and stop <= region.stop and (region.writable or not write):
+                    self._last_in_page[start >> _PAGE_BITS] = region
+                    break
+            else:
+                return None
+        if write and region.before_write:
+            region.before_write()
+            region.before_write = None
+        return region
 
     def locate(self, address: int, size: int, write: bool) -> Region:
         """Like `find`, but asks the host about an unknown address, and refuses what is still not found."""

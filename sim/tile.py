@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from mtiac.sim.interface import Settings
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Chip
 
 
 class Tile:
     def __init__(self, chip: Chip, settings: Settings) -> None:
         if not 0 <= settings.base_pe < chip.pes:
-            raise MtiacError(f"base_pe is {settings.base_pe}, and the chip's PEs are 0 to {chip.pes - 1}")
+            raise LaunchError(f"base_pe is {settings.base_pe}, and the chip's PEs are 0 to {chip.pes - 1}")
         top, left = divmod(settings.base_pe, chip.columns)
         self.height = _length("tile_height", settings.tile_height, chip.rows - top, settings.base_pe)
         self.width = _length("tile_width", settings.tile_width, chip.columns - left, settings.base_pe)
@@ -28,7 +28,7 @@ class Tile:
 
 def _length(name: str, asked: int | None, room: int, base_pe: int) -> int:
     if asked is not None and not 1 <= asked <= room:
-        raise MtiacError(f"{name} is {asked}, and must be from 1 to {room} for a tile that starts at PE {base_pe}")
+        raise LaunchError(f"{name} is {asked}, and must be from 1 to {room} for a tile that starts at PE {base_pe}")
     return room if asked is None else asked
 
 

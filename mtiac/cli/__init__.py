@@ -21,6 +21,11 @@ class _Group(click.Group):
         except MtiacError as error:
             show_error(error)
             ctx.exit(1)
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except OSError as error:
+            show_error(MtiacError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
+            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(130)

@@ -1,6 +1,7 @@
 """Flags that several subcommands share, and how they all write results and errors."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import fields
@@ -13,6 +14,13 @@ from mtiac.passes.options import Options
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_KINDS = {
+    ".py": ("Python", "use `mtiac run {0}`, or `mtiac compile {0}` for an ELF or MLIR"),
+    ".c": ("C", "use `mtiac compile {}`"),
+    ".mlir": ("MLIR", "use `mtiac opt {}`"),
+    ".elf": ("an ELF", "use `mtiac sim {} --grid ...`"),
+    ".ipynb": ("a notebook", "make a script of it: `jupyter nbconvert --to script {}`"),
+}
 
 
 class ListsOptions(click.Command):
@@ -61,7 +69,7 @@ def dump_flags(command: Command) -> Command:
         click.option("--time-passes", is_flag=True, help="Print how long each pass took."),
         click.option(
             "--dump-dir",
-            type=click.Path(file_okay=False, resolve_path=True),
+            type=click.Path(file_okay=False, writable=True, resolve_path=True),
             help="Write the IR after each pass to files in this folder.",
         ),
         click.option(
@@ -86,7 +94,15 @@ def show_error(error: MtiacError, raised_at: SourcePosition | None = None) -> No
         text = str(CompileError(text, [raised_at] if raised_at else []))
     elif raised_at:
         text += f"\n{raised_at}: note: the program had reached this line"
-    click.echo(text, err=True)
+    click.echo("\n".join([text, *getattr(error, "__notes__", ())]), err=True)
+
+
+def check_kind(file: str, *suffixes: str) -> None:
+    """Refuse a file that is plainly for another command. `suffixes` are those that this one takes."""
+    suffix = Path(file).suffix.lower()
+    if suffix in _KINDS and suffix not in suffixes:
+        kind, advice = _KINDS[suffix]
+        raise CompileError(f"{file} is {kind}, which this command does not take", hint=advice.format(shlex.quote(file)))
 
 
 def check_writable(path: Path) -> None:

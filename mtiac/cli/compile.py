@@ -11,6 +11,8 @@ import click
 from mtiac.cli.common import (
     ListsOptions,
     assignments,
+    check_kind,
+    check_writable,
     dump_flags,
     machine_flag,
     options_flag,
@@ -73,12 +75,15 @@ def compile_(
     """
     if remarks and emit == "tt":
         raise click.UsageError("--remarks tells of the passes, and --emit tt stops before them")
+    check_kind(file, ".py", ".c")
     _collect_garbage_seldom()
     settings = Settings(**flags)
     settings.validate()
     if output and output.exists() and output.samefile(file):
         raise MtiacError(f"-o names {file}, the file to compile")
-    if file.endswith(".c"):
+    if output and str(output) != "-":
+        check_writable(output)
+    if file.lower().endswith(".c"):
         _refuse_python_flags(emit)
         product = _compile_c(file, defines, emit, settings)
     else:

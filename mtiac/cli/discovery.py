@@ -1,5 +1,6 @@
 """Works out what to compile a kernel for: from the flags, its annotations and defaults, or its first launch."""
 
+import difflib
 import shlex
 import sys
 from collections.abc import Mapping
@@ -110,9 +111,9 @@ def _from_signature(function: JITFunction, signature: str) -> dict[str, Any]:
         listed = function.params
     if len(entries) > len(listed) or not all(each.has_default for each in listed[len(entries) :]):
         names = ", ".join(each.name for each in listed)
-        raise CompileError(
-            f"the signature has {len(entries)} entries, and {function.name} needs {len(listed)}: {names}"
-        )
+        count = "1 entry" if len(entries) == 1 else f"{len(entries)} entries"
+        hint = "give one for each of these, with commas between them, and each constexpr with -D NAME=VALUE"
+        raise CompileError(f"the signature has {count}, and {function.name} needs {len(listed)}: {names}", hint=hint)
     pairs = [(each, entry) for each, entry in zip(listed, entries, strict=False) if entry != "constexpr"]
     return {each.name: parse_constant(entry) if each.is_constexpr else parse_entry(entry) for each, entry in pairs}
 
@@ -120,7 +121,9 @@ def _from_signature(function: JITFunction, signature: str) -> dict[str, Any]:
 def _check_constants(function: JITFunction, constants: Mapping[str, Any]) -> None:
     for name in constants.keys() - {*function.arg_names, *GPU_OPTIONS}:
         own = ", ".join(function.arg_names[number] for number in function.constexprs) or "none"
-        raise CompileError(f"-D names {name}, which is no parameter of {function.name}", hint=f"its constants: {own}")
+        close = difflib.get_close_matches(name, function.arg_names, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"its constants: {own}"
+        raise CompileError(f"-D names {name}, which is no parameter of {function.name}", hint=hint)
 
 
 def _first_config(file: KernelFile, name: str) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Finds a kernel in a file and defines it, running only the statements that it depends on."""
 
 import ast
+import codecs
 import copy
 import difflib
 import os
 import symtable
 import sys
-import tokenize
 from collections.abc import Iterator, Sequence
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,19 +16,13 @@ from typing import Any
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 
 PACKAGES = ("triton", "mtiac")
+_PYTHON_FRAMES = 10_000  # a walk over a long sum, as generated kernels have, takes a few for each term
 
 
 class KernelFile:
     def __init__(self, path: str) -> None:
         self.path, self._file = path, os.path.abspath(path)
-        try:
-            with tokenize.open(path) as source:
-                self._tree = ast.parse(source.read(), self._file)
-            compile(self._tree, self._file, "exec", dont_inherit=True)
-        except SyntaxError as error:
-            raise CompileError(error.msg, [SourcePosition(path, error.lineno or 1, error.offset or 0)]) from None
-        except (OSError, ValueError) as error:
-            raise MtiacError(f"cannot read {path} as Python: {error}") from None
+        self._tree = _parse(path)
         self._origins = dict(_import_origins(self._tree))
         self._definitions = {name: node for node in ast.walk(self._tree) if (name := self._kernel_name(node))}
 
@@ -120,6 +115,38 @@ class KernelFile:
         first, *rest = ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator).split(".")
         parts = [*self._origins.get(first, first).split("."), *rest]
         return parts[-1] == "jit" and (len(parts) == 1 or any(package in parts for package in PACKAGES))
+
+
+def _parse(path: str) -> ast.Module:
+    if not os.path.isfile(path):
+        raise CompileError(f"{path} is not a regular file", hint="save the kernel to one, since it is read twice")
+    source = _read(path)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+    try:
+        tree = ast.parse(source, os.path.abspath(path))
+        compile(tree, os.path.abspath(path), "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise CompileError(error.msg, [SourcePosition(path, error.lineno or 1, error.offset or 0)]) from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise MtiacError(f"cannot read {path} as Python: {error or 'it is nested too deeply'}") from None
+    return tree
+
+
+def _read(path: str) -> str:
+    data, hint = Path(path).read_bytes(), "Python reads UTF-8, unless a coding line says otherwise; save it as UTF-8"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CompileError(f"{path} is in UTF-16", hint=hint)
+    try:
+        source = decode_source(data)
+    except UnicodeDecodeError as error:
+        place = SourcePosition(path, data.count(b"\n", 0, error.start) + 1)
+        raise CompileError(f"the byte {data[error.start]:#x} is not {error.encoding}", [place], hint) from None
+    except (SyntaxError, LookupError) as error:
+        raise CompileError(str(error), [SourcePosition(path, 1)], hint) from None
+    if "\0" in source:
+        place = SourcePosition(path, source.count("\n", 0, source.index("\0")) + 1)
+        raise CompileError("this line has a NUL byte, which Python's source cannot", [place])
+    return source
 
 
 def _enter_package(folder: Path) -> str:

@@ -4,6 +4,7 @@ import builtins
 import os
 import runpy
 import sys
+import sysconfig
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,11 +47,15 @@ def users_traceback(error: BaseException) -> TracebackType | None:
 
 
 def users_last_line(error: BaseException) -> SourcePosition | None:
-    """Where the user's code last was when the error was raised, outside installed packages if it can be."""
+    """Where the user's code last was when the error was raised, outside libraries if it can be."""
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not _is_ours(frame)]
     places = [SourcePosition(frame.f_code.co_filename, line) for frame, line in frames]
-    places = [each for each in places if "site-packages" not in each.file] or places
+    places = [each for each in places if not _is_installed(each.file)] or places
     return places[-1] if places else None
+
+
+def _is_installed(file: str) -> bool:
+    return "site-packages" in file or file.startswith(sysconfig.get_path("stdlib") + os.sep)
 
 
 def _is_ours(frame: FrameType) -> bool:

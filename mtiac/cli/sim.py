@@ -1,12 +1,16 @@
 """`mtiac sim`: launches a saved ELF on arrays in .npy files."""
 
 import io
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mtiac.cli.common import check_writable, write_output
+from mtiac.cli.common import check_kind, check_writable, write_output
 from mtiac.cli.reporting import launch_flags, start_reporting
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.settings import Settings
@@ -15,10 +19,10 @@ from mtiac.target.metadata import Parameter
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[int]:
-    try:
-        return [int(size) for size in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"expected {parameter.metavar}, not '{text}'") from None
+    with suppress(ValueError):
+        if text.count(",") < 3:
+            return [int(size) for size in text.split(",")]
+    raise click.BadParameter(f"expected {parameter.metavar}, not '{text}'")
 
 
 # Unknown options are let through for the sake of negative numbers.
@@ -34,6 +38,9 @@ def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> lis
 )
 @click.option("--profile", is_flag=True, help="Show what `mtiac profile` would.")
 @click.option("--debug", "debugger", is_flag=True, help="Take the commands of `mtiac debug`.")
+@click.option("--tile-height", type=click.IntRange(min=1), help="Launch on this many rows of PEs.")
+@click.option("--tile-width", type=click.IntRange(min=1), help="Launch on this many columns of PEs.")
+@click.option("--base-pe", type=click.IntRange(min=0), help="The PE in the tile's north-west corner.")
 @launch_flags
 def sim(
     elf: str, arguments: tuple[str, ...], grid: list[int], output_dir: Path | None, report: Path | None, **flags: Any
@@ -46,11 +53,10 @@ def sim(
 
     from mtiac.runtime.executable import load
 
+    check_kind(elf, ".elf")
     executable = load(elf)
     parameters = executable.metadata.parameters
-    named = [text.split("=", 1) for text in arguments if text.partition("=")[0] in (each.name for each in parameters)]
-    unnamed = [text for text in arguments if text.split("=", 1) not in named]
-    texts = executable.bind(unnamed, {pair[0]: pair[-1] for pair in named})
+    texts = executable.bind(*_split_arguments(arguments, [each.name for each in parameters]))
     arrays: dict[Path, Any] = {}  # a file that is named twice is one array
     values = [_value(each, texts[each.name], arrays) for each in parameters]
     results = {
@@ -70,6 +76,23 @@ def sim(
         click.echo(f"wrote {path}", err=True)
 
 
+def _split_arguments(arguments: Sequence[str], names: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Those given in order, and those given as NAME=VALUE."""
+    unnamed, named = [], {}
+    for text in arguments:
+        name, equals, value = text.partition("=")
+        if equals and name in names:
+            named[name] = value
+        elif Path(text).exists() or not (equals or re.match(r"--|-[a-zA-Z]$", text)):
+            unnamed.append(text)
+        elif text.startswith("-"):
+            flags = [flag for each in click.get_current_context().command.params for flag in each.opts]
+            raise click.NoSuchOption(name, possibilities=get_close_matches(name, flags, n=1))
+        else:
+            raise ArgumentError(name, f"is no parameter; they are {', '.join(names)}, and constants are compiled in")
+    return unnamed, named
+
+
 def _value(parameter: Parameter, text: str, arrays: dict[Path, Any]) -> Any:
     from mtiac.runtime.signature import parse_constant
 
@@ -78,7 +101,7 @@ def _value(parameter: Parameter, text: str, arrays: dict[Path, Any]) -> Any:
         return arrays[path] if path in arrays else arrays.setdefault(path, _read_array(parameter, text))
     try:
         return number if isinstance(number := parse_constant(text), int) else float(text)
-    except ValueError:
+    except (ValueError, MtiacError):
         raise ArgumentError(parameter.name, f"must be a number ({parameter.type}), not {text!r}") from None
 
 
@@ -91,7 +114,7 @@ def _read_array(parameter: Parameter, file: str) -> Any:
     try:
         with open(file, "rb") as stream:
             array = np.lib.format.read_array(stream, allow_pickle=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # a damaged header raises whatever Python's parser does
         raise ArgumentError(parameter.name, f"must be a .npy file, and {file} cannot be read as one: {error}") from None
     # NumPy saves the types that ml_dtypes adds as plain bytes.
     element = parse_type(parameter.type).element_ty

@@ -4,7 +4,7 @@ import functools
 import inspect
 import operator
 import re
-import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,6 +114,28 @@ class Parameter:
         return None
 
 
+def _definition(fn: Callable[..., Any]) -> tuple[int, list[str]]:
+    """The number of a function's `def` line, and its source from that line on."""
+    try:
+        lines, first = inspect.getsourcelines(fn)
+    except (OSError, TypeError):
+        hint = (
+            "define it in a file, or in a notebook cell without %%time. Python keeps no source for what it is "
+            "given at its prompt, by -c, on standard input or through exec"
+        )
+        raise CompileError(f"the source of `{fn.__name__}` cannot be found", hint=hint) from None
+    code = inspect.unwrap(fn).__code__
+    if code.co_name == "<lambda>" or inspect.iscoroutinefunction(fn):
+        raise CompileError(f"`{fn.__name__}` is not defined with `def`, as a jit function must be")
+    start = next((index for index, line in enumerate(lines) if re.match(r"\s*def\s", line)), len(lines))
+    # Either will do, since a function can be renamed.
+    text = unicodedata.normalize("NFKC", "".join(lines[start:]))
+    if text and (code.co_name in text or all(name in text for name in code.co_varnames[: code.co_argcount])):
+        return first + start, lines[start:]
+    problem = f"`{fn.__name__}` is no longer at line {code.co_firstlineno} of {code.co_filename}"
+    raise CompileError(problem, hint="the file has changed since Python read it; import it again")
+
+
 class JitFunction:
     """A function written in the language: its source, its parameters and the names it can see.
 
@@ -130,18 +152,11 @@ class JitFunction:
             for num, each in enumerate(self.signature.parameters.values())
         ]
         self.arg_names = [each.name for each in self.params]
-        try:
-            lines, first = inspect.getsourcelines(fn)
-        except (OSError, TypeError):
-            hint = "define it in a file, not in a string or at the prompt"
-            raise CompileError(f"the source of `{self.name}` cannot be found", hint=hint) from None
-        start = next((index for index, line in enumerate(lines) if re.match(r"\s*def\s", line)), None)
-        if start is None:
-            raise CompileError(f"`{self.name}` is not defined with `def`, as a jit function must be")
+        self.line, lines = _definition(fn)
         self.file: str = inspect.unwrap(fn).__code__.co_filename
-        self.line = first + start
-        self.src = textwrap.dedent("".join(lines[start:]))
-        self.indent = len(lines[start]) - len(self.src.splitlines(keepends=True)[0])
+        self.indent = len(lines[0]) - len(lines[0].lstrip())
+        # Not `textwrap.dedent`: a comment, or a line inside a string or brackets, may start left of the `def`.
+        self.src = "".join(line.removeprefix(lines[0][: self.indent]) for line in lines)
 
     def lookup(self, name: str) -> Any:
         """A variable of an enclosing function or of the module. Raises `KeyError` if there is none."""

@@ -22,6 +22,7 @@ ELEMENTS = {
     "float8_e5m2": dtypes.float8e5,
     "float8_e5m2fnuz": dtypes.float8e5b16,
 }
+_WRITEABLE = 0x400  # NumPy's flag. Asking by its name gives a warning for what `np.broadcast_arrays` returns.
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,7 @@ def as_array(name: str, value: Any) -> Array | None:
     if is_torch(value):
         return _from_torch(name, value)
     if isinstance(value, TensorWrapper):
-        array = as_array(name, value.base)
-        return array and replace(array, element=element_type(name, value.dtype))
+        return _reinterpreted(name, value)
     if isinstance(value, MockTensor):
         return Array(element_type(name, value.dtype), 0, None)
     return None
@@ -78,7 +78,10 @@ def as_array(name: str, value: Any) -> Array | None:
 def element_type(name: str, dtype: Any) -> dtypes.dtype:
     if isinstance(dtype := adopt(dtype), dtypes.dtype):
         return dtype
-    spelling = str(dtype).removeprefix("torch.") if is_torch(dtype, "dtype") else np.dtype(dtype).name
+    try:
+        spelling = str(dtype).removeprefix("torch.") if is_torch(dtype, "dtype") else np.dtype(dtype).name
+    except TypeError:
+        spelling = ""
     if spelling not in ELEMENTS:
         raise ArgumentError(name, f"has elements of type {dtype}, which kernels do not have; convert it or view it")
     return ELEMENTS[spelling]
@@ -99,6 +102,14 @@ def host_buffer(name: str, owner: object, span: range, allocation: int, writable
     return Buffer(name, span.start, data, writable, allocation=allocation)
 
 
+def _reinterpreted(name: str, wrapper: TensorWrapper) -> Array:
+    if (array := as_array(name, wrapper.base)) is None:
+        raise ArgumentError(name, f"reinterprets a {type(wrapper.base).__name__}, not an array")
+    element = element_type(name, wrapper.dtype)
+    _span(name, array.address, (), (), max(element.primitive_bitwidth // 8, 1))  # which checks the alignment
+    return replace(array, element=element)
+
+
 def _from_numpy(name: str, array: np.ndarray[Any, Any]) -> Array:
     element = element_type(name, array.dtype)
     if not array.dtype.isnative:
@@ -109,7 +120,8 @@ def _from_numpy(name: str, array: np.ndarray[Any, Any]) -> Array:
     address = array.ctypes.data
     span = _span(name, address, array.shape, array.strides, array.itemsize)
     allocation = np.lib.array_utils.byte_bounds(root)[0]
-    return Array(element, address, host_buffer(name, array, span, allocation, array.flags.writeable))
+    writable = bool(array.flags.num & _WRITEABLE)
+    return Array(element, address, host_buffer(name, array, span, allocation, writable))
 
 
 def _from_torch(name: str, tensor: Any) -> Array:
@@ -118,11 +130,13 @@ def _from_torch(name: str, tensor: Any) -> Array:
         raise ArgumentError(name, f"is on the device {tensor.device}; the simulator takes CPU tensors")
     if str(tensor.layout) != "torch.strided" or tensor.is_nested:
         raise ArgumentError(name, "is not a dense tensor; pass the tensors that it is made of")
-    if tensor.is_neg():
-        raise ArgumentError(name, "is negated only lazily, not in memory; pass x.resolve_neg()")
     try:
+        if tensor.is_neg():
+            raise ArgumentError(name, "is negated only lazily, not in memory; pass x.resolve_neg()")
         address, storage, size = tensor.data_ptr(), tensor.untyped_storage(), tensor.element_size()
         held = range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+    except ValueError:
+        raise ArgumentError(name, "is a lazy parameter with no elements yet; run its module once first") from None
     except RuntimeError:
         address, size, held = 0, 1, range(0)
     span = _span(name, address, tensor.shape, [stride * size for stride in tensor.stride()], size)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import to_llvm_ir
+from mtiac.dialects.mlir import ir, to_llvm_ir
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.language.functions import JitFunction
@@ -16,14 +16,17 @@ from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
 from mtiac.runtime import cache
 from mtiac.runtime.executable import Executable
-from mtiac.runtime.reproducer import save_reproducer
-from mtiac.target.errors import MtiacError
+from mtiac.runtime.reproducer import is_our_fault, save_reproducer
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
 
 TEXT_STAGES = ("tt", "mtia", "c", "llvm", "asm")
 _TRITON_STAGES = {"ttir": "tt", "llir": "llvm"}
 _GPU_STAGES = ("ttgir", "ptx", "cubin", "sass", "amdgcn", "hsaco")
+
+
+def _text(module: ir.Operation, locations: bool) -> str:
+    return str(module.get_asm(enable_debug_info=locations, assume_verified=True))
 
 
 class Compilation(Mapping[str, str]):
@@ -49,37 +52,38 @@ class Compilation(Mapping[str, str]):
         self._print_locations, self._on_remark = print_locations, on_remark
         self._own_mapping = pid_mapping is not None
         with mlir_context():
-            self._module = build_module(
+            self._tt = build_module(
                 function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
-            )
-            located = self._text(locations=True)
-        self.key = cache.key_of(located, repr(options), repr(machine))
+            ).operation
+        self.key = cache.key_of(_text(self._tt, locations=True), repr(options), repr(machine))
 
     @cached_property
     def tt(self) -> str:
-        with mlir_context():
-            return self._text(self._print_locations)
+        return _text(self._tt, self._print_locations)
 
     @cached_property
-    def mtia(self) -> str:
+    def _mtia(self) -> ir.Operation:
         from mtiac.passes.pipeline import to_mtia
         from mtiac.passes.remarks import remarks_of
 
         with mlir_context():
-            self._run(to_mtia(self._options, self.machine), self.tt)
+            module = self._after(self._tt, to_mtia(self._options, self.machine), self._instruments)
             if self._on_remark:
-                for remark in remarks_of(self._module):
+                for remark in remarks_of(module):
                     self._on_remark(remark)
-            self._for_c = self._module.operation.clone(ip=False)
-            return self._text(self._print_locations)
+            return module
+
+    @cached_property
+    def mtia(self) -> str:
+        return _text(self._mtia, self._print_locations)
 
     @cached_property
     def _lowered(self) -> tuple[str, Metadata]:
         from mtiac.passes.pipeline import metadata_of, to_llvm
 
         with mlir_context():
-            self._run(to_llvm(self._options, self.machine), self.mtia)
-            return to_llvm_ir(self._module), replace(metadata_of(self._module), own_mapping=self._own_mapping)
+            module = self._after(self._mtia, to_llvm(self._options, self.machine), self._instruments)
+            return to_llvm_ir(module), replace(metadata_of(module), own_mapping=self._own_mapping)
 
     @property
     def llvm(self) -> str:
@@ -91,10 +95,10 @@ class Compilation(Mapping[str, str]):
         from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
         from mtiac.passes.pipeline import to_llvm
 
-        metadata, steps = self._lowered[1], to_llvm(self._options, self.machine)
+        steps = takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), to_llvm(self._options, self.machine))
+        metadata = self._lowered[1]
         with mlir_context():
-            run_passes(self._for_c, list(takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), steps)))
-            return write_c(self._for_c.operation, metadata)
+            return write_c(self._after(self._mtia, list(steps), Instruments()), metadata)
 
     @cached_property
     def asm(self) -> str:
@@ -116,17 +120,16 @@ class Compilation(Mapping[str, str]):
         text, metadata = self._lowered
         return Executable(build_elf(text, metadata, self.machine), metadata)
 
-    def _run(self, steps: Sequence[Step], before: str) -> None:
-        """Run passes on the module, whose text is `before`."""
+    def _after(self, before: ir.Operation, steps: Sequence[Step], instruments: Instruments) -> ir.Operation:
+        """What the passes make of a module. They get a copy, so a stage that was interrupted can be asked for again."""
+        module = before.clone(ip=False).operation
         try:
-            run_passes(self._module, steps, self._instruments)
+            run_passes(module, steps, instruments)
         except Exception as error:
-            if not isinstance(error, MtiacError):
-                save_reproducer(error, before, steps)
+            if is_our_fault(error):
+                save_reproducer(error, _text(before, locations=True), steps, self.machine)
             raise
-
-    def _text(self, locations: bool) -> str:
-        return str(self._module.operation.get_asm(enable_debug_info=locations, assume_verified=True))
+        return module
 
     def __getitem__(self, stage: str) -> str:
         stage = _TRITON_STAGES.get(stage, stage)

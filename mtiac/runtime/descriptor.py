@@ -30,5 +30,7 @@ class TensorDescriptor:
     @classmethod
     def from_tensor(cls, tensor: Any, block_shape: Sequence[int], *options: Any, **named: Any) -> "TensorDescriptor":
         is_numpy = isinstance(tensor, np.ndarray)
+        if not (is_numpy or hasattr(tensor, "stride")):
+            raise LaunchError(f"a descriptor describes a NumPy array or a torch tensor, not a {type(tensor).__name__}")
         strides = [stride // tensor.itemsize for stride in tensor.strides] if is_numpy else tensor.stride()
         return cls(tensor, list(tensor.shape), list(strides), block_shape, *options, **named)

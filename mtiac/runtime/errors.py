@@ -1,10 +1,8 @@
 """How a launch is refused before it starts."""
 
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import LaunchError
 
-
-class LaunchError(MtiacError):
-    """A launch's grid, arguments or keywords cannot be used."""
+__all__ = ["ArgumentError", "LaunchError"]
 
 
 class ArgumentError(LaunchError):

@@ -46,6 +46,7 @@ class KernelInterface:
         def launch(*args: Any, **kwargs: Any) -> Any:
             for name in kwargs.keys() & {"grid", "warmup"}:
                 raise LaunchError(f"`{name}` cannot be a launch's keyword; pass a parameter of that name by position")
+            hooks.before_launch(self, grid, args, kwargs)
             return self.run(*args, grid=grid, warmup=False, **kwargs)
 
         return launch
@@ -90,6 +91,11 @@ class CompiledKernel:
         gpu_options = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, **self.keywords}
         shared = self.executable.metadata.local_bytes
         return SimpleNamespace(name=self.name, hash=self.hash, target=TARGET, shared=shared, **gpu_options)
+
+    def __repr__(self) -> str:
+        """A notebook shows this after a cell that ends in a launch."""
+        ran = f", {self.report.cycles:,} simulated cycles" if self.report else ""
+        return f"<CompiledKernel {self.name}{ran}>"
 
     def _init_handles(self) -> None:
         """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
@@ -211,4 +217,6 @@ def jit(fn: Any = None, **options: Any) -> Any:
             raise LaunchError("jit goes directly above the function, below autotune and heuristics")
         carried = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
         return JITFunction(fn.fn, **{name: getattr(fn, name, None) for name in carried} | options)
+    if not hasattr(fn, "__name__"):
+        raise LaunchError(f"jit takes a function, not {fn!r}; its options are keywords, as in @jit(debug=True)")
     return JITFunction(fn, **options)

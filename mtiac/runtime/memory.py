@@ -57,7 +57,7 @@ def _live_storages() -> Iterator[Any]:
     for candidate in gc.get_objects():
         # Not isinstance, which would wake every lazy proxy in the process.
         if issubclass(type(candidate), torch.Tensor):
-            with suppress(RuntimeError, NotImplementedError):  # sparse tensors and wrappers have no storage
+            with suppress(RuntimeError, ValueError):  # sparse tensors, wrappers and lazy parameters have no storage
                 if (storage := candidate.untyped_storage()).device.type == "cpu" and storage.data_ptr():
                     yield storage
 

@@ -1,5 +1,6 @@
 """Describes a launch's arguments to the compiler: their types, and the few facts that code is specialised on."""
 
+import array as array_module
 import ctypes
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -67,7 +68,8 @@ def cache_key(argument: Any) -> tuple[Any, ...]:
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python number that it holds."""
-    return value.item() if isinstance(value, np.generic) else value
+    is_number = isinstance(value, np.generic) and value.dtype.kind not in "mM"  # a time's item may be an int too
+    return value.item() if is_number else value
 
 
 def scalar_type(name: str, value: bool | int | float) -> dtypes.dtype:
@@ -88,6 +90,18 @@ def _constant(name: str, value: Any) -> Any:
 def _is_constant(value: Any) -> bool:
     is_marked = type(value).__name__ == constexpr.__name__  # ours or real Triton's
     return is_marked or value is None or isinstance(adopt(value), str | dtypes.dtype | JitFunction)
+
+
+def _advice(value: Any) -> str:
+    if isinstance(value, list):
+        return "pass np.array(...) for a pointer, or a tuple"
+    if isinstance(value, np.dtype | type) or is_torch(value, "dtype"):
+        return "pass a type of the language, such as tl.float32"
+    if isinstance(value, bytes | bytearray | memoryview | array_module.array):
+        return "pass np.frombuffer(x, dtype)"
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        return "pass np.asarray(x)"
+    return "pass an array or a number"
 
 
 @dataclass
@@ -115,10 +129,7 @@ class _Describer:
             return self._descriptor(name, value)
         if _is_constant(value):
             return _constant(name, value)
-        advice = (
-            "pass np.array(...) for a pointer, or a tuple" if isinstance(value, list) else "pass an array or a number"
-        )
-        raise ArgumentError(name, f"is a {type(value).__name__}, which a kernel cannot take; {advice}")
+        raise ArgumentError(name, f"is a {type(value).__name__}, which a kernel cannot take; {_advice(value)}")
 
     def _number(self, value: float, type_: dtypes.dtype) -> RuntimeValue:
         self.values.append(value)

@@ -4,9 +4,15 @@ import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+_CALLS_SHOWN = 4  # at each end of a long chain
+
 
 class MtiacError(Exception):
     """The base of every error that mtiac raises on purpose."""
+
+
+class LaunchError(MtiacError):
+    """A launch's grid, arguments or keywords cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,11 @@ class CompileError(MtiacError):
 
     def __str__(self) -> str:
         lines = [] if self.positions else [f"error: {self.message}"]
+        hidden = range(_CALLS_SHOWN, len(self.positions) - _CALLS_SHOWN)
         for depth, position in enumerate(self.positions):
+            if depth in hidden and len(hidden) > 1:
+                lines += [f"note: and through {len(hidden)} more calls"] * (depth == hidden.start)
+                continue
             lines += [f"{position}: {'note: called from here' if depth else 'error: ' + self.message}"]
             lines += position.excerpt()
         return "\n".join([*lines, f"hint: {self.hint}"] if self.hint else lines)

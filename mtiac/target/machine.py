@@ -4,7 +4,7 @@ import re
 import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -178,6 +178,13 @@ def with_keys(machine: Machine, keys: Mapping[str, object]) -> Machine:
     for _, _, problem in _problems(tables):
         raise MtiacError(problem)
     return _overridden(machine, tables)
+
+
+def machine_text(machine: Machine) -> str:
+    """A machine file that sets every key."""
+    return "".join(
+        f"{name}.{key} = {value}\n" for name, table in asdict(machine).items() for key, value in table.items()
+    )
 
 
 def _overridden(machine: Machine, tables: dict[str, Any]) -> Machine:

@@ -83,7 +83,7 @@ def test_every_dump_parses_again(mtiac, write, tmp_path):
         (("--signature", "*fp32,i32"), "has 2 entries, and scale needs 3: x, out, n"),
         (("--signature", "*fp32,*fp33,i32"), "no type named 'fp33'"),
         (SIGNATURE[:2], "BLOCK=<value>"),
-        ((*SIGNATURE, "-D", "BLOK=1"), "its constants: BLOCK"),
+        ((*SIGNATURE, "-D", "BLOK=1"), "did you mean BLOCK?"),
         ((*SIGNATURE, "-D", "BLOCK=100"), "k.py:7:"),
         ((*SIGNATURE, "-k", "scal"), "did you mean scale?"),
         ((*SIGNATURE, "-O", "pipelin=0"), "did you mean pipeline?"),

@@ -17,7 +17,7 @@ def test_a_bad_part_is_located_and_the_others_still_run(mtiac):
         "opt", "-", "--split-input-file", "-p", "cse", input=f"{TWICE}// -----\n  bad\n// -----\n{TWICE}", status=1
     )
     assert done.stdout.count("arith.muli") == 2
-    assert done.stderr.startswith("<stdin>:7:3: error:") and done.stderr.endswith("      bad\n      ^\n")
+    assert done.stderr.startswith("<stdin>:7:3: error:") and "      bad\n      ^\n" in done.stderr
 
 
 def test_help_lists_the_passes_and_a_misspelt_one_gets_a_suggestion(mtiac):

@@ -16,6 +16,7 @@ from mtiac.codegen.c.intrinsics import with_intrinsics
 from mtiac.codegen.c.manifest import Manifest, c_type
 from mtiac.codegen.link import UndefinedError
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.files import decode
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import SCALAR_CORE
@@ -69,7 +70,7 @@ class CKernel:
 
     def __init__(self, file: str, machine: Machine, defines: Mapping[str, str] | None = None) -> None:
         self._file, self._machine = file, machine
-        self._source = Path(file).read_text(encoding="utf-8-sig", errors="replace")
+        self._source = decode(Path(file).read_bytes())
         manifest = Manifest(file, self._source, machine)
         entries = tuple(replace(each, symbol=f"start.core{each.core}") for each in manifest.metadata.entries)
         self.metadata = replace(manifest.metadata, entries=entries)
