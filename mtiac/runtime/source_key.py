@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -28,7 +29,7 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
         yield f"{type(value).__name__} of {len(value)} {getattr(value, '_fields', '')}"
         for member in value.items() if isinstance(value, dict) else value:
             yield from _describe(member, seen)
-    elif type(value).__name__ == "constexpr":
+    elif _is_constexpr(value):
         yield from _describe(value.value, seen)
     elif isinstance(value, ModuleType):
         yield value.__name__
@@ -68,8 +69,9 @@ def _definition(value: Any, seen: dict[int, Any]) -> Iterator[str]:
     local = getattr(getattr(plain, "__code__", None), "co_varnames", ())
     for first, *rest in names:
         with suppress(KeyError, AttributeError):
-            if first not in local:
-                yield from _describe(_member(function.lookup(first), rest), seen)
+            found = function.lookup(first)
+            if first not in local or _is_constexpr(found):  # a kernel may read a global, then assign to its name
+                yield from _describe(reduce(getattr, rest, found), seen)
 
 
 def _dotted_name(node: ast.AST) -> tuple[str, ...]:
@@ -78,7 +80,5 @@ def _dotted_name(node: ast.AST) -> tuple[str, ...]:
     return (node.id,) if isinstance(node, ast.Name) else ()
 
 
-def _member(owner: Any, names: list[str]) -> Any:
-    for name in names:
-        owner = getattr(owner, name)
-    return owner
+def _is_constexpr(value: Any) -> bool:
+    return type(value).__name__ == "constexpr"

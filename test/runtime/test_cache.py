@@ -291,6 +291,11 @@ def test_a_functions_key_follows_what_it_names(module, load_source, old, new, ma
     assert (load_source(SOURCE.replace(old, new)).kernel.cache_key != module.kernel.cache_key) == matters
 
 
+def test_a_functions_key_follows_a_global_whose_name_it_assigns_to(load_source):
+    source = SOURCE.replace("return x * SCALE", "SCALE = SCALE + 1\n    return x * SCALE")
+    assert load_source(source).kernel.cache_key != load_source(source.replace("(2)", "(3)")).kernel.cache_key
+
+
 def test_a_functions_key_follows_modules_classes_and_recursion(load_source, module):
     caller = load_source("""
 import mtiac
