@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint references
+.PHONY: demo test test-install lint references
 
 # Compile a matrix product, simulate it and check it.
 demo: $(VENV)/.base
@@ -14,6 +14,10 @@ test: $(VENV)/.test
 	$(BIN)/python -m compileall -q mtiac dialects passes sim
 	$(BIN)/lit -sv test/lit
 	$(BIN)/pytest -q -n 2 -rs
+
+# Install a wheel in an empty environment and use it there. It needs the package index.
+test-install:
+	PYTHON=$(PYTHON) .ci/install
 
 # mypy and import-linter do not follow the package-dir mapping, so they get a copy laid out as it is installed.
 lint: $(VENV)/.test

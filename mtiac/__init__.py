@@ -1,10 +1,15 @@
 """A Triton compiler and simulator for a model of the MTIA-2i accelerator."""
 
+import os
 import time
 from importlib import import_module
 from typing import Any
 
 _IMPORTED_AT = time.time()  # the compile cache distrusts sources that are newer
+
+# Python started in a clone's root finds this folder before the installed package. The other parts are then beside it.
+if not os.path.isdir(os.path.join(__path__[0], "passes")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 # The public names, each imported on first use: the simulator and `mtiac --help` must not pay for the compiler.
 _HOMES = {

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def test_the_compiler_is_loaded_only_to_compile(code):
 def test_every_public_name_exists_and_is_documented():
     manual = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     assert all(getattr(package, name) for name in package.__all__)
-    assert set(re.findall(r"`@?mtiac\.(\w+)", manual)) - {"language"} == set(package.__all__)
+    assert set(re.findall(r"`@?mtiac\.(\w+)", manual)) - {"language"} == {*package.__all__, "__version__"}
+    assert package.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
 
 def test_the_manuals_first_kernel_runs(mtiac, write):
@@ -48,8 +50,9 @@ def test_every_flag_is_documented():
     assert flags <= set(re.findall(r"-[-\w]+", (ROOT / "docs/cli.md").read_text(encoding="utf-8")))
 
 
-def test_a_wheel_holds_every_source_file_and_runs_outside_the_checkout(tmp_path):
-    source, installed = tmp_path / "source", tmp_path / "installed"
+def test_a_wheel_holds_every_source_file(tmp_path):
+    """`make test-install` goes on to install one and use it."""
+    source = tmp_path / "source"
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
     expected = {
@@ -64,12 +67,13 @@ def test_a_wheel_holds_every_source_file_and_runs_outside_the_checkout(tmp_path)
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("mtiac/")} == expected
-        wheel.extractall(installed)
 
-    # With -S the editable install of the checkout is out of reach.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(installed), sysconfig.get_path("purelib")])}
-    command = [sys.executable, "-S", "-m", "mtiac", "run", ROOT / "examples/vector_add.py"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+def test_python_started_in_a_clone_finds_every_part():
+    # With -S the editable install is out of reach, as it is after a plain `pip install .`.
+    environment = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    command = [sys.executable, "-S", "-m", "mtiac", "run", "examples/vector_add.py"]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert "agree with NumPy" in done.stdout, done.stderr
 
 

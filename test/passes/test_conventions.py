@@ -21,7 +21,7 @@ def test_each_pass_has_a_lit_test_of_its_name_that_runs_it():
 
 
 def test_each_pass_shows_a_before_and_an_after():
-    example = re.compile(r"\n\s+Before:\n.+\n\s+After:\n.+", re.DOTALL)
+    example = re.compile(r"\n\s*Before:\n.+\n\s*After:\n.+", re.DOTALL)  # Python 3.13 dedents docstrings
     assert [name for name, each in PASSES.items() if not example.search(each.__doc__)] == []
 
 
