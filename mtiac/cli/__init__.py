@@ -11,6 +11,7 @@ from mtiac.cli.opt import opt
 from mtiac.cli.profile import profile
 from mtiac.cli.run import run
 from mtiac.cli.sim import sim
+from mtiac.cli.sweep import sweep
 from mtiac.target.errors import MtiacError
 
 
@@ -33,7 +34,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[compile_, run, profile, debug, sim, opt],
+    commands=[compile_, run, profile, debug, sweep, sim, opt],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mtiac")

@@ -11,6 +11,7 @@ import click
 from mtiac.cli import scripts
 from mtiac.cli.common import ListsOptions, dump_flags, options_flag, show_error
 from mtiac.cli.reporting import launch_flags, start_reporting
+from mtiac.cli.sweep import worker_flags
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
@@ -37,6 +38,7 @@ def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Co
             dump_flags,
             options_flag,
             click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),
+            worker_flags,
             launch_flags,
             click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
             click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]..."),

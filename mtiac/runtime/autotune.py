@@ -64,9 +64,12 @@ class Heuristics(Wrapper):
         self.values = values
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.fn.run(*args, **self.applied(args, kwargs))
+
+    def applied(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         for name, rule in self.values.items():
-            kwargs[name] = rule(self._by_name(args) | kwargs)
-        return self.fn.run(*args, **kwargs)
+            kwargs = kwargs | {name: rule(self._by_name(args) | kwargs)}
+        return kwargs
 
 
 class Autotuner(Wrapper):

@@ -1,0 +1,1 @@
+"""Measures one launch of a script over kernel configurations and machine parameters."""
