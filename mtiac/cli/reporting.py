@@ -12,8 +12,9 @@ from pathlib import Path
 import click
 
 from mtiac.cli.common import Command, check_writable, machine_flag, names, show_error, write_output
-from mtiac.cli.summary import summary
+from mtiac.cli.summary import model_summary, summary
 from mtiac.profile.kernels import Launch, kernel_profiles
+from mtiac.profile.model import ModelProfile
 from mtiac.profile.text import profile_text
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
@@ -70,28 +71,38 @@ def _start_trace(settings: Settings) -> None:
 def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path | None) -> None:
     if os.getpid() != settings.first_process:  # a fork of the program
         return
-    launches = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
+    entries = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
+    launches, model = [each for each in entries if "kernel" in each], ModelProfile(entries)
     log_file.unlink()
     try:
         if report:
-            write_output(json.dumps({"format": REPORT_FORMAT, "launches": launches}, indent=1) + "\n", report)
+            whole = {"format": REPORT_FORMAT, "launches": launches} | _model_keys(model)
+            write_output(json.dumps(whole, indent=1) + "\n", report)
         if settings.profile:
-            _show_profile(launches, settings, page)
+            _show_profile(launches, model, settings, page)
     except MtiacError as error:
         show_error(error)
         os._exit(1)  # the only way to change the status this late
     with suppress(OSError, ValueError):  # the program may have closed it
         sys.stdout.flush()
-    for line in summary(launches, settings):
+    for line in (*summary(launches, settings), *model_summary(model)):
         click.echo(line, err=True)
 
 
-def _show_profile(launches: list[Launch], settings: Settings, page: Path | None) -> None:
+def _model_keys(model: ModelProfile) -> dict[str, object]:
+    if model.is_empty():
+        return {}
+    return {"operators": model.operators, "fallbacks": [each._asdict() for each in model.fallbacks]}
+
+
+def _show_profile(launches: list[Launch], model: ModelProfile, settings: Settings, page: Path | None) -> None:
     from mtiac.profile.page import profile_page
 
     kernels = kernel_profiles(launches, settings.machine())
     with suppress(OSError, ValueError):  # the program may have closed standard output, or its reader may have gone
         click.echo(profile_text(kernels), nl=False)
+        if not model.is_empty():
+            click.echo(f"\nThe model: {model}")
     if page:
         write_output(profile_page(kernels), page)
         click.echo(f"wrote {page}", err=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mtiac.profile.kernels import MEMORIES, Launch, bandwidth
+from mtiac.profile.model import ModelProfile
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.machine import Machine
@@ -29,6 +30,12 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
     for name in settings.dram:
         if name not in held:
             yield f"warning: --dram names `{name}`, and no launch had an array parameter of that name"
+
+
+def model_summary(model: ModelProfile) -> Iterator[str]:
+    if not model.is_empty():
+        yield f"mtiac: {model.headline()}"
+    yield from (f"warning: {each}" for each in model.fallbacks)
 
 
 def _row(name: str, launches: Sequence[Launch], machine: Machine) -> list[str]:

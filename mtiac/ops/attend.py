@@ -13,7 +13,7 @@ from mtiac.ops.operands import (
     FLOATS,
     INDICES,
     Operand,
-    activation_name,
+    activation_of,
     choice,
     common_batch,
     number,
@@ -119,7 +119,7 @@ def _launch(
         scales=(None, scale) if can_wait else (scale, None),
         BLOCKS=blocks,
         CAUSAL=choice("causal", causal, (False, True)),
-        ACTIVATION=activation_name(activation),
+        ACTIVATION=activation_of(activation),
     )
 
 

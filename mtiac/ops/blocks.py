@@ -86,6 +86,7 @@ def multiply(a: Any, b: Any, start: Any = None) -> Any:
 
 @jit
 def activate(x: Any, NAME: Constant) -> Any:
+    """In place of a name there may be a jit function, or None."""
     if NAME == "relu":
         x = tl.where(x < 0, 0.0, x)  # unlike a maximum, this keeps NaNs
     elif NAME == "gelu":
@@ -98,4 +99,6 @@ def activate(x: Any, NAME: Constant) -> Any:
         x = tl.sigmoid(x)
     elif NAME == "tanh":
         x = libdevice.tanh(x)
+    elif NAME is not None:
+        x = NAME(x)
     return x

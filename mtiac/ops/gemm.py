@@ -12,7 +12,7 @@ import mtiac.language as tl
 from mtiac.ops.blocks import Constant, Span, activate, load, multiply, pick, span, store
 from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
-from mtiac.ops.operands import FLOATS, activation_name, common_batch, fold_rows, operand, optional, result
+from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, optional, result
 from mtiac.runtime.arithmetic import next_power_of_2
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
@@ -35,7 +35,7 @@ def matmul(
     (m, k), n = left.shape[-2:], right.shape[-1]
     if right.shape[-2] != k:
         raise ArgumentError("b", f"has {right.shape[-2]} rows, and `a` has {k} columns")
-    batch, activation = common_batch(left, right), activation_name(activation)
+    batch, activation = common_batch(left, right), activation_of(activation)
     by_row, by_column = (
         optional("row_scale", row_scale, (*batch, m)),
         optional("column_scale", column_scale, (*batch, n)),

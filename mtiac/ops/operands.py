@@ -10,6 +10,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from mtiac.frontend.foreign import adopt
+from mtiac.language.functions import JitFunction
 from mtiac.ops.blocks import ACTIVATIONS, Constant, Strided
 from mtiac.runtime.arrays import as_array, is_torch
 from mtiac.runtime.errors import ArgumentError
@@ -160,5 +162,7 @@ def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
     return choices[choices.index(value)]
 
 
-def activation_name(value: Any) -> str | None:
+def activation_of(value: Any) -> str | JitFunction | None:
+    if isinstance(function := adopt(value), JitFunction):
+        return function
     return choice("activation", value, (None, *ACTIVATIONS))

@@ -13,7 +13,7 @@ import numpy as np
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, span, store
 from mtiac.ops.launching import launch, machine_for
-from mtiac.ops.operands import FLOATS, Operand, activation_name, fold_rows, number, operand, optional, result
+from mtiac.ops.operands import FLOATS, Operand, activation_of, fold_rows, number, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
@@ -80,7 +80,7 @@ def _norm(
         bias=shift and shift[None].argument(),
         eps=float(eps),
         CENTRE=centre,
-        ACTIVATION=activation_name(activation),
+        ACTIVATION=activation_of(activation),
     )
     return target.array
 

@@ -2,27 +2,45 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 from mtiac.runtime.settings import active_settings
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
 
+T = TypeVar("T")
+Entry = dict[str, Any]  # of the log: a launch, which has the key `kernel`, or else an event of a PyTorch model
+
 _listeners: ContextVar[tuple[list[Report], ...]] = ContextVar("listeners", default=())
+_readers: ContextVar[tuple[list[Entry], ...]] = ContextVar("readers", default=())
+_labels: ContextVar[tuple[Entry, ...]] = ContextVar("labels", default=())
 
 
 @contextmanager
-def collected() -> Iterator[list[Report]]:
-    """The reports of the launches in the block."""
-    reports: list[Report] = []
-    token = _listeners.set((*_listeners.get(), reports))
+def _added(variable: ContextVar[tuple[T, ...]], member: T) -> Iterator[T]:
+    token = variable.set((*variable.get(), member))
     try:
-        yield reports
+        yield member
     finally:
-        _listeners.reset(token)
+        variable.reset(token)
+
+
+def collected() -> AbstractContextManager[list[Report]]:
+    """The reports of the launches in the block."""
+    return _added(_listeners, [])
+
+
+def entries() -> AbstractContextManager[list[Entry]]:
+    """What is logged in the block."""
+    return _added(_readers, [])
+
+
+def labelled() -> AbstractContextManager[Entry]:
+    """A dictionary whose keys, as they are at each launch in the block, are added to that launch's entry."""
+    return _added(_labels, {})
 
 
 def milliseconds(cycles: int, machine: Machine) -> float:
@@ -32,14 +50,20 @@ def milliseconds(cycles: int, machine: Machine) -> float:
 def record(report: Report, in_dram: list[str]) -> Report:
     for reports in _listeners.get():
         reports.append(report)
-    if log_file := active_settings().log_file:
-        line = json.dumps(_entry(report) | {"held_in_dram": in_dram})
-        with open(log_file, "ab", buffering=0) as log:  # one write, so that lines of several processes never mix
-            log.write(f"{line}\n".encode())
+    labels = {key: value for each in _labels.get() for key, value in each.items()}
+    log(_entry(report) | {"held_in_dram": in_dram} | labels)
     return report
 
 
-def _entry(report: Report) -> dict[str, Any]:
+def log(entry: Entry) -> None:
+    for reader in _readers.get():
+        reader.append(entry)
+    if log_file := active_settings().log_file:
+        with open(log_file, "ab", buffering=0) as file:  # one write, so that lines of several processes never mix
+            file.write(f"{json.dumps(entry)}\n".encode())
+
+
+def _entry(report: Report) -> Entry:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
     pes = sum(map(bool, report.pe_cycles))  # those of the launch's tile
     utilisation = sum(report.pe_cycles) / (pes * report.cycles)

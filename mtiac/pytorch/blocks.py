@@ -1,0 +1,111 @@
+"""A model of circular buffers and local memory, from which Inductor's kernels get their blocks and fusion its limits."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.target.machine import Machine
+
+SLOTS = 2  # of a buffer that DMA fills or drains while a unit works on it
+SPARE_BUFFERS = 3  # circular buffers for what passes between the units and the cores
+SMALLEST_BLOCK = 1024  # lanes; a command on fewer costs more to issue than to run
+ROW_TEMPORARIES = 3
+INSTRUCTIONS_PER_COMMAND = 12
+LANE_BYTES = 4  # Inductor computes in FP32
+
+
+class Access(NamedTuple):
+    """A load or a store. Axes go by Inductor's names: `x`, `y` and `z`, and `r0_` and `r1_` for those reduced."""
+
+    axes: tuple[str, ...]  # those along which its address changes
+    dense_axis: str | None  # the one along which it has a stride of one
+    element_bytes: int
+
+
+class Footprint(NamedTuple):
+    """What a kernel does with each block."""
+
+    accesses: tuple[Access, ...]
+    operations: int
+    temporaries: int  # the most that are alive at once
+    whole: tuple[str, ...] = ()  # the axes that one block must cover
+
+
+def most_buffers(machine: Machine) -> int:
+    """How many arrays one kernel may read and write, so that each still has a circular buffer that overlaps DMA."""
+    by_memory = (machine.local.bytes // (SMALLEST_BLOCK * LANE_BYTES) - ROW_TEMPORARIES) // SLOTS
+    return max(min(machine.local.circular_buffers - SPARE_BUFFERS, by_memory), 3)
+
+
+def longest_row(machine: Machine, buffers: int, across: bool) -> int:
+    """How long a reduction can be and stay in local memory. If memory runs `across` it, a block holds a beat of rows."""
+    rows = machine.fabric.beat // LANE_BYTES if across else 1
+    fits = machine.local.bytes // (rows * LANE_BYTES * (SLOTS * buffers + ROW_TEMPORARIES))
+    return next_power_of_2(fits + 1) // 2
+
+
+def reduction_parts(machine: Machine, results: int, length: int, across: bool) -> int:
+    """Into how many parts to cut each reduction so that every PE has work, if that repays a second launch."""
+    programs = cdiv(results, 2 * machine.fabric.beat // LANE_BYTES if across else 1)
+    pes, volume = machine.chip.pes, results * length * LANE_BYTES
+    alone = volume / (programs * machine.fabric.bytes_per_cycle)
+    if programs >= pes or alone < volume / machine.sram.bytes_per_cycle + 2 * machine.chip.launch_cycles:
+        return 1
+    wanted = min(next_power_of_2(cdiv(pes, programs)) * (1 if pes % programs == 0 else 4), length)
+    # An even cut keeps the addresses free of conditions.
+    return next((parts for parts in range(wanted, 4 * wanted) if length % parts == 0), wanted)
+
+
+@lru_cache(maxsize=4096)
+def best_blocks(footprint: Footprint, sizes: tuple[tuple[str, int], ...], machine: Machine) -> dict[str, int]:
+    """A block size for each axis: the fastest of those that fit local memory, or else the smallest."""
+
+    def rank(blocks: Mapping[str, int]) -> tuple[int, float]:
+        needed = _local_bytes(footprint, blocks)
+        return max(needed, machine.local.bytes), _cycles(footprint, dict(sizes), blocks, machine)
+
+    return min(_choices(footprint, dict(sizes), machine), key=rank)
+
+
+def _choices(footprint: Footprint, sizes: Mapping[str, int], machine: Machine) -> Iterator[dict[str, int]]:
+    def sides(axis: str) -> list[int]:
+        covering = next_power_of_2(max(sizes[axis], 1))
+        largest = min(covering, machine.local.bytes // LANE_BYTES)
+        return [covering] if axis in footprint.whole else [1 << shift for shift in range(largest.bit_length())]
+
+    for choice in itertools.product(*map(sides, sizes)):
+        yield dict(zip(sizes, choice, strict=True))
+
+
+def _local_bytes(footprint: Footprint, blocks: Mapping[str, int]) -> int:
+    moved = sum(each.element_bytes * math.prod(blocks[axis] for axis in each.axes) for each in footprint.accesses)
+    return SLOTS * moved + footprint.temporaries * LANE_BYTES * math.prod(blocks.values())
+
+
+def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str, int], machine: Machine) -> float:
+    """The time of the busiest resource, plus one block's way through them all, which nothing overlaps."""
+    turns = {axis: cdiv(max(sizes[axis], 1), blocks[axis]) for axis in sizes}
+    lanes = {axis: max(sizes[axis], 1) / turns[axis] for axis in sizes}
+    programs = math.prod(count for axis, count in turns.items() if not axis.startswith("r"))
+    steps = math.prod(turns.values()) // programs
+    moved = sum(_bytes_moved(access, lanes, machine) for access in footprint.accesses)
+    link = moved / machine.fabric.bytes_per_cycle
+    shared = moved * min(programs, machine.chip.pes) / machine.sram.bytes_per_cycle
+    compute = footprint.operations * math.prod(lanes.values()) / machine.se.elements_per_cycle
+    commands = footprint.operations + len(footprint.accesses)
+    issue = commands * (INSTRUCTIONS_PER_COMMAND * machine.core.instruction_cycles + machine.commands.result_latency)
+    busiest = max(
+        cdiv(programs, machine.chip.pes) * steps * max(link, compute + issue),
+        programs * steps * moved / machine.sram.bytes_per_cycle,
+    )
+    return busiest + min(max(link, shared), compute + issue) + max(link, shared) / 2
+
+
+def _bytes_moved(access: Access, lanes: Mapping[str, float], machine: Machine) -> float:
+    """DMA pays for each beat that a run touches, and a run that starts anywhere touches most of one more."""
+    beat, run = machine.fabric.beat, lanes[access.dense_axis] if access.dense_axis else 1
+    runs = math.prod(lanes[axis] for axis in access.axes) / run
+    return runs * max(run * access.element_bytes + beat / 2, beat)
