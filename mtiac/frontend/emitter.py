@@ -14,6 +14,7 @@ from mtiac.target.errors import CompileError
 T = TypeVar("T")
 
 MAX_OPERATIONS = 200_000
+ON_FP8 = "on_fp8"
 _FLOAT_TYPES = {"fp16": ir.F16Type, "bf16": ir.BF16Type, "fp32": ir.F32Type, "fp64": ir.F64Type}
 _EFFECTS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.barrier", "tt.print", "tt.re_reduce")
 
@@ -96,6 +97,7 @@ class Emitter:
 
     def __init__(self, debug: bool) -> None:
         self.debug = debug
+        self.has_fp8_arithmetic = False
         self._spent = 0
         self._combining = False
 
@@ -121,6 +123,11 @@ class Emitter:
 
     def compare(self, predicate: str, left: tensor, right: tensor) -> tensor:
         return tensor(build.compare(predicate, left.handle, right.handle), left.type.with_element_ty(int1))
+
+    def on_fp8(self, result: tensor) -> tensor:
+        self.has_fp8_arithmetic = True
+        result.handle.owner.attributes[ON_FP8] = ir.UnitAttr.get()
+        return result
 
     def combining(
         self,

@@ -16,6 +16,7 @@ from mtiac.frontend import names
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.emitter import Emitter
 from mtiac.frontend.foreign import adopt
+from mtiac.frontend.restrictions import check_call
 from mtiac.language.aggregates import Aggregate
 from mtiac.language.builder import builder
 from mtiac.language.functions import JitFunction, like
@@ -88,7 +89,7 @@ class Expressions:
         self.scope: dict[str, Any] = {}
         self.here = site  # the node being translated, as the site of whatever it calls
         self.core: int | None = None  # that the enclosing `with tl.mtia.on_core` asks for
-        self._lines = function.src.splitlines()
+        self._lines = function.src.split("\n")
 
     @contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
@@ -265,7 +266,9 @@ class Expressions:
         args = self._members(node.args)
         if any(each.arg is None for each in node.keywords):
             raise CompileError("`**` arguments are not supported in a kernel", hint="name each argument")
-        return builder().call(function, *args, **{str(each.arg): self.visit(each.value) for each in node.keywords})
+        kwargs = {str(each.arg): self.visit(each.value) for each in node.keywords}
+        check_call(function, args, kwargs)
+        return builder().call(function, *args, **kwargs)
 
     def visit_Call(self, node: ast.Call) -> Any:
         return self.call(self.visit(node.func), node)

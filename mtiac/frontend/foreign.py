@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from functools import cache, lru_cache
+from functools import cache, lru_cache, wraps
 from types import ModuleType
 from typing import Any
 
@@ -83,9 +83,12 @@ def _function(value: Any, is_constexpr: bool) -> Any:
     if _in_language(value.fn):
         return _by_name(value.fn)
     if is_constexpr:
-        return ConstexprFunction(
-            lambda *args, **kwargs: value.fn(*_export(args), **{name: _export(each) for name, each in kwargs.items()})
-        )
+
+        @wraps(value.fn)
+        def with_their_types(*args: Any, **kwargs: Any) -> Any:
+            return value.fn(*_export(args), **{name: _export(each) for name, each in kwargs.items()})
+
+        return ConstexprFunction(with_their_types)
     function = _jit_function(value.fn)
     function.src = getattr(value, "src", function.src)  # Triton lets callers edit it
     return function

@@ -15,10 +15,11 @@ from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
 from mtiac.frontend.emitter import Emitter, ir_type, new_block
 from mtiac.frontend.expressions import CallSite
 from mtiac.frontend.foreign import adopt, call_builtin
+from mtiac.frontend.restrictions import at_compile_time, refuse_fp8_arithmetic
 from mtiac.frontend.statements import Body
 from mtiac.language.builder import ACTIVE
 from mtiac.language.descriptors import describe
-from mtiac.language.functions import JitFunction, labelled, like
+from mtiac.language.functions import ConstexprFunction, JitFunction, labelled, like
 from mtiac.target.errors import CompileError, SourcePosition
 
 MAX_CALL_DEPTH = 100
@@ -45,7 +46,7 @@ class Inliner(Emitter):
         return result
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(function, MethodType) and isinstance(function.__func__, JitFunction):
+        if isinstance(function, MethodType) and isinstance(function.__func__, JitFunction | ConstexprFunction):
             function, args = function.__func__, (function.__self__, *args)
         if isinstance(function, JitFunction):
             try:
@@ -54,6 +55,9 @@ class Inliner(Emitter):
                 raise CompileError(f"cannot call `{function.name}`: {error}") from None
             bound.apply_defaults()
             return self.inline(function, {name: adopt(each) for name, each in bound.arguments.items()})
+        if isinstance(function, ConstexprFunction):
+            with at_compile_time(function.fn.__name__):
+                return adopt(function(*args, **kwargs))
         if function in (int, float) and any(isinstance(each, tl.tensor) for each in args):
             raise CompileError(f"`{function.__name__}` is for compile-time values", hint="convert with `.to(...)`")
         if getattr(function, "__triton_builtin__", False):
@@ -147,6 +151,8 @@ def _translate(
             values = (1 if fold_ones and _is_one(value) else tensor for (_, value), tensor in pairs)
             inliner.inline(function, {name: _with_values(each, values) for name, each in arguments.items()})
             build.create("func.return")
+        if inliner.has_fp8_arithmetic:
+            refuse_fp8_arithmetic(module)
     return module
 
 

@@ -71,5 +71,9 @@ def merge(fork: Fork, a: Any, b: Any, what: str) -> Any:
         first, second = (each.type if isinstance(each, tl.tensor) else type_of(each) for each in (a, b))
         if first == second:
             return fork.result(first, a, b)
+    raise mismatch(a, b, what)
+
+
+def mismatch(a: Any, b: Any, what: str) -> CompileError:
     hint = "convert one with `.to(...)` or tl.broadcast_to, or make the condition a constexpr"
-    raise CompileError(f"{what} is {describe(a)} on one path, but {describe(b)} on another", hint=hint)
+    return CompileError(f"{what} is {describe(a)} on one path, but {describe(b)} on another", hint=hint)

@@ -60,6 +60,7 @@ def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
             hint = f"use tl.{name}" if hasattr(tl, name) else "call it from a @triton.constexpr_function"
             raise CompileError(f"Python's `{name}` is not available in a kernel", hint=hint) from None
         hint = "a variable first assigned in a loop, or in one branch of a run-time `if`, does not outlive it"
+        hint += "; give it a value before"
         raise CompileError(f"`{name}` is not defined", hint=hint) from None
     value = adopt(found)
     allowed = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "0").lower() in ("1", "true", "on")
@@ -90,6 +91,7 @@ def attribute(owner: Any, name: str) -> Any:
         if name == "value" or (name == "values" and isinstance(owner, tuple)):
             return owner
     if isinstance(owner, Number) and name in ("to", "dtype", "shape"):
-        return getattr(tl.to_tensor(owner), name)
+        hint = f"make a tensor of it with tl.to_tensor({owner!r}) or tl.cast"
+        raise CompileError(f"the compile-time number {owner!r} has no attribute `{name}`", hint=hint)
     shown = f"module `{owner.__name__.replace('mtiac', 'triton', 1)}`" if isinstance(owner, ModuleType) else repr(owner)
     raise CompileError(f"{shown} has no attribute `{name}`")

@@ -10,13 +10,15 @@ import mtiac.language as tl
 from mtiac.frontend import loops
 from mtiac.frontend.emitter import Fork
 from mtiac.frontend.expressions import Expressions, as_condition, as_runtime
-from mtiac.frontend.merging import UNUSED, merge, reassigned
+from mtiac.frontend.merging import UNUSED, merge, mismatch, reassigned, same_type
 from mtiac.language.program import Bounds
 from mtiac.language.values import Record, tensors_in
 from mtiac.target.errors import CompileError, SourcePosition
 
 Step = Callable[[], None]
 Scope = dict[str, Any]
+# A variable that is plainly assigned one of these has no type yet, so both arms of an `if` together may give it one.
+_Placeholder = tl.dtype | None
 
 # The IR has no early exit, so two hidden variables say whether the function has returned, and with what.
 _RETURNED, _RESULT = "<returned>", "<result>"
@@ -27,6 +29,27 @@ def _parse(source: str) -> ast.FunctionDef:
     definition = ast.parse(source).body[0]
     assert isinstance(definition, ast.FunctionDef)
     return definition
+
+
+def _assigned(statements: Iterable[ast.stmt]) -> set[str]:
+    inside = (each for statement in statements for each in ast.walk(statement))
+    return {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+
+
+def _settle(node: ast.If, before: Scope, arms: list[Scope], placeholders: set[str]) -> None:
+    """Hold both arms of a run-time `if` to Triton's rules for variables, which bind an arm that returns too."""
+    for arm, other, statements in zip(arms, arms[::-1], (node.orelse, node.body), strict=True):
+        set_by_other = _assigned(statements)
+        for name in [name for name in arm if name not in (_RETURNED, _RESULT)]:
+            if name in before and not (name in placeholders and isinstance(before[name], _Placeholder)):
+                arm[name] = reassigned(name, before[name], arm[name], "`if`")
+            elif name not in set_by_other:
+                if name in before:
+                    arm[name] = before[name]
+                else:
+                    del arm[name]
+            elif tensors_in(arm[name]) and tensors_in(other.get(name)) and not same_type(arm[name], other[name]):
+                raise mismatch(arm[name], other[name], f"`{name}`")
 
 
 def _join(fork: Fork, before: Scope, arms: list[Scope]) -> Scope:
@@ -40,9 +63,7 @@ def _join(fork: Fork, before: Scope, arms: list[Scope]) -> Scope:
         if name in before and all(each is UNUSED or each is before[name] for each in values):
             after[name] = before[name]
             continue
-        if len(going_on) == 2 and before.get(name) is not None:
-            values = [reassigned(name, before[name], each, "`if`") for each in values]
-        elif len(going_on) == 2 and not all(map(tensors_in, values)):
+        if len(going_on) == 2 and not all(map(tensors_in, values)):
             continue  # a new compile-time value belongs to its arm
         after[name] = merge(fork, values[0], values[1], f"`{name}`")
     return after
@@ -62,6 +83,7 @@ class Body(Expressions):
         self.scope = {**arguments, _RETURNED: False, _RESULT: UNUSED}
         self._loop_depth = 0
         self._declared_constexpr: set[str] = set()
+        self._placeholders: set[str] = set()
         definition = self.definition()
         with self.at(definition):
             self._run_steps(deque([*self._steps(definition.body), lambda: self.scope.update({_RETURNED: True})]))
@@ -76,7 +98,9 @@ class Body(Expressions):
     def _run_steps(self, steps: deque[Step]) -> None:
         while steps and self.scope[_RETURNED] is False:
             steps.popleft()()
-        if steps and isinstance(self.scope[_RETURNED], tl.tensor):
+        if steps and self.scope[_RETURNED] is True:  # Triton would judge the variables after the steps left out
+            self.scope = {name: self.scope[name] for name in (_RETURNED, _RESULT)}
+        elif steps and isinstance(self.scope[_RETURNED], tl.tensor):
 
             def resume() -> None:
                 self.scope.update({_RETURNED: False, _RESULT: UNUSED})
@@ -84,13 +108,15 @@ class Body(Expressions):
 
             self._branch(~self.scope[_RETURNED], resume, lambda: self.scope.update({_RETURNED: True}))
 
-    def _branch(self, condition: tl.tensor, *arms: Step) -> None:
+    def _branch(self, condition: tl.tensor, *arms: Step, node: ast.If | None = None) -> None:
         fork, before, scopes = Fork(condition), self.scope, []
         for index, arm in enumerate(arms):
             self.scope = dict(before)
             with fork.arm(index):
                 arm()
             scopes.append(self.scope)
+        if node:
+            _settle(node, before, scopes, self._placeholders)
         self.scope = _join(fork, before, scopes)
         fork.close()
 
@@ -98,7 +124,7 @@ class Body(Expressions):
         with self.at(node.test):
             condition = as_condition(self.visit(node.test))
         if isinstance(condition, tl.tensor):
-            self._branch(condition, lambda: self._block(node.body), lambda: self._block(node.orelse))
+            self._branch(condition, lambda: self._block(node.body), lambda: self._block(node.orelse), node=node)
         else:
             self._block(node.body if condition else node.orelse)
 
@@ -121,8 +147,7 @@ class Body(Expressions):
         """The existing variables that the loop may assign."""
         if node.orelse:
             raise CompileError("a loop cannot have an `else` in a kernel")
-        inside = (each for statement in node.body for each in ast.walk(statement))
-        assigned = {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        assigned = _assigned(node.body)
         return [name for name in self.scope if name in assigned]
 
     def _iterate(self, statements: list[ast.stmt], carried: Scope, own: Scope) -> tuple[Any, ...]:
@@ -196,6 +221,8 @@ class Body(Expressions):
             self._declared_constexpr.remove(name)
             return value
         value = as_runtime(value)
+        if isinstance(value, _Placeholder):
+            self._placeholders.add(name)
         if not isinstance(value, tl.tensor | tl.dtype | Record | Bounds | tuple | None):
             hint = f"write `{name}: tl.constexpr = ...`"
             raise CompileError(f"{value!r} can only be held by a compile-time variable", hint=hint)

@@ -68,7 +68,7 @@ def elementwise(operands: list[tensor], floating: str = "", signed: str = "", un
         wanted = "integers" if element.is_floating() else "numbers" if signed else "floats"
         raise CompileError(f"this operation is for {wanted}, not {element}")
     if element.is_fp8():
-        return emit(name, [each.to(float32) for each in operands]).to(element)
+        return builder().on_fp8(emit(name, [each.to(float32) for each in operands])).to(element)
     return emit(name, operands)
 
 
@@ -141,7 +141,7 @@ def _comparison(relation: str) -> Callable[[Operand, Operand], tensor]:
     def compare(x: Operand, y: Operand) -> tensor:
         left, right = promote(x, y)
         if left.dtype.is_fp8():
-            left, right = left.to(float32), right.to(float32)
+            return builder().on_fp8(compare(left.to(float32), right.to(float32)))
         if left.dtype.is_floating():
             prefix = "u" if relation == "ne" else "o"
         else:

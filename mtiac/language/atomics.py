@@ -37,10 +37,8 @@ def _update_floats(kind: str, pointer: tensor, values: tensor, mask: tensor, sem
     if kind == "add":
         return _update("fadd", pointer, values, mask, sem)
     bits = bits_of(values)
-    if kind == "exch":
-        return _update(kind, pointer, bits, mask, sem).to(values.dtype, bitcast=True)
     if kind not in ("max", "min"):
-        raise CompileError(f"`atomic_{kind}` is for integers, not {values.dtype}")
+        return _update(kind, pointer, bits, mask, sem).to(values.dtype, bitcast=True)
     # Encodings order like signed integers when the new value is positive, and against unsigned ones when it is not.
     negative = bits < 0
     old_if_positive = _update(kind, pointer, bits, mask & ~negative, sem)

@@ -22,6 +22,9 @@ class Builder(Protocol):
 
     def compare(self, predicate: str, left: tensor, right: tensor) -> tensor: ...
 
+    def on_fp8(self, result: tensor) -> tensor:
+        """Mark the operation that gave `result` as arithmetic on FP8, which is an error if the kernel needs it."""
+
     def combining(
         self,
         name: str,

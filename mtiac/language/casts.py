@@ -74,6 +74,8 @@ def cast(input: Operand, dtype: dtype, fp_downcast_rounding: str | None = None, 
     between_floats = source.is_floating() and target.is_floating()
     if fp_downcast_rounding and not (between_floats and target.primitive_bitwidth < source.primitive_bitwidth):
         raise CompileError(f"`fp_downcast_rounding` is for narrowing a float, not for {source} to {target}")
+    if (source.is_fp8() or target.is_fp8()) and not between_floats:
+        raise CompileError(f"cannot cast {source} to {target}", hint="convert with `.to(tl.float32)` first")
     if source.is_fp8():
         return cast(narrow_floats.decode_fp8(x), target)
     if target.is_fp8():
@@ -120,7 +122,7 @@ def _cast_pointer(x: tensor, target: dtype) -> tensor:
     result = x.type.with_element_ty(target)
     if x.dtype.is_ptr() and target.is_ptr():
         return emit("tt.bitcast", [x], result)
-    if x.dtype.is_int():
+    if x.dtype in (int64, uint64):
         return emit("tt.int_to_ptr", [cast(x, int64)], result)
     if target in (int64, uint64):
         return emit("tt.ptr_to_int", [x], result)

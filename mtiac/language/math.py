@@ -48,6 +48,8 @@ ceil = _unary("ceil", lambda x: emit("math.ceil", [x]))
 @method
 def abs(x: Operand) -> tensor:
     x = to_tensor(x)
+    if x.dtype.is_fp8():  # the one computation that Triton has for it
+        return abs(x.to(float32)).to(x.dtype)
     return x if x.dtype.is_int_unsigned() else elementwise([x], "math.absf", "math.absi")
 
 

@@ -91,8 +91,8 @@ def load(
     if mask is None and other is not None:
         raise CompileError("`other` needs a `mask`")
     pointer = require_pointer(pointer)
-    if pointer.shape:
-        pointer = stretch(pointer, common_shape(pointer, *(each for each in (mask, other) if each is not None)))
+    if pointer.shape and mask is not None:
+        pointer = stretch(pointer, common_shape(pointer, mask))
     stored, element = _as_stored(pointer), pointer.dtype.element_ty
     operands = [stored, mask_for(stored, mask), values_for(stored, 0 if other is None else other)]
     notes = {"volatile": bool(volatile), "implicit_other": mask is not None and other is None, "direction": direction}

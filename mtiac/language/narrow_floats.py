@@ -71,7 +71,11 @@ def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
         bits = bits + ((1 << dropped - 1) - 1) + (bits >> dropped & 1)
     normal = (bits >> dropped) - (source.exponent_bias - kind.exponent_bias << kind.fp_mantissa_width)
 
-    is_subnormal = magnitude < 2.0 ** (1 - kind.exponent_bias)
+    # Encodings are compared, since MLIR folds a comparison of constant blocks only if they hold integers.
+    smallest_normal, infinity = (
+        builder().constant(each, x.type) for each in (2.0 ** (1 - kind.exponent_bias), math.inf)
+    )
+    is_subnormal, is_nan = bits_of(magnitude) < bits_of(smallest_normal), bits_of(magnitude) > bits_of(infinity)
     steps = _replace(~is_subnormal, 0, magnitude) * 2.0 ** (kind.exponent_bias - 1 + kind.fp_mantissa_width)
     subnormal = (steps if toward_zero else emit("math.roundeven", [steps])).to(normal.dtype)
 
@@ -80,7 +84,7 @@ def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
     signed = code | bits_of(x) >> source.primitive_bitwidth - 8 & 0x80
     if kind in _ONE_ZERO:
         signed = _replace(code == 0, 0, signed)
-    return _replace(x != x, 0x80 if kind in _ONE_ZERO else 0x7F, signed).to(uint8).to(kind, bitcast=True)
+    return _replace(is_nan, 0x80 if kind in _ONE_ZERO else 0x7F, signed).to(uint8).to(kind, bitcast=True)
 
 
 def round_toward_zero(x: tensor, target: dtype) -> tensor:

@@ -63,16 +63,25 @@ def condition(arg1: T, disable_licm: bool = False) -> T:
     return arg1
 
 
-def _hinted(input: T, values: Any) -> T:
+def _hinted(input: T, values: Any, scalar_rank: int = 0) -> T:
     values = values if isinstance(values, tuple) else (values,)
     if not all(isinstance(each, int) for each in values):
         raise CompileError("a hint's values must be compile-time integers")
-    if isinstance(input, tensor) and len(values) != max(len(input.shape), 1):
+    if isinstance(input, tensor) and len(values) != (len(input.shape) or scalar_rank):
         raise CompileError(f"a hint needs one value for each dimension of {input}, not {len(values)}")
     return input
 
 
-multiple_of = max_contiguous = max_constancy = _hinted
+def multiple_of(input: T, values: Any) -> T:
+    return _hinted(input, values, scalar_rank=1)
+
+
+def max_contiguous(input: T, values: Any) -> T:
+    return _hinted(input, values)
+
+
+def max_constancy(input: T, values: Any) -> T:
+    return _hinted(input, values)
 
 
 def assume(cond: Operand) -> None:

@@ -84,7 +84,7 @@ def xor_sum(input: tensor, axis: int | None = None, keep_dims: bool = False) -> 
 
 
 @method
-def reduce_or(input: tensor, axis: int | None = None, keep_dims: bool = False) -> Any:
+def reduce_or(input: tensor, axis: int | None, keep_dims: bool = False) -> Any:
     return reduce(input, axis, operator.or_, keep_dims)
 
 
@@ -110,19 +110,18 @@ def _extreme(name: str, pick: Callable[[tensor, tensor], tensor]) -> Callable[..
         best = reduce(x, axis, pick, keep_dims)
         if not return_indices:
             return best
-        index = _first_index(x == (best if keep_dims or axis is None else expand_dims(best, axis)), axis, keep_dims)
+        if input.dtype.is_fp8():  # Triton widens only when it gives no indices
+            best = builder().on_fp8(best)
+        along = require_axis(axis, len(x.shape))
+        index = _first_index(x == (best if keep_dims else expand_dims(best, along)), along, keep_dims)
         return best.to(input.dtype), index
 
     extreme.__name__ = extreme.__qualname__ = name
     return method(extreme)
 
 
-def _first_index(found: tensor, axis: int | None, keep_dims: bool) -> Any:
+def _first_index(found: tensor, axis: int, keep_dims: bool) -> Any:
     """The index of the first true lane, or of the last lane if there is none."""
-    if axis is None:
-        index = _first_index(ravel(found), 0, keep_dims=False)
-        return expand_dims(index, list(range(len(found.shape)))) if keep_dims else index
-    axis = require_axis(axis, len(found.shape))
     return reduce(where(found, positions(found.shape, axis), found.shape[axis] - 1), axis, minimum, keep_dims)
 
 
@@ -131,12 +130,12 @@ min = _extreme("min", minimum)
 
 
 @method
-def argmax(input: tensor, axis: int | None, tie_break_left: bool = True, keep_dims: bool = False) -> Any:
+def argmax(input: tensor, axis: int, tie_break_left: bool = True, keep_dims: bool = False) -> Any:
     return max(input, axis, return_indices=True, keep_dims=keep_dims)[1]
 
 
 @method
-def argmin(input: tensor, axis: int | None, tie_break_left: bool = True, keep_dims: bool = False) -> Any:
+def argmin(input: tensor, axis: int, tie_break_left: bool = True, keep_dims: bool = False) -> Any:
     return min(input, axis, return_indices=True, keep_dims=keep_dims)[1]
 
 

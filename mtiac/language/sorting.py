@@ -46,6 +46,8 @@ def bitonic_merge(x: tensor, dim: int | None = None, descending: bool = False) -
 def topk(x: tensor, k: int, dim: int | None = None, descending: bool = True) -> tensor:
     if not isinstance(k, int) or not 0 < k <= _length(x, dim) or k & k - 1:
         raise CompileError(f"`k` must be a compile-time power of two no greater than {_length(x, dim)}, not {k!r}")
+    if k == 1 and x.dtype.is_fp8():  # Triton takes a plain `max` or `min`, which FP8 has
+        x = at_least_32_bits(x)
     best = gather(sort(x, dim, descending), positions((*x.shape[:-1], k), len(x.shape) - 1), -1)
     # Triton's discards values with `max` or `min`, so its result has their type.
     return best if 1 < k == x.shape[-1] else at_least_32_bits(best)

@@ -36,7 +36,7 @@ def keep(result, out):
         for k in tl.static_range(len(result)):
             keep(result[k], out + 8 * k)
     elif isinstance(result, tl.tensor):
-        tl.store(out + tl.arange(0, result.numel), tl.ravel(result))
+        tl.store(out + tl.arange(0, result.numel), tl.ravel(result[None]))
 
 @jit
 def kernel(p, words, scratch, n, out):

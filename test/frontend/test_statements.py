@@ -1,6 +1,7 @@
 """Which programs are accepted, and what is said about those that are not. Triton must agree on both."""
 
 import textwrap
+from contextlib import nullcontext
 
 import pytest
 
@@ -74,6 +75,14 @@ def apply(f, x, times: tl.constexpr = 2):
     else:
         return apply(f, f(x), times - 1)
 
+@constexpr_function
+def length(block):
+    return block.shape[0]
+
+@constexpr_function
+def halved(x):
+    return x // 2
+
 @jit
 def kernel(p, n):
     v = tl.arange(0, 4)
@@ -109,6 +118,15 @@ ACCEPTED = [
     "tl.static_assert(isinstance(v, tl.tensor) and hasattr(v, 'shape') and v.shape + (1,) == [4, 1])",
     "print('v', v, n)\nassert n > 0, f'{FIXED} is the size'",
     "d = tl.make_tensor_descriptor(p, [n, n], [n, 1], [8, 8])\nd.store([0, n], d.load([n, 0]) + d.shape[0])",
+    "x = None\nif n > 0:\n    x = v\ntl.static_assert(x is None)",
+    "x = tl.int8\nif n > 0:\n    x = v\nelse:\n    x = -v\ntl.store(p + x, 0)",
+    "if n > 0:\n    x = 1\n    return\nelse:\n    x = 2\ntl.store(p, x)",
+    "if n > 0:\n    if True:\n        return\n    x = 1\nelse:\n    x = 2\ntl.store(p, x)",
+    "if n > 0:\n    v = v * 0.5\n    if True:\n        return\n    v = v.to(tl.int32)\ntl.store(p + v, 1)",
+    "tl.arange(0, halved(length(v)))",
+    "tl.reduce(v, 0, tl.standard._xor_combine) + tl.reduce(v, 0, tl.cdiv) + tl.map_elementwise(total, v, n)",
+    "tl.reshape(tl.multiple_of(n, 4), ()) + tl.sum(n[None]) + tl.rand(1, n) + tl.expand_dims(1, 0)",
+    "tl.atomic_and(p, 1.0)",
 ]
 
 # The line that is at fault ends in a comment, with part of the message.
@@ -155,6 +173,29 @@ REJECTED = [
     "tl.reduce(v, 0, uneven)  # too many positional arguments",
     "tl.make_tensor_descriptor(p, [n, n], [n, 2], [8, 8])  # last stride must be 1",
     "1 // 0  # ZeroDivisionError",
+    "if n > 0:\n    return\nelse:\n    x = 1\ntl.store(p, x)  # `x` is not defined",
+    "if n > 0:  # `x` is fp32 on one path\n    x = 0.5\n    return\nelse:\n    x = 1",
+    "if n > 0:  # `v` is int32[4] before the `if`\n    v = v * 0.5\n    return",
+    "x: tl.constexpr = None\nif n > 0:  # `x` is the compile-time value None\n    x = v",
+    "FIXED.to(tl.int64)  # number 4 has no attribute `to`",
+    "tl.join(v, 1)  # not the number 1",
+    "tl.broadcast_to(0.5, 4)  # not the number 0.5",
+    "tl.rand(n, 0)  # not the number 0",
+    "tl.multiple_of(8, 4)  # not the number 8",
+    "tl.max_contiguous(n, 4)  # one value for each dimension",
+    "v.sum().sum()  # `sum` needs a block",
+    "tl.reshape(n, 1)  # `reshape` needs a block",
+    "tl.map_elementwise(sign, n)  # needs a block",
+    "v.reduce(0, tl.maximum)  # must be a jit function",
+    "tl.associative_scan(v, 0, combine_fn=max)  # must be a jit function",
+    "tl.map_elementwise(tl.abs, v)  # must be a jit function",
+    "tl.max(v, return_indices=True)  # needs an axis",
+    "v.argmin(None)  # needs an axis",
+    "halved(n)  # `halved` runs at compile time",
+    "n.to(p.dtype)  # cannot cast int32",
+    "v.to(tl.float8e5)  # cannot cast int32 to fp8e5",
+    "tl.load(p.to(tl.pointer_type(tl.float8e5)), n > 0, other=0)  # the integer 0",
+    "tl.load(p + v, v < n, other=v[:, None])  # has shape [4, 1]",
 ]
 
 # Triton has these, or leaves them to run for ever.
@@ -164,7 +205,18 @@ REFUSED = [
     "tl.extra.libdevice.rcp64h(0.5)  # `rcp64h` is not supported",
     "for i in tl.static_range(10**12):  # more than 200000 operations\n    pass",
     "while True:  # never ends\n    pass",
+    "for i in range(0, n, 0):  # step cannot be zero\n    pass",
     "tl.advance(tl.make_block_ptr(p, (n,), (1,), (0,), (4,), (0,)), (4,))  # is not used",
+]
+
+# Triton's frontend takes all of these, and its backend fails on those with a comment.
+FP8 = "x = tl.load(p + v).to(tl.float8e5)\n"
+ON_FP8 = [
+    "tl.store(p + v, x + x)  # FP8 has no arithmetic",
+    "tl.store(p + v, 1, mask=x < 0.5)  # FP8 has no arithmetic",
+    "tl.store(p, tl.sum(x))  # FP8 has no arithmetic",
+    "tl.store(p, tl.argmax(x, 0))  # FP8 has no arithmetic",
+    "-x\ntl.store(p + v, (x * 1.0).to(tl.float32) + tl.abs(x) / x + tl.max(x) + -tl.full((4,), 2, x.dtype))",
 ]
 
 
@@ -184,7 +236,7 @@ def test_accepted_as_by_triton(kernels, body):
     assert "func.func @kernel" in kernels.ours(kernel, "*fp32", "i32")
 
 
-@pytest.mark.parametrize("body", REJECTED + REFUSED)
+@pytest.mark.parametrize("body", REJECTED + REFUSED + [FP8 + each for each in ON_FP8 if "#" in each])
 def test_rejected(kernels, body):
     with pytest.raises(CompileError) as caught:
         kernels.ours(kernels.load(source(body)).kernel, "*fp32", "i32")
@@ -200,6 +252,19 @@ def test_rejected_as_by_triton(kernels, body):
 
     with pytest.raises((CompilationError, RuntimeError)):
         kernels.theirs(kernel, "*fp32", "i32")
+
+
+@pytest.mark.parametrize("body", ON_FP8)
+def test_arithmetic_on_fp8_is_rejected_where_triton_cannot_make_code_of_it(kernels, body, monkeypatch, tmp_path):
+    kernel = kernels.load_with_triton(source(FP8 + body)).kernel
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    with pytest.raises(RuntimeError) if "#" in body else nullcontext():
+        triton.compile(triton.compiler.ASTSource(kernel, {"p": "*fp32", "n": "i32"}), GPUTarget("cuda", 90, 32))
+    with pytest.raises(CompileError) if "#" in body else nullcontext():
+        kernels.ours(kernel, "*fp32", "i32")
 
 
 def test_endless_recursion_is_an_error(kernels):

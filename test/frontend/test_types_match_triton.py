@@ -60,8 +60,7 @@ def compare(kernels, capsys, expression, signatures):
         arguments = (kernel, f"*{a}", f"*{b}")
         theirs = outcome(kernels.theirs, Exception, capsys, *arguments)
         ours = outcome(kernels.ours, CompileError, capsys, *arguments)
-        # Triton has no arithmetic on FP8, and does not always say so at this stage; here it goes through FP32.
-        if ours != theirs and not ("fp8e5" in (a, b) and theirs == "rejected"):
+        if ours != theirs:
             differences.append(f"{a}, {b}: {ours}, but Triton: {theirs}")
     assert not differences, "; ".join(differences)
 

@@ -99,7 +99,7 @@ def test_long_shifts_lose_every_bit(check):
     check({key: np.array(each) for key, each in (expected | {"x << 32": [0] * 4}).items()}, x=x, s=s)
 
 
-def test_fp8_with_a_bias_of_15_and_fp8_arithmetic(check):
+def test_fp8_with_a_bias_of_15_and_what_fp8_can_compute(check):
     codes = np.arange(128, dtype="uint8") * 2
     values = (codes.astype("uint16") >> 7 << 15 | (codes.astype("uint16") & 127) << 7).view("float16")
     expected = {
@@ -108,7 +108,12 @@ def test_fp8_with_a_bias_of_15_and_fp8_arithmetic(check):
     }
     small = values.astype(ml_dtypes.float8_e5m2)
     check(
-        expected | {"-small * 3": -small * small.dtype.type(3), "small < 0.5": small < 0.5},
+        expected
+        | {
+            "tl.abs(small)": abs(small),
+            "small / 4": small.astype("float32") / 4,
+            "tl.topk(small, 1)": small.max(keepdims=True),
+        },
         codes=codes,
         x=values,
         small=small,

@@ -27,7 +27,7 @@ def test_shapes(check, rng):
 def test_reductions_and_scans(check, rng, dtype):
     x = rng.integers(-9, 9, (4, 2, 16)).astype(dtype)
     total = "int32" if dtype == "int8" else dtype
-    expected = {"tl.sum(x)": x.sum(dtype=total), "x.argmax(None)": x.argmax()}
+    expected = {"tl.sum(x)": x.sum(dtype=total), "x.ravel().argmax(0)": x.argmax()}
     for axis in range(3):
         expected |= {f"x.sum({axis})": x.sum(axis, total), f"x.max({axis}, keep_dims=True)": x.max(axis, keepdims=True)}
         expected |= {f"x.argmin({axis})": x.argmin(axis), f"x.cumsum({axis})": x.cumsum(axis, total)}
@@ -80,7 +80,7 @@ def test_map_elementwise_runs_scalar_control_flow(check):
     """
     x = np.arange(1, 33, dtype="int32").reshape(4, 8)
     expected = {"tl.map_elementwise(halvings, x)": np.floor(np.log2(x))}
-    expected["tl.map_elementwise(swap, x, 3, pack=2)[0]"] = 3 * x.reshape(16, 2)[:, ::-1].reshape(4, 8)
+    expected["tl.map_elementwise(swap, x, tl.to_tensor(3), pack=2)[0]"] = 3 * x.reshape(16, 2)[:, ::-1].reshape(4, 8)
     check(expected, helpers, x=x)
 
 

@@ -95,10 +95,11 @@ def test_early_returns(launch):
             return
         kind, value = classify(me)
         tl.store(out + me * 2, kind)
+        slot = out
         if kind == 3:
             return
         else:
-            slot = out + me * 2 + 1
+            slot += me * 2 + 1
         tl.store(slot, value if value > 0 else value * 2)
     """
     out = np.full((8, 2), -1, "int32")

@@ -95,6 +95,12 @@ def test_atomics_give_the_old_values(launch, dtype):
     assert_array_equal(x, range(4))
 
 
+def test_bitwise_atomics_on_floats_change_their_bits(launch):
+    x = np.array([1.5, -2.0, 3.0], "float32")
+    launch("tl.atomic_or(x, -1.0)\ntl.atomic_xor(x + 1, -2.0)\ntl.atomic_and(x + 2, 2.0)", x=x)
+    assert_array_equal(x, [-1.5, 0.0, 2.0])
+
+
 def test_programs_hand_on_a_value_by_polling(launch):
     turn, value, seen = np.zeros(1, "int32"), np.ones(1, "int64"), np.ones(2, "bool")
     body = """
