@@ -48,13 +48,14 @@ class _Group:
     def scope(self) -> Iterator[None]:
         """Undo, at the end of the block, what it sets."""
         knobs, own = vars(type(self)).values(), dict(vars(self))
-        texts = [(each, os.environ.get(each.name)) for each in knobs if isinstance(each, _Variable)]
-        functions = [(each, each.__get__(self)) for each in knobs if isinstance(each, _LaunchHook)]
+        saved: list[tuple[_Variable | _LaunchHook, Any]] = []
+        saved += [(each, os.environ.get(each.name)) for each in knobs if isinstance(each, _Variable)]
+        saved += [(each, each.__get__(self)) for each in knobs if isinstance(each, _LaunchHook)]
         try:
             yield
         finally:
             self.__dict__ = own
-            for knob, value in (*texts, *functions):
+            for knob, value in saved:
                 knob.__set__(self, value)
 
 
