@@ -3,10 +3,10 @@
 import io
 from bisect import bisect_right
 from functools import cached_property
+from json import JSONDecodeError
 from pathlib import PurePath
 from typing import Any
 
-from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
@@ -21,6 +21,8 @@ class Image:
 
     def __init__(self, elf: bytes) -> None:
         try:
+            if not elf.startswith(b"\x7fELF"):
+                raise ValueError("it is some other kind of file; `mtiac compile` writes an ELF unless given --emit")
             self._file = ELFFile(io.BytesIO(elf))
             if self._file["e_machine"] != "EM_RISCV" or self._file.elfclass != 64:
                 raise ValueError("it is not for RV64")
@@ -29,8 +31,9 @@ class Image:
             self.starts = {entry.core: self._address_of(entry.symbol) for entry in self.metadata.entries}
             if sorted(entry.core for entry in self.metadata.entries) not in ([0], [1], [0, 1]):
                 raise ValueError("it must have an entry for one core, or one for each of the two")
-        except (ELFError, ValueError) as error:
-            raise MtiacError(f"cannot load the ELF: {error}") from error
+        except Exception as error:  # on damaged bytes, pyelftools raises errors of every kind
+            reason = error if type(error) is ValueError else "it is damaged or cut short; compile it again"
+            raise MtiacError(f"cannot load the ELF: {reason}") from error
 
     def _read_metadata(self) -> Metadata:
         section = self._file.get_section_by_name(SECTION)
@@ -38,8 +41,8 @@ class Image:
             raise ValueError(f"it has no {SECTION} section, so mtiac did not make it")
         try:
             return Metadata.from_json(section.data().rstrip(b"\0").decode())
-        except (KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"its {SECTION} section is damaged") from error
+        except (KeyError, TypeError, AttributeError, JSONDecodeError, UnicodeDecodeError) as error:
+            raise ValueError(f"its {SECTION} section is damaged; compile it again") from error
 
     def _read_segments(self) -> bytes:
         code = bytearray()
@@ -66,16 +69,16 @@ class Image:
 
     @cached_property
     def _line_table(self) -> list[tuple[int, SourcePosition | None]]:
-        if not self._file.get_section_by_name(".debug_line"):
-            return []
         rows: list[tuple[int, SourcePosition | None]] = []
         try:
+            if not self._file.get_section_by_name(".debug_line"):
+                return []
             dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
             for unit in dwarf.iter_CUs():
                 if program := dwarf.line_program_for_CU(unit):
                     directory = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
                     rows += _rows(program, directory.value if directory else b"")
-        except (DWARFError, ELFError):
+        except Exception:
             return []  # the fault being reported matters more than its line
         return sorted(rows, key=lambda row: (row[0], row[1] is not None))
 

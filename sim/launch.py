@@ -1,12 +1,13 @@
 """The simulator's entry point."""
 
 import gc
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import chain
-from math import ceil, prod
+from math import ceil, inf, prod
 from threading import RLock
 
 import numpy as np
@@ -19,6 +20,7 @@ from mtiac.sim.driver import Driver
 from mtiac.sim.image import Image
 from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
 from mtiac.sim.memory import GlobalMemory
+from mtiac.sim.plan import bank_bytes
 from mtiac.sim.profile import Profiler
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
@@ -26,7 +28,7 @@ from mtiac.sim.tile import Tile
 from mtiac.sim.watchdog import Watchdog
 from mtiac.sim.work import WorkMeter
 from mtiac.target.commands import Unit
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Machine, default_machine
 from mtiac.target.metadata import LaunchSlot, Metadata
 
@@ -52,9 +54,11 @@ def simulate(
     image, program = _load(elf, machine)
     _check_fit(image.metadata, machine, arguments)
     settings = settings or Settings()
+    _check_grid(grid, settings)
     if settings.debugger:
         program = Program(machine, image.code, single_step=True)
     tile = Tile(machine.chip, settings)
+    _check_host(image.metadata, machine, len(tile.pes))
     spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
         buffers = [*buffers, Buffer(SPILL_AREA, _SPILL_ADDRESS, spill)]
@@ -113,14 +117,43 @@ def _load(elf: bytes, machine: Machine) -> tuple[Image, Program]:
     return image, Program(machine, image.code)
 
 
+def _check_grid(grid: tuple[int, int, int], settings: Settings) -> None:
+    """Refuses at once what would take hours to reach the cycle limit. The cores count programs in 64 bits."""
+    most = min(max(settings.cycle_limit, Settings.cycle_limit), 2**62)
+    if prod(grid) > most:
+        raise LaunchError(
+            f"the grid {grid} has {prod(grid):,} programs, and a launch may have {most:,}; "
+            "give each program more to do, or raise the cycle limit, which raises this too"
+        )
+
+
+def _check_host(metadata: Metadata, machine: Machine, pes: int) -> None:
+    """Refuses what would have the operating system end the process."""
+    needed = pes * (machine.local.bytes + machine.re.banks * bank_bytes(machine) + metadata.spill_bytes)
+    if needed > (there := _host_bytes()):
+        raise LaunchError(
+            f"the local memory, banks and spilled blocks of {pes:,} PEs take {needed / 2**30:,.1f} GiB to simulate, "
+            f"and this computer has {there / 2**30:,.1f}; use a smaller machine, a smaller tile or smaller blocks"
+        )
+
+
+def _host_bytes() -> float:
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    except (AttributeError, ValueError):  # Windows
+        return inf
+
+
 def _check_fit(metadata: Metadata, machine: Machine, arguments: Sequence[int]) -> None:
     if len(arguments) != len(metadata.parameters):
-        raise MtiacError(f"'{metadata.kernel}' takes {len(metadata.parameters)} arguments, not {len(arguments)}")
+        raise LaunchError(f"'{metadata.kernel}' takes {len(metadata.parameters)} arguments, not {len(arguments)}")
     if metadata.spill_bytes * machine.chip.pes > machine.dram.bytes:
-        raise MtiacError(f"'{metadata.kernel}' spills {metadata.spill_bytes} bytes a PE, which is more than DRAM holds")
+        raise LaunchError(
+            f"'{metadata.kernel}' spills {metadata.spill_bytes} bytes a PE, which is more than DRAM holds"
+        )
     needed = max([metadata.local_bytes, *(entry.stack_offset + entry.stack_bytes for entry in metadata.entries)])
     if needed > machine.local.bytes:
-        raise MtiacError(
+        raise LaunchError(
             f"'{metadata.kernel}' needs {needed} bytes of local memory and this machine has {machine.local.bytes}; "
             "compile it for this machine"
         )

@@ -38,5 +38,5 @@ def format_message(messages: Sequence[Message], number: int, values: Sequence[in
         raise Refusal(f"message {number} takes {len(message.types)} values, and was given {len(values)}")
     try:
         return message.template.format(*map(_value, values, message.types))
-    except (ValueError, LookupError, AttributeError, TypeError) as error:
+    except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError, MemoryError) as error:
         raise Refusal(f"message {number} cannot be formatted: {error}") from error

@@ -1,6 +1,7 @@
 """Flags that several subcommands share, and how they all write results and errors."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -90,7 +91,7 @@ def show_error(error: MtiacError, raised_at: SourcePosition | None = None) -> No
     """Print an error, with the line of the user's program that led to it if that is known."""
     sys.stdout.flush()
     text = str(error)
-    if "error: " not in text.partition("\n")[0]:
+    if not re.match(r"((\w:)?[^:\n]*(:\d+)*: )?(fatal )?error: ", text):
         text = str(CompileError(text, [raised_at] if raised_at else []))
     elif raised_at:
         text += f"\n{raised_at}: note: the program had reached this line"

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import ListsOptions, dump_flags, options_flag, show_error
+from mtiac.cli.common import ListsOptions, check_kind, dump_flags, options_flag, show_error
 from mtiac.cli.reporting import launch_flags, start_reporting
 from mtiac.cli.sweep import worker_flags
 from mtiac.runtime.settings import Settings
@@ -66,6 +66,8 @@ def run_program(
         raise click.UsageError("name a script, or a module with -m")
     if not module and not os.path.exists(program[0]):
         raise click.UsageError(f"there is no script {program[0]}")
+    if not module:
+        check_kind(program[0], ".py")
     start_reporting(Settings(**flags), report, page)
     try:
         if module:

@@ -3,8 +3,8 @@
 import itertools
 import operator
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ MAX_GRID = 2**31 - 1  # program ids are 32-bit integers
 class Executable:
     """A compiled kernel that needs no source. `executable[grid](...)` takes the parameters that are not constexpr."""
 
-    elf: bytes
+    elf: bytes = field(repr=False)
     metadata: Metadata
 
     def __getitem__(self, grid: Any) -> Callable[..., Report]:
@@ -59,19 +59,18 @@ class Executable:
         if 0 in grid:
             return _empty_report(self.metadata.kernel, grid)
         buffers = [replace(memory, in_dram=_is_among(each.name, settings.dram)) for each, memory in arrays if memory]
-
-        # A pointer given as a number may lead into any of the arrays.
-        writes_anywhere = any(each.written and not isinstance(value, Array) for each, value in pairs)
         machine = settings.machine()
 
         def run(find: FindBuffer, is_trial: bool) -> Report:
             undo, keep = Undo(), False
-            for parameter, memory in arrays:
-                if parameter.written or writes_anywhere:
-                    undo.save(memory)
+            guarded = list(map(undo.guard, buffers))
+
+            def find_guarded(address: int) -> Buffer | None:
+                return (found := find(address)) and undo.guard(found)
+
             try:
                 with watching(self.metadata.kernel, settings, is_trial) as how:
-                    report = simulate(self.elf, grid, slots, buffers, machine, how, lambda at: undo.save(find(at)))
+                    report = simulate(self.elf, grid, slots, guarded, machine, how, find_guarded)
                 keep = not is_trial
                 return report
             finally:
@@ -101,10 +100,12 @@ class Executable:
         for name in ("jitter", "cycle_limit", *TILE_KEYWORDS):
             if not (own.get(name) is None or (isinstance(own[name], int) and own[name] >= 0)):
                 raise LaunchError(f"{name} must be a whole number, not {own[name]!r}")
-        dram = own.pop("dram", None) or []
-        dram = [dram] if isinstance(dram, str) else list(dram)
+        dram = own.pop("dram", None)
+        dram = list(dram) if isinstance(dram, Iterable) and not isinstance(dram, str) else [dram] if dram else []
         pointers = [each.name for each in self.metadata.parameters if each.type.startswith("*")]
         for name in dram:
+            if not isinstance(name, str):
+                raise LaunchError(f"dram takes the names of array parameters, not a {type(name).__name__}")
             if not any(_is_among(pointer, [name]) for pointer in pointers):
                 raise LaunchError(f"dram names `{name}`, and {self.metadata.kernel}'s arrays are {', '.join(pointers)}")
         return replace(settings, dram=settings.dram + dram, **own)

@@ -1,20 +1,28 @@
 """Undoes the stores of a launch that failed or was only a trial."""
 
+from dataclasses import replace
+
+from mtiac.runtime.errors import LaunchError
 from mtiac.sim.interface import Buffer, Bytes
 
 
 class Undo:
-    """Copies of the buffers that a launch may change."""
+    """Copies of the buffers that a launch changes."""
 
     def __init__(self) -> None:
         self._copies: list[tuple[Bytes, Bytes]] = []
 
-    def save(self, buffer: Buffer | None) -> Buffer | None:
-        if buffer and buffer.writable:
+    def guard(self, buffer: Buffer) -> Buffer:
+        """The buffer, to be saved before the first store to it. A stray store may land in any buffer, even an input."""
+        return replace(buffer, before_write=lambda: self.save(buffer))
+
+    def save(self, buffer: Buffer) -> None:
+        try:
             self._copies.append((buffer.data, buffer.data.copy()))
-        return buffer
+        except MemoryError:
+            raise LaunchError(f"this computer has no memory for a copy of '{buffer.name}', to undo a failure") from None
 
     def restore(self) -> None:
-        # Oldest last: a buffer found during the launch may overlap one that had already been stored to.
+        # Oldest last: a buffer may overlap one that had already been stored to when it was saved.
         for data, copy in reversed(self._copies):
             data[:] = copy

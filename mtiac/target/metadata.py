@@ -1,6 +1,8 @@
 """What an ELF says about its launch, kept as JSON in its `.mtiac` section."""
 
 import json
+import re
+import reprlib
 from dataclasses import asdict, dataclass, is_dataclass
 from enum import IntEnum
 from typing import TypeVar, get_args, get_origin, get_type_hints
@@ -72,11 +74,21 @@ class Metadata:
         data["parameters"] = tuple(Parameter(**parameter) for parameter in data["parameters"])
         data["entries"] = tuple(Entry(**entry) for entry in data["entries"])
         data["messages"] = tuple(Message(each["template"], tuple(each["types"])) for each in data["messages"])
-        return _validated(Metadata(**data))
+        metadata = _validated(Metadata(**data))
+        if len({each.name for each in metadata.parameters}) < len(metadata.parameters):
+            raise ValueError(f"its {SECTION} section is damaged: two parameters have one name")
+        return metadata
 
 
+_TYPE = re.compile(r"\*[*k]{0,64}\w+|\w+")  # as a signature spells it
 _LEAST = {"divisor": 1, "equals": -(2**63)}  # other numbers are not negative
 T = TypeVar("T")
+
+
+def _is_in_range(name: str, value: object) -> bool:
+    if isinstance(value, int):
+        return _LEAST.get(name, 0) <= value < 2**64
+    return name not in ("type", "types") or bool(_TYPE.fullmatch(str(value)))
 
 
 def _validated(record: T) -> T:
@@ -85,10 +97,8 @@ def _validated(record: T) -> T:
         field = getattr(record, name)
         is_list = get_origin(kind) is tuple
         for value in field if is_list else [field]:
-            if not isinstance(value, get_args(kind)[0] if is_list else kind) or (
-                isinstance(value, int) and not _LEAST.get(name, 0) <= value < 2**64
-            ):
-                raise ValueError(f"its {SECTION} section is damaged: {name} cannot be {value!r}")
+            if not (isinstance(value, get_args(kind)[0] if is_list else kind) and _is_in_range(name, value)):
+                raise ValueError(f"its {SECTION} section is damaged: {name} cannot be {reprlib.repr(value)}")
             if is_dataclass(value):
                 _validated(value)
     return record

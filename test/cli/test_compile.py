@@ -1,6 +1,7 @@
 """`mtiac compile`, and `mtiac sim` on what it writes."""
 
 import json
+import os
 import re
 import shlex
 
@@ -15,8 +16,8 @@ TRAP = "raise SystemExit('the host code ran')\n"
 
 def test_with_a_signature_no_host_code_runs(mtiac, write, tmp_path):
     host = "import a_package_for_gpus\nx = a_package_for_gpus.ones(4, device='cuda')\nn = len(x)\n" + TRAP
-    mtiac("compile", write("01-scale.py", host, kernel=True), *SIGNATURE)
-    parameters = package.load(tmp_path / "01-scale.elf").metadata.parameters
+    mtiac("compile", write("01-größe 2.py", host, kernel=True), *SIGNATURE)
+    parameters = package.load(tmp_path / "01-größe 2.elf").metadata.parameters
     assert [(each.type, each.written, each.alias_group) for each in parameters] == [
         ("*fp32", False, 0),
         ("*fp32", True, 1),
@@ -97,15 +98,29 @@ def test_a_mistake_gets_a_message_and_leaves_no_file(mtiac, write, tmp_path, fla
     assert [each.name for each in tmp_path.iterdir()] == ["k.py"]
 
 
+def test_ctrl_c_in_a_pass_leaves_the_old_output_and_nothing_else(mtiac, write, tmp_path):
+    host = """
+    import signal, mtiac.passes.split_cores as module
+    module.SplitCores.run_on_module = lambda *_: signal.raise_signal(signal.SIGINT)
+    launch()
+    """
+    write("k.elf", "old")
+    variables = os.environ | {"TMPDIR": str(tmp_path), "MTIAC_CACHE": "off"}
+    assert mtiac("compile", write("k.py", host, kernel=True), status=130, env=variables).stderr == "interrupted\n"
+    assert sorted(os.listdir(tmp_path)) == ["k.elf", "k.py"] and (tmp_path / "k.elf").read_text() == "old"
+
+
 def test_a_saved_elf_runs_on_npy_files(mtiac, write, tmp_path):
     mtiac("compile", write("k.py", kernel=True), *SIGNATURE, "-o", "saved.elf")
     (tmp_path / "k.py").unlink()
     x = np.arange(1000, dtype=np.float32)
     np.save(tmp_path / "x.npy", x), np.save(tmp_path / "out.npy", np.zeros_like(x))
 
-    mtiac("sim", "saved.elf", "--grid", 4, "x.npy", "out.npy", "n=900", "--report", "report.json")
+    tile = "--tile-height", 2, "--tile-width", 3, "--base-pe", 9
+    mtiac("sim", "saved.elf", "--grid", 4, "x.npy", "out.npy", "n=900", "--report", "report.json", *tile)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), 3 * x * (x < 900))
-    assert json.loads((tmp_path / "report.json").read_text())["launches"][0]["grid"] == [4, 1, 1]
+    (launch,) = json.loads((tmp_path / "report.json").read_text())["launches"]
+    assert (launch["grid"], launch["pes"]) == ([4, 1, 1], 6)
 
     assert "`out` overlaps `x`" in mtiac("sim", "saved.elf", "--grid", 4, "x.npy", "x.npy", -1, status=1).stderr
     assert "`x` must be a .npy" in mtiac("sim", "saved.elf", "--grid", 4, "saved.elf", "x.npy", 1, status=1).stderr

@@ -226,7 +226,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(write, tmp_path):
     mtiac.runtime.watching.QUIET_SECONDS = 0
     x = np.ones(1024, np.float32)
     try:
-        scale[(2**30,)](x, x, 1024, 1)
+        scale[(2**28,)](x, x, 1024, 1)
     finally:
         print("untouched" if (x == 1).all() else "changed")
     """

@@ -56,9 +56,13 @@ def test_strided_and_reversed_views(source_step, target_step):
     np.testing.assert_array_equal(whole, expected)
 
 
-def test_a_broadcast_read_only_input():
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "source", [np.broadcast_to(4.0, 50), np.broadcast_arrays(4.0, np.zeros(50))[0]], ids=["to", "arrays"]
+)
+def test_a_broadcast_read_only_input(source):
     target = np.zeros(50, np.float32)
-    copy[(1,)](np.broadcast_to(np.float32(4), 50), target, 50, 0)
+    copy[(1,)](source, target, 50, 0)
     assert target.tolist() == [4] * 50
 
 
@@ -150,6 +154,12 @@ def test_a_host_descriptor():
     [
         ([1.0, 2.0], "is a list"),
         ({}, "is a dict"),
+        (bytearray(4), "np.frombuffer"),
+        (np.float32, "such as tl.float32"),
+        (np.timedelta64(5, "ns"), "is a timedelta64"),
+        (mtiac.reinterpret([1], tl.float32), "reinterprets a list"),
+        (mtiac.reinterpret(np.zeros(4), "junk"), "type junk"),
+        (mtiac.reinterpret(np.zeros(17, np.uint8)[1:], tl.float32), "not aligned"),
         (2**64, "does not fit in 64 bits"),
         (np.zeros(4, ">f4"), "foreign byte order"),
         (np.zeros(4, np.complex64), "complex64"),
@@ -164,7 +174,11 @@ def test_unusable_arguments_are_refused_by_name(source, problem):
 
 
 def test_unusable_tensors_are_refused_by_name(torch):
-    for source, problem in [(torch.zeros(4, device="meta"), "CPU tensors"), (torch.ones(4).to_sparse(), "not a dense")]:
+    for source, problem in [
+        (torch.zeros(4, device="meta"), "CPU tensors"),
+        (torch.ones(4).to_sparse(), "not a dense"),
+        (torch.nn.UninitializedParameter(), "lazy parameter"),
+    ]:
         with pytest.raises(mtiac.LaunchError, match=f"argument `source` .*{problem}"):
             copy[(1,)](source, torch.zeros(4), 4)
 

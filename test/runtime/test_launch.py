@@ -58,6 +58,7 @@ def test_a_bad_grid_is_refused(x, grid):
         ({"BLOK": 8}, "did you mean `BLOCK`"),
         ({"BLOCK": 8, "pid_mapping": "spiral"}, "pid_mapping must be one of"),
         ({"BLOCK": 8, "dram": ["n"]}, "dram names `n`"),
+        ({"BLOCK": 8, "dram": True}, "dram takes the names"),
         ({"BLOCK": np.zeros(2)}, "`BLOCK` is an array"),
     ],
 )
@@ -122,6 +123,13 @@ def test_a_failed_launch_leaves_the_arrays_as_they_were():
     assert (out == 7).all()
 
 
+def test_also_an_input_that_it_strayed_into(define):
+    out, x = np.ones((2, 16), np.float32)
+    with pytest.raises(mtiac.SimulationError, match="out of bounds"):
+        define("for i in range(n):\n    tl.store(out + i, tl.load(x) + 1)", "x", "out", "n")[(1,)](x, out, 99)
+    assert (x == 1).all() and (out == 1).all()
+
+
 def test_so_does_an_interrupted_one(x, monkeypatch):
     def interrupted(*args):
         simulate(*args)
@@ -148,7 +156,9 @@ def test_a_registered_array_is_reached_by_its_address():
 def test_live_torch_tensors_are_found_by_address():
     torch = pytest.importorskip("torch", reason="needs PyTorch")
     targets = [torch.zeros(16), torch.zeros(32)[16:]]
+    lazy = torch.nn.UninitializedParameter()  # which has no storage to look at
     fill_through[(2,)](torch.tensor([each.data_ptr() for each in targets]), 3.0)
+    del lazy
     assert [each.tolist() for each in targets] == [[3] * 16] * 2
 
 

@@ -39,6 +39,7 @@ def test_a_file_overrides_only_its_keys(tmp_path):
         ("# sarm\n[sarm]\nbytes = 1", 2, "no table [sarm]; did you mean 'sram'?"),
         ("[sram]\nlatency = 1\n[dram]\nlatncy = 1", 4, "[dram] has no key 'latncy'; did you mean 'latency'?"),
         ("[mlu]\nspeed = 1", 2, "it has bytes_per_cycle"),
+        ("rows = 4", 1, "rows is outside every table; put it under [chip]"),
         ("chip = 4", 1, "chip must be a table"),
         ("[sram]\nlatency = 1\n[dram]\nlatency = -1", 4, "dram.latency must be at least 0, not -1"),
         ("[chip]\nrows = 0", 2, "at least 1"),
@@ -61,6 +62,19 @@ def test_a_mistake_is_shown_at_its_line(tmp_path, text, line, message):
     first, excerpt, _ = str(caught.value).splitlines()
     assert first.startswith(f"{path}:{line}: error: ") and message in first
     assert excerpt.strip() == text.splitlines()[line - 1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_file_as_editors_save_it(tmp_path, encoding, newline):
+    (path := tmp_path / "m.toml").write_text("[chip] # größe\n\trows = 2\n", encoding, newline=newline)
+    assert load_machine(path).chip.rows == 2
+
+
+def test_an_invisible_character_is_named(tmp_path):
+    (path := tmp_path / "m.toml").write_text("[chip]\nrows =\xa02", "utf-8")
+    with pytest.raises(MtiacError, match=r"(?s)m.toml:2:7: error: .*U\+00A0"):
+        load_machine(path)
 
 
 def test_a_file_that_cannot_be_read(tmp_path):
