@@ -25,12 +25,17 @@ class Access(NamedTuple):
     element_bytes: int
 
 
+class Work(NamedTuple):
+    passes: int  # of the SE, over the whole block
+    commands: int
+    temporaries: int  # the most blocks that are alive at once
+
+
 class Footprint(NamedTuple):
     """What a kernel does with each block."""
 
     accesses: tuple[Access, ...]
-    operations: int
-    temporaries: int  # the most that are alive at once
+    work: Work
     whole: tuple[str, ...] = ()  # the axes that one block must cover
 
 
@@ -49,7 +54,8 @@ def longest_row(machine: Machine, buffers: int, across: bool) -> int:
 
 def reduction_parts(machine: Machine, results: int, length: int, across: bool) -> int:
     """Into how many parts to cut each reduction so that every PE has work, if that repays a second launch."""
-    programs = cdiv(results, 2 * machine.fabric.beat // LANE_BYTES if across else 1)
+    beat = machine.fabric.beat // LANE_BYTES
+    programs = cdiv(results, 1 if not across else 4 * beat if results % beat else beat)
     pes, volume = machine.chip.pes, results * length * LANE_BYTES
     alone = volume / (programs * machine.fabric.bytes_per_cycle)
     if programs >= pes or alone < volume / machine.sram.bytes_per_cycle + 2 * machine.chip.launch_cycles:
@@ -82,7 +88,7 @@ def _choices(footprint: Footprint, sizes: Mapping[str, int], machine: Machine) -
 
 def _local_bytes(footprint: Footprint, blocks: Mapping[str, int]) -> int:
     moved = sum(each.element_bytes * math.prod(blocks[axis] for axis in each.axes) for each in footprint.accesses)
-    return SLOTS * moved + footprint.temporaries * LANE_BYTES * math.prod(blocks.values())
+    return SLOTS * moved + footprint.work.temporaries * LANE_BYTES * math.prod(blocks.values())
 
 
 def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str, int], machine: Machine) -> float:
@@ -91,11 +97,11 @@ def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str,
     lanes = {axis: max(sizes[axis], 1) / turns[axis] for axis in sizes}
     programs = math.prod(count for axis, count in turns.items() if not axis.startswith("r"))
     steps = math.prod(turns.values()) // programs
-    moved = sum(_bytes_moved(access, lanes, machine) for access in footprint.accesses)
+    moved = sum(_bytes_moved(access, sizes, lanes, machine) for access in footprint.accesses)
     link = moved / machine.fabric.bytes_per_cycle
     shared = moved * min(programs, machine.chip.pes) / machine.sram.bytes_per_cycle
-    compute = footprint.operations * math.prod(lanes.values()) / machine.se.elements_per_cycle
-    commands = footprint.operations + len(footprint.accesses)
+    compute = footprint.work.passes * math.prod(lanes.values()) / machine.se.elements_per_cycle
+    commands = footprint.work.commands + len(footprint.accesses)
     issue = commands * (INSTRUCTIONS_PER_COMMAND * machine.core.instruction_cycles + machine.commands.result_latency)
     busiest = max(
         cdiv(programs, machine.chip.pes) * steps * max(link, compute + issue),
@@ -104,8 +110,9 @@ def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str,
     return busiest + min(max(link, shared), compute + issue) + max(link, shared) / 2
 
 
-def _bytes_moved(access: Access, lanes: Mapping[str, float], machine: Machine) -> float:
-    """DMA pays for each beat that a run touches, and a run that starts anywhere touches most of one more."""
-    beat, run = machine.fabric.beat, lanes[access.dense_axis] if access.dense_axis else 1
-    runs = math.prod(lanes[axis] for axis in access.axes) / run
-    return runs * max(run * access.element_bytes + beat / 2, beat)
+def _bytes_moved(access: Access, sizes: Mapping[str, int], lanes: Mapping[str, float], machine: Machine) -> float:
+    """DMA pays for each beat that a run touches. Where rows do not start on a beat, that is most of one more."""
+    beat, axis = machine.fabric.beat, access.dense_axis
+    run, row = (lanes[axis], sizes[axis]) if axis else (1, 1)
+    runs = math.prod(lanes[each] for each in access.axes) / run
+    return runs * max(run * access.element_bytes + beat * bool(row * access.element_bytes % beat), beat)

@@ -1,9 +1,9 @@
-"""The `triton_helpers` of generated kernels: Inductor's own, but for those that the SE does better another way."""
+"""The `triton_helpers` of generated kernels: Inductor's own, and reductions that suit the SE."""
 
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant
+from mtiac.ops.blocks import INFINITY, Constant
 from mtiac.pytorch.inductor import triton_helpers
 from mtiac.runtime.jit import jit
 
@@ -15,18 +15,36 @@ def __getattr__(name: str) -> Any:
 
 
 @jit
-def _keeping_nans(result: Any, values: Any, axis: Constant) -> Any:
-    """The SE's reductions pass over NaNs, and PyTorch's give one."""
-    if values.dtype.is_floating():
-        result = tl.where(tl.max((values != values).to(tl.float32), axis) > 0, NAN, result)
-    return result.to(values.dtype)
+def start(SHAPE: Constant, KIND: Constant) -> Any:
+    """The sum, the maximum or the minimum of nothing."""
+    return tl.full(SHAPE, 0.0 if KIND == "sum" else INFINITY if KIND == "min" else -INFINITY, tl.float32)
 
 
 @jit
-def max2(values: Any, axis: Constant) -> Any:
-    return _keeping_nans(tl.max(values, axis), values, axis)
+def _along(values: Any, AXES: Constant, KIND: Constant) -> Any:
+    for back in tl.static_range(1, AXES + 1):  # type: ignore[attr-defined]
+        if KIND == "sum":
+            values = tl.sum(values, -back, keep_dims=True)
+        else:
+            values = tl.min(values, -back, keep_dims=True) if KIND == "min" else tl.max(values, -back, keep_dims=True)
+    return values
 
 
 @jit
-def min2(values: Any, axis: Constant) -> Any:
-    return _keeping_nans(tl.min(values, axis), values, axis)
+def reduce(values: Any, mask: Any, AXES: Constant, KIND: Constant, so_far: Any = None) -> Any:
+    """Reduces the last axes of an FP32 block, and takes in the result of the blocks before it.
+
+    KIND is "sum", "max", "min" or "peak": the maximum of a softmax, whose sum spreads any NaN in any case.
+    """
+    flags = (values != values).to(tl.float32)
+    if mask is not None:
+        values, flags = tl.where(mask, values, start(values.shape, KIND)), tl.where(mask, flags, 0.0)
+    result = _along(values, AXES, KIND)
+    if KIND == "sum":
+        return result if so_far is None else result + so_far
+    if KIND == "peak":
+        return result if so_far is None else tl.maximum(result, so_far)
+    result = tl.where(_along(flags, AXES, "sum") > 0, NAN, result)  # the SE passes over NaNs, and PyTorch does not
+    if so_far is not None:
+        result = triton_helpers.maximum(result, so_far) if KIND == "max" else triton_helpers.minimum(result, so_far)
+    return result

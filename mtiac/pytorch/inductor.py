@@ -28,6 +28,7 @@ from torch._higher_order_ops import triton_kernel_wrap
 from torch._inductor import codecache, config, dependencies, ir, lowering, pattern_matcher, scheduler
 from torch._inductor.choices import InductorChoices
 from torch._inductor.codegen import common
+from torch._inductor.codegen.simd_kernel_features import DisableReduction
 from torch._inductor.codegen.triton import TritonKernel, TritonScheduling
 from torch._inductor.codegen.wrapper import pexpr
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
@@ -44,6 +45,7 @@ from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, kernels, replacements
 from mtiac.pytorch.accounts import Fallback, Operator
 from mtiac.pytorch.options import BackendOptions
+from mtiac.pytorch.replacements import FLOATS
 from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.templates import fuse_activations
 from mtiac.runtime.autotune import Autotuner, Heuristics
@@ -67,7 +69,9 @@ CONFIG = {
     "comprehensive_padding": False,
     "shape_padding": False,
     **dict.fromkeys(("max_autotune", "max_autotune_gemm", "benchmark_fusion", "benchmark_kernel", "freezing"), False),
-    **dict.fromkeys(("combo_kernels", "cpp_wrapper", "graph_partition", "triton.cudagraphs", "triton.multi_kernel"), False),
+    **dict.fromkeys(
+        ("combo_kernels", "cpp_wrapper", "graph_partition", "triton.cudagraphs", "triton.multi_kernel"), False
+    ),
     "triton.autotune_at_compile_time": False,
     "triton.unique_kernel_names": True,
     "triton.descriptive_names": "original_aten",
@@ -78,10 +82,12 @@ CONFIG = {
 # The names that an emitted graph uses.
 IMPORTS = (
     "from mtiac.pytorch.accounts import Fallback, Operator, begin_step",
-    "from mtiac.pytorch.blocks import Access, Footprint",
+    "from mtiac.pytorch.blocks import Access, Footprint, Work",
     "from mtiac.pytorch.inductor import launch_users_kernel",
     "from mtiac.pytorch.kernels import launch_generated",
 )
+SE_REDUCTIONS = {"sum", "max", "min"}
+SOFTMAXES = ("aten._softmax", "aten._safe_softmax", "aten._log_softmax")
 NO_KERNEL = "the chip has no kernel for it with these arguments"
 NO_GRAPH = "it is outside the graphs that Dynamo captured; fullgraph=True says why"
 
@@ -95,6 +101,7 @@ _in_our_call: ContextVar[bool] = ContextVar("in_our_call", default=False)
 def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: BackendOptions) -> Any:
     # A layer norm stays whole until it is known whether its template applies.
     table = {key: each for key, each in select_decomp_table().items() if key is not aten.native_layer_norm.default}
+    table |= replacements.DECOMPOSITIONS
     with _steered(options):
         return compile_fx(graph, inputs, partial(_compile_part, options), decompositions=table)
 
@@ -175,6 +182,9 @@ class _Choices(InductorChoices):
 
     @staticmethod
     def should_use_persistent_reduction(features: Any, cooperative_reduction: bool) -> bool:
+        kinds = {node.node.get_reduction_type() for node in features.reduction_nodes()}
+        if kinds <= SE_REDUCTIONS and DisableReduction not in features.node_schedule:
+            return False  # one pass gains nothing by keeping its rows, and smaller blocks overlap better
         rows = features.numel * features.reduction_numel
         full = {name for name, each in features.buf_accesses().items() if any(_covers(dep, rows) for dep in each)}
         local = {name for node in features.scheduler_nodes() for name in node.get_buffer_names()}
@@ -228,6 +238,26 @@ class _Kernel(TritonKernel):
         self._note(name, index, is_store=True)
         super().store_reduction(name, index, value)
 
+    def reduction(self, dtype: Any, src_dtype: Any, kind: str, value: Any) -> Any:
+        """Reduces each block at once, where Inductor keeps a masked sum for every lane, at three times the SE's work."""
+        if kind not in SE_REDUCTIONS or dtype not in FLOATS or value.dtype != torch.float32:
+            return super().reduction(dtype, src_dtype, kind, value)
+        origin = self.current_node.node.origin_node
+        if kind == "max" and origin and _name_of(origin.meta.get("original_aten")) in SOFTMAXES:
+            kind = "peak"
+        self.filter_masks(masks := OrderedSet(tree.mask_name() for tree in self.range_trees))
+        hiding = [each for each in masks if each.startswith("r")] + ([str(self._load_mask)] if self._load_mask else [])
+        block, count = f"tl.broadcast_to({value}, {self.dense_size_str()})", self.num_reduction_dims
+        shape = (*self.dense_size_list()[:-count], *["1"] * count)
+        reduced = f"triton_helpers.reduce({block}, {' & '.join(hiding) or None}, {count}, {kind!r}"
+        result = self.cse.newvar(dtype=torch.float32, shape=shape)
+        result.mask_vars = masks - OrderedSet(hiding)
+        if not self.persistent_reduction:
+            self.body.writeline(f"{result} = triton_helpers.start([{', '.join(shape)}], {kind!r})")
+        self.compute.writeline(f"{result} = {reduced}{'' if self.persistent_reduction else f', {result}'})")
+        self.outside_loop_vars.add(result)
+        return result
+
     def _note(self, name: str, index: Any, is_store: bool) -> None:
         entries = [self.range_tree_nodes[each] for each in index.free_symbols if each in self.range_tree_nodes]
         trees = self.active_range_trees() if self.is_indirect_indexing(index) else [each.root for each in entries]
@@ -240,7 +270,7 @@ class _Kernel(TritonKernel):
         gone = self.removed_buffers | V.graph.removed_buffers
         accesses = tuple(each for (name, _, _), each in self.accesses.items() if name not in gone)
         whole = tuple(tree.prefix for tree in self.range_trees if tree.is_reduction and self.persistent_reduction)
-        return blocks.Footprint(accesses, *kernels.work_in(source), whole)
+        return blocks.Footprint(accesses, kernels.work_in(source), whole)
 
     def call_kernel(self, name: str, node: Any = None, deallocate_ws: bool = True) -> None:
         wrapper = V.graph.wrapper_code
@@ -294,7 +324,9 @@ _BOOKKEEPING = (
     *(ir.MultiOutput, ir.ComplexView, ir.AssertScalar, ir.DynamicScalar, ir.DynamicSliceSize),
     *(ir.DynamicSelectStorageOffset, ir.Conditional, ir.WhileLoop, ir.InvokeSubgraph, ir.RandomSeeds),
 )
-_WITHOUT_ARITHMETIC = re.compile(r"(new_)?empty.*|sym_.*|is_.*|_?assert.*|.*_view|_local_scalar_dense|set_|lift_fresh.*")
+_WITHOUT_ARITHMETIC = re.compile(
+    r"(new_)?empty.*|sym_.*|is_.*|_?assert.*|.*_view|_local_scalar_dense|set_|lift_fresh.*"
+)
 
 
 def _computes(operator: Any) -> bool:
@@ -331,8 +363,8 @@ def _begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None
         for meta in (node.meta, *node.meta.get("fused", ())):
             if not _computes(original := meta.get("original_aten") or node.target):
                 original = node.target  # such as the copy that a reshape needs
-            identity = original, meta.get("seq_nr"), _first_name(meta.get("from_node", ()))
-            operators[Operator(_name_of(original), numbers.setdefault(identity, len(numbers)))] = None
+            identity = _name_of(original), meta.get("seq_nr"), _first_name(meta.get("from_node", ()))
+            operators[Operator(identity[0], numbers.setdefault(identity, len(numbers)))] = None
     arguments = [*map(repr, operators), *([f"fallback={fallback!r}"] if fallback else [])]
     for line in IMPORTS:
         V.graph.wrapper_code.add_import_once(line)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch.accounts import launch_keywords
-from mtiac.pytorch.blocks import Footprint, best_blocks
+from mtiac.pytorch.blocks import Footprint, Work, best_blocks
 from mtiac.runtime.arithmetic import cdiv
 from mtiac.runtime.arrays import MockTensor
 from mtiac.runtime.autotune import Autotuner, Config
@@ -21,6 +21,7 @@ from mtiac.language import math as tl_math
 from mtiac.language.extra import libdevice
 from mtiac.pytorch import helpers as triton_helpers
 """
+FREE = re.compile(r"= tl\.(load|full|broadcast_to)\(|tl\.store\(|helpers\.start|= [-\d.e]+$")  # lines that need no unit
 
 
 @lru_cache(maxsize=1024)
@@ -29,18 +30,15 @@ def function_in(file: str, name: str) -> Any:
     return runpy.run_path(file, run_name="mtiac_generated")[name]
 
 
-def work_in(source: str) -> tuple[int, int]:
-    """How many operations a generated kernel does on each block, and how many of their results are alive at once."""
-    lines = [line for line in source.splitlines() if re.search(r"\b_?tmp\d+", line)]
+def work_in(source: str) -> Work:
+    lines = [line for line in source.splitlines() if re.search(r"\b_?tmp\d+", line) and not FREE.search(line)]
     spans: dict[str, tuple[int, int]] = {}
-    operations = 0
     for number, line in enumerate(lines):
-        if not re.search(r"= tl\.(load|full|broadcast_to)\(|tl\.store\(|= [-\d.e]+$", line):
-            operations += 1
-            for name in re.findall(r"\b_?tmp\d+", line):
-                spans[name] = spans.get(name, (number,))[0], number
+        for name in re.findall(r"\b_?tmp\d+", line):
+            spans[name] = spans.get(name, (number,))[0], number
     alive = [sum(first <= number < last for first, last in spans.values()) for number in range(len(lines))]
-    return operations, max(alive, default=0)
+    extremes = len(re.findall(r"reduce\(.*'(max|min)'", source))  # each has two more passes, and tests for NaN
+    return Work(passes=len(lines) + 2 * extremes, commands=len(lines) + 9 * extremes, temporaries=max(alive, default=0))
 
 
 def launch_generated(file: str, name: str, footprint: Footprint, *arguments: Any) -> None:

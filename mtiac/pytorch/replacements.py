@@ -17,6 +17,7 @@ aten = torch.ops.aten
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 BAG_MODES = ("sum", "mean", "max")
 
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}  # in place of Inductor's own
 # Those whose forward and backward operators go together are replaced before the graph is cut in two. Products wait
 # until after, so that Inductor's patterns still find them and fold sums into them.
 EARLY: dict[Any, Callable[..., Any]] = {}
@@ -29,6 +30,13 @@ def _replaces(table: dict[Any, Callable[..., Any]], *operators: Any) -> Callable
         return function
 
     return register
+
+
+@_replaces(DECOMPOSITIONS, aten.silu.default)
+def silu(x: Tensor) -> Tensor:
+    """Inductor divides, which takes the SE nine commands."""
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    return (wide * wide.sigmoid()).to(x.dtype)
 
 
 @_replaces(LATE, aten.mm.default, aten.bmm.default)
@@ -51,7 +59,9 @@ def biased_product(bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: 
     if a.dtype in FLOATS and beta == alpha == 1:
         return library.matmul(a, b, bias, a.dtype, None)
     scaled = alpha * (library.matmul(a, b, None, torch.float32, None) if a.dtype in FLOATS else product(a, b))
-    return (scaled if beta == 0 else scaled + beta * bias).to(a.dtype)  # with beta of zero, NaNs in the bias are ignored
+    return (scaled if beta == 0 else scaled + beta * bias).to(
+        a.dtype
+    )  # with beta of zero, NaNs in the bias are ignored
 
 
 @_replaces(LATE, aten.addbmm.default)
@@ -61,7 +71,14 @@ def summed_products(bias: Tensor, a: Tensor, b: Tensor, **factors: Any) -> Any:
 
 @_replaces(EARLY, aten._scaled_dot_product_flash_attention_for_cpu.default)
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, dropout: float = 0.0, causal: bool = False, *, attn_mask: Any = None, scale: Any = None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout: float = 0.0,
+    causal: bool = False,
+    *,
+    attn_mask: Any = None,
+    scale: Any = None,
 ) -> Any:
     if dropout or q.dtype not in FLOATS:
         return NotImplemented
@@ -180,7 +197,13 @@ def embedding_bag_backward(
 
 @_replaces(EARLY, aten._embedding_bag_per_sample_weights_backward.default)
 def embedding_bag_weights_backward(
-    gradient: Tensor, table: Tensor, indices: Tensor, offsets: Tensor, _offset_to_bag: Tensor, mode: int, padding: int = -1
+    gradient: Tensor,
+    table: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    _offset_to_bag: Tensor,
+    mode: int,
+    padding: int = -1,
 ) -> Any:
     if gradient.dtype not in FLOATS:
         return NotImplemented

@@ -1,0 +1,139 @@
+"""Compares the backend with eager PyTorch on the FP32 samples of PyTorch's OpInfo database.
+
+    python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [OPERATOR...]
+
+docs/pytorch.md states the rule of selection, and the results.
+"""
+
+import argparse
+import json
+import logging
+import warnings
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_map_only
+
+import mtiac.pytorch
+
+TOLERANCE = {"rtol": 1.3e-5, "atol": 1.5e-5}
+
+
+@dataclass
+class Outcome:
+    name: str
+    samples: int = 0
+    launches: int = 0
+    fallbacks: list[str] = field(default_factory=list)
+    failure: str = ""
+
+    @property
+    def verdict(self) -> str:
+        if self.failure:
+            return "fails"
+        if not self.launches:
+            return "not selected: no kernel" if self.samples else "not selected: no sample that PyTorch can trace"
+        return "matches, with a part on the host" if self.fallbacks else "matches"
+
+
+def operators() -> dict[str, Any]:
+    return {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
+
+
+def spread(samples: list[Any], most: int) -> list[Any]:
+    """That many samples, evenly spaced back from the last. The first ones tend to be scalars and empty tensors."""
+    return [samples[-1 - each * len(samples) // most] for each in range(most)] if len(samples) > most else samples
+
+
+def call(op: Any, sample: Any, backend: str | None) -> Any:
+    """The result, and the arguments afterwards."""
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.layout != torch.strided:
+            return tensor.clone()
+        return tensor.new_empty(0).set_(tensor.untyped_storage().clone(), *layout_of(tensor))
+
+    def layout_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+        return tensor.storage_offset(), tensor.shape, tensor.stride()
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return op.op(*args, **kwargs)
+
+    args, kwargs = tree_map_only(torch.Tensor, copy, ((sample.input, *sample.args), sample.kwargs))
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    result = (torch.compile(function, backend=backend) if backend else function)(*args, **kwargs)
+    return result, [each for each in args if isinstance(each, torch.Tensor)]
+
+
+def is_traceable(op: Any, sample: Any) -> bool:
+    try:
+        call(op, sample, "aot_eager")
+    except Exception:
+        return False
+    return True
+
+
+def check(op: Any, most_samples: int) -> Outcome:
+    outcome = Outcome(op.full_name)
+    torch.manual_seed(0)
+    for sample in spread(list(op.sample_inputs("cpu", torch.float32)), most_samples):
+        try:
+            expected = call(op, sample, None)
+        except Exception:
+            continue
+        # As in Inductor's own tests, random numbers come from the host, since no other generator can match eager's.
+        with mtiac.pytorch.profile() as profile, torch._inductor.config.patch(fallback_random=True):
+            try:
+                actual = call(op, sample, "mtiac")
+            except Exception as error:
+                if not is_traceable(op, sample):
+                    continue
+                outcome.failure = f"{type(error).__name__}: {error}"
+        outcome.samples += 1
+        outcome.launches += sum(kernel.launches for kernel in profile.kernels)
+        outcome.fallbacks = sorted({*outcome.fallbacks, *(each.operator for each in profile.fallbacks)})
+        if profile.kernels and not outcome.failure:
+            try:
+                torch.testing.assert_close(actual, expected, equal_nan=True, **TOLERANCE)
+            except Exception as error:
+                outcome.failure = str(error)
+        if outcome.failure:
+            outcome.failure = f"{' '.join(outcome.failure.split())[:400]} [{sample.summary()}]"
+            break
+    return outcome
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="OPERATOR", help="by default, all")
+    parser.add_argument("--samples", type=int, default=5, help="the most to take of each operator")
+    parser.add_argument("--results", type=Path, help="gets a line for each operator; those in it are not run again")
+    flags, known = parser.parse_args(), operators()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
+    lines = flags.results.read_text().splitlines() if flags.results and flags.results.exists() else []
+    outcomes = {each["name"]: Outcome(**each) for each in map(json.loads, lines)}
+    for name in flags.names or known:
+        if name not in outcomes:
+            outcome = outcomes[name] = check(known[name], flags.samples)
+            print(f"{name}: {outcome.verdict} {outcome.failure or ' '.join(outcome.fallbacks)}", flush=True)
+            if flags.results:
+                with flags.results.open("a") as file:
+                    print(json.dumps(asdict(outcome)), file=file)
+    verdicts = Counter(each.verdict for each in outcomes.values())
+    selected = [each for each in outcomes.values() if each.launches or each.failure]
+    failing = [each.name for each in selected if each.failure]
+    print(*(f"{number} {verdict}" for verdict, number in sorted(verdicts.items())), sep="\n")
+    print(
+        f"{len(selected) - len(failing)} of {len(selected)} match, on {sum(each.samples for each in selected)} samples"
+    )
+    print("failing:", *failing)
+
+
+if __name__ == "__main__":
+    main()
