@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-install lint references
+.PHONY: demo test test-install lint docs references
 
 # Compile a matrix product, simulate it and check it.
 demo: $(VENV)/.base
@@ -26,6 +26,10 @@ lint: $(VENV)/.test
 	root=$$PWD && stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
 	cp -Rp mtiac pyproject.toml "$$stage" && cp -Rp dialects passes sim "$$stage/mtiac" && cd "$$stage" && \
 	"$$root/$(BIN)/lint-imports" --no-cache && "$$root/$(BIN)/mypy" --cache-dir "$$root/.mypy_cache" -p mtiac
+
+# Rewrite the manual's generated sections and the outputs that it shows, on the PAGES given or on all.
+docs: $(VENV)/.test
+	$(BIN)/python test/manual/refresh.py $(PAGES)
 
 # Real Triton and PyTorch, without which the tests that compare with them skip.
 references: $(VENV)/.references

@@ -1,4 +1,4 @@
-"""The instruction reference in docs/cores.md. `python -m mtiac.sim.riscv.reference` prints it."""
+"""The instruction reference in docs/cores.md. `make docs` writes it."""
 
 from itertools import groupby
 
@@ -33,8 +33,4 @@ def reference() -> str:
     for title, instructions in SECTIONS.items():
         lines += [f"### {title}", "", "| Instructions | Operands | Kind | Types | Effect | Cost |", "|---" * 6 + "|"]
         lines += [*(_row(list(family)) for _, family in groupby(instructions, _family)), ""]
-    return "\n".join(lines[:-1])
-
-
-if __name__ == "__main__":
-    print(reference())
+    return "\n".join(lines)

@@ -38,18 +38,6 @@ def test_every_public_name_exists_and_is_documented():
     assert package.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 
 
-def test_the_manuals_first_kernel_runs(mtiac, write):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.DOTALL)[0]
-    assert re.fullmatch(r"-1.0 \d+\n", mtiac("run", write("first.py", code)).stdout)
-
-
-def test_every_flag_is_documented():
-    from mtiac.cli import main
-
-    flags = {flag for each in main.commands.values() for one in each.params for flag in one.opts if flag[0] == "-"}
-    assert flags <= set(re.findall(r"-[-\w]+", (ROOT / "docs/cli.md").read_text(encoding="utf-8")))
-
-
 def test_a_wheel_holds_every_source_file(tmp_path):
     """`make test-install` goes on to install one and use it."""
     source = tmp_path / "source"

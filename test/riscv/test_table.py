@@ -1,10 +1,8 @@
 import subprocess
-from pathlib import Path
 
 import numpy as np
 
 from mtiac.sim.riscv.isa import INSTRUCTIONS, decode, disassemble
-from mtiac.sim.riscv.reference import reference
 
 from .cases import Maker
 from .harness import encode, needs
@@ -18,11 +16,6 @@ def test_no_word_is_two_instructions():
     assert not (matches & ~masks).any()
     assert ((matches[:, None] ^ matches) & masks[:, None] & masks == 0).sum() == len(INSTRUCTIONS)
     assert len({each.name for each in INSTRUCTIONS}) == len(INSTRUCTIONS)
-
-
-def test_the_reference_is_current():
-    page = (Path(__file__).parents[2] / "docs" / "cores.md").read_text(encoding="utf-8")
-    assert page.endswith(reference() + "\n"), "replace its end with `python -m mtiac.sim.riscv.reference`"
 
 
 def objdump(words, folder):

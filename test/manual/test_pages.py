@@ -1,0 +1,76 @@
+"""The manual's code runs and prints what it shows, its generated parts are current, and what it points to exists."""
+
+import difflib
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from pagetools.generated import SECTIONS, regenerated
+from pagetools.pages import PAGES, ROOT, anchors_of, blocks_of, code_spans_of, links_of
+from pagetools.running import follow, missing_for
+
+from mtiac.cli import main
+
+DOCS = ROOT / "docs"
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each_of([page for page in PAGES if blocks_of(page)])
+def test_the_code_runs_and_prints_what_is_shown(page, tmp_path):
+    if missing := missing_for(page):
+        pytest.skip(f"needs {missing}")
+    for output in follow(page, tmp_path):
+        changes = "\n".join(difflib.ndiff(output.shown, output.printed))
+        assert output.is_current(), f"$ {output.command}\n{changes}\nIf that is right: make docs PAGES=docs/{page.name}"
+
+
+@each_of([DOCS / name for name in SECTIONS])
+def test_the_generated_sections_are_current(page):
+    assert regenerated(page) == page.read_text(encoding="utf-8"), f"run: make docs PAGES=docs/{page.name}"
+
+
+def test_every_generated_section_is_on_a_page():
+    text = "".join((DOCS / name).read_text(encoding="utf-8") for name in SECTIONS)
+    assert set(re.findall(r"<!-- generated: (.*) -->", text)) == {name for each in SECTIONS.values() for name in each}
+
+
+@each_of(PAGES)
+def test_links_lead_somewhere(page):
+    def is_broken(link):
+        target = page.parent / link.path if link.path else page
+        return not target.exists() or bool(link.fragment and link.fragment not in anchors_of(target))
+
+    assert [each.geturl() for each in map(urlsplit, links_of(page)) if not each.scheme and is_broken(each)] == []
+
+
+@each_of(PAGES)
+def test_the_paths_that_are_named_exist(page):
+    code = " ".join([*code_spans_of(page), *(each.text for each in blocks_of(page) if each.language == "sh")])
+    paths = re.findall(r"(?<![\w/.])(?:mtiac|dialects|passes|sim|test|docs|examples|benchmarks)/[\w./-]*", code)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_links_every_page():
+    assert {ROOT / urlsplit(link).path for link in links_of(ROOT / "README.md")} >= set(PAGES[1:])
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][-\w]*", text))
+
+
+def test_the_flag_tables_have_every_flag_and_no_other():
+    text = "".join(page.read_text(encoding="utf-8") for page in (DOCS / "cli.md", *DOCS.glob("sweeps.md")))
+    options = [each for command in main.commands.values() for each in command.params if each.opts[0][0] == "-"]
+    flags = {flag for each in options for flag in each.opts}
+    assert flags - flags_in(text) == set()
+    assert flags_in(" ".join(re.findall(r"(?m)^\| (`-.*?) \|", text))) - flags == set()
+
+
+def test_the_remarks_that_the_porting_guide_quotes_are_the_compilers():
+    table = (DOCS / "porting.md").read_text(encoding="utf-8").partition("| Remark |")[2]
+    quoted = re.findall(r"(?m)^\| `(.*?)`", table)
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "passes").rglob("*.py"))
+    assert quoted and [each for each in quoted if each not in source] == []
