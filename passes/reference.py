@@ -1,14 +1,12 @@
-"""Writes two pages from the passes and dialects: `python -m mtiac.passes.reference docs/passes.md docs/dialects.md`."""
+"""The generated parts of docs/passes.md and docs/dialects.md. `make docs` writes them."""
 
 import inspect
 import re
-import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import Field, fields, replace
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from mtiac.dialects import mtia, tt
@@ -18,7 +16,7 @@ from mtiac.passes.manager import known_passes, name_of
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import to_llvm, to_mtia
 from mtiac.target.machine import Machine, default_machine
-from mtiac.target.reference import markdown_table, refresh
+from mtiac.target.reference import markdown_table
 
 _EXAMPLE = re.compile(r"^(Before|After):\n((?: {4}.*\n?)+)", re.MULTILINE)
 
@@ -107,7 +105,3 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "tt": partial(_dialect, tt, tt.Triton),
     "mtia": partial(_dialect, mtia, mtia.Mtia),
 }
-
-if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:]):
-        path.write_text(refresh(path.read_text(encoding="utf-8"), SECTIONS), encoding="utf-8")

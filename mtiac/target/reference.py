@@ -1,17 +1,12 @@
-"""Writes the tables of `docs/machine.md` from the target's own: `python -m mtiac.target.reference docs/machine.md`."""
+"""The generated tables of docs/machine.md. `make docs` writes them."""
 
-import re
-import sys
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
 from mtiac.target import registers
 from mtiac.target.commands import COMMANDS
 from mtiac.target.machine import DEFAULT_FILE
 from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import WORDS, Control, Element, Register, Space
-
-_SECTION = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def markdown_table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -96,13 +91,3 @@ TABLES: dict[str, Callable[[], str]] = {
     "commands": _commands,
     "parameters": _parameters,
 }
-
-
-def refresh(page: str, tables: Mapping[str, Callable[[], str]] = TABLES) -> str:
-    """The page with a fresh table between each `<!-- generated: NAME -->` and the `<!-- end -->` after it."""
-    return _SECTION.sub(lambda found: f"{found[1]}\n{tables[found[2]]()}\n{found[3]}", page)
-
-
-if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:]):
-        path.write_text(refresh(path.read_text(encoding="utf-8")), encoding="utf-8")

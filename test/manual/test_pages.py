@@ -1,5 +1,6 @@
 """The manual's code runs and prints what it shows, its generated parts are current, and what it points to exists."""
 
+import ast
 import difflib
 import re
 from urllib.parse import urlsplit
@@ -8,7 +9,9 @@ import pytest
 from pagetools.generated import SECTIONS, regenerated
 from pagetools.pages import PAGES, ROOT, anchors_of, blocks_of, code_spans_of, links_of
 from pagetools.running import follow, missing_for
+from pagetools.signatures import signature_of
 
+from mtiac import ops
 from mtiac.cli import main
 
 DOCS = ROOT / "docs"
@@ -57,16 +60,20 @@ def test_the_readme_links_every_page():
     assert {ROOT / urlsplit(link).path for link in links_of(ROOT / "README.md")} >= set(PAGES[1:])
 
 
-def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][-\w]*", text))
+def test_the_flags_that_are_named_exist():
+    flags = {flag for each in (main, *main.commands.values()) for one in each.params for flag in one.opts}
+    spans = [span for page in PAGES for span in code_spans_of(page) if re.match(r"--\w|mtiac (?!.*\.py )", span)]
+    assert set(re.findall(r"(?<![\w-])--\w[-\w]*", " ".join(spans))) - flags - {"--help"} == set()
 
 
-def test_the_flag_tables_have_every_flag_and_no_other():
-    text = "".join(page.read_text(encoding="utf-8") for page in (DOCS / "cli.md", *DOCS.glob("sweeps.md")))
-    options = [each for command in main.commands.values() for each in command.params if each.opts[0][0] == "-"]
-    flags = {flag for each in options for flag in each.opts}
-    assert flags - flags_in(text) == set()
-    assert flags_in(" ".join(re.findall(r"(?m)^\| (`-.*?) \|", text))) - flags == set()
+def test_the_librarys_page_has_every_signature():
+    shown = [span for span in code_spans_of(DOCS / "ops.md") if span.startswith("ops.")]
+    real = [f"ops.{name}{signature_of(getattr(ops, name))}".replace(", **keywords", "") for name in ops.__all__]
+    assert sorted(map(ast.dump, map(as_definition, shown))) == sorted(map(ast.dump, map(as_definition, real)))
+
+
+def as_definition(call):
+    return ast.parse(f"def {call.removeprefix('ops.')}: ...")
 
 
 def test_the_remarks_that_the_porting_guide_quotes_are_the_compilers():

@@ -1,12 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import mtiac
 from mtiac import ops
-
-PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 
 
 def ones(*shape, dtype=np.float16):
@@ -78,8 +74,3 @@ def test_torch_tensors_give_torch_tensors():
     assert (values.dtype, values.shape, scale.shape) == (torch.int8, (0, 18, 35), (0, 18))
     with pytest.raises(mtiac.LaunchError, match="`out` overlaps `x`"):
         ops.softmax(x[1:], out=x[:2])
-
-
-def test_the_page_has_every_name():
-    page = PAGE.read_text()
-    assert [name for name in ops.__all__ if f"`ops.{name}(" not in page] == []

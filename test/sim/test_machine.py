@@ -1,22 +1,13 @@
-"""Machine files, and the machine's page."""
+"""Machine files."""
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import DEFAULT_FILE, default_machine, load_machine
-from mtiac.target.reference import TABLES, refresh
-
-PAGE = Path(__file__).parents[2] / "docs" / "machine.md"
-
-
-def test_the_page_has_every_table_and_is_current():
-    page = PAGE.read_text(encoding="utf-8")
-    assert set(re.findall(r"<!-- generated: (.*) -->", page)) == set(TABLES)
-    assert refresh(page) == page, "run: python -m mtiac.target.reference docs/machine.md"
+from mtiac.target.reference import TABLES
 
 
 def test_every_parameter_says_where_it_comes_from():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -28,7 +29,7 @@ def blocks_of(page):
     tokens = _tokens(page)
     return [
         Block(each.info, each.content, slice(each.map[0] + 1, each.map[1] - 1), "<!-- not run: " in previous.content)
-        for previous, each in zip(tokens, tokens[1:], strict=False)
+        for previous, each in pairwise(tokens)
         if each.type == "fence"
     ]
 
