@@ -2,7 +2,8 @@
 
     python benchmarks/pytorch/kernels.py [NAME...]
 
-A case's roofline is the time that the SRAM takes to pass each input and result once. Its cycles are those of all its launches.
+A case's roofline is the time that the SRAM takes to pass each input and result once. Its cycles are those of all
+its launches.
 """
 
 import sys

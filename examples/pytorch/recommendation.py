@@ -1,4 +1,4 @@
-"""A DLRM-style recommendation model: embedding bags and a dense network, their pairwise products, and a second network."""
+"""A DLRM-style recommendation model: embedding bags and a network, their pairwise products, then a second network."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""A model of circular buffers and local memory, from which Inductor's kernels get their blocks and fusion its limits."""
+"""A model of circular buffers and local memory, which gives Inductor's kernels their blocks and fusion its limits."""
 
 import itertools
 import math
@@ -46,7 +46,7 @@ def most_buffers(machine: Machine) -> int:
 
 
 def longest_row(machine: Machine, buffers: int, across: bool) -> int:
-    """How long a reduction can be and stay in local memory. If memory runs `across` it, a block holds a beat of rows."""
+    """How long a reduction can be and stay in local memory. If memory runs `across` it, a block is a beat wide."""
     rows = machine.fabric.beat // LANE_BYTES if across else 1
     fits = machine.local.bytes // (rows * LANE_BYTES * (SLOTS * buffers + ROW_TEMPORARIES))
     return next_power_of_2(fits + 1) // 2

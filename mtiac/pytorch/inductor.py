@@ -44,6 +44,7 @@ from mtiac.language.dtypes import TRITON_MAX_TENSOR_NUMEL, parse_type
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, kernels, replacements
 from mtiac.pytorch.accounts import Fallback, Operator
+from mtiac.pytorch.alignment import aligned
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.replacements import FLOATS
 from mtiac.pytorch.rewriting import replace_calls
@@ -116,7 +117,7 @@ def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
 
 
 def _run_graph(call: Callable[[list[Any]], Any], options: BackendOptions, inputs: list[Any]) -> Any:
-    with _disable_current_modes(), accounts.graph_run(options):
+    with _disable_current_modes(), accounts.graph_run(options), aligned(inputs):
         return call(inputs)
 
 
@@ -239,7 +240,7 @@ class _Kernel(TritonKernel):
         super().store_reduction(name, index, value)
 
     def reduction(self, dtype: Any, src_dtype: Any, kind: str, value: Any) -> Any:
-        """Reduces each block at once, where Inductor keeps a masked sum for every lane, at three times the SE's work."""
+        """Reduces each block at once. Inductor keeps a masked sum for every lane, at three times the SE's work."""
         if kind not in SE_REDUCTIONS or dtype not in FLOATS or value.dtype != torch.float32:
             return super().reduction(dtype, src_dtype, kind, value)
         origin = self.current_node.node.origin_node

@@ -1,6 +1,6 @@
 """ATen operators that Inductor leaves to PyTorch, written with the kernel library and with operators that it lowers.
 
-Each function takes the operator's arguments. It gives `NotImplemented` if it cannot do the call, and `None` in place of a
+Each function takes the operator's arguments. It gives `NotImplemented` if it cannot do the call, and `None` for a
 result that it does not compute; the operator then stays, unless nothing uses that result.
 """
 
