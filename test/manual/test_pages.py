@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from pagetools.generated import SECTIONS, regenerated
 from pagetools.pages import PAGES, ROOT, anchors_of, blocks_of, code_spans_of, links_of
-from pagetools.running import follow, missing_for
+from pagetools.running import file_of, follow, missing_for
 from pagetools.signatures import signature_of
 
 from mtiac import ops
@@ -53,7 +53,8 @@ def test_links_lead_somewhere(page):
 def test_the_paths_that_are_named_exist(page):
     code = " ".join([*code_spans_of(page), *(each.text for each in blocks_of(page) if each.language == "sh")])
     paths = re.findall(r"(?<![\w/.])(?:mtiac|dialects|passes|sim|test|docs|examples|benchmarks)/[\w./-]*", code)
-    assert [path for path in paths if not (ROOT / path).exists()] == []
+    made = {file_of(each) for each in blocks_of(page) if each.language != "diff"}
+    assert [path for path in paths if not (ROOT / path).exists() and path not in made] == []
 
 
 def test_the_readme_links_every_page():

@@ -43,3 +43,12 @@ def test_an_excerpt_is_refreshed_line_by_line_and_a_whole_output_whole(page_of):
     commands = "console\n$ printf 'a\\n20 cycles\\nb\\n'\n...\n{} cycles\n...\n$ seq 2\n{}"
     wanted = page_of(commands.format(20, "1\n2")).read_text(encoding="utf-8")
     assert with_fresh_outputs(page_of(commands.format(10, "7"))) == wanted
+
+
+@pytest.mark.parametrize("hunk", ["-x = 1\n+x = 2", " x = 1\n+y = 2"])
+def test_a_diff_that_the_reader_has_applied_changes_nothing(page_of, tmp_path, hunk):
+    file, diff = "toml\n# a.toml\nx = 1", f"diff\n# a.toml\n{hunk}"
+    follow(page_of(file, diff), tmp_path / "once")
+    follow(page_of(file, diff, diff), tmp_path / "twice")
+    assert "2" in (tmp_path / "once/a.toml").read_text()
+    assert (tmp_path / "twice/a.toml").read_text() == (tmp_path / "once/a.toml").read_text()

@@ -14,8 +14,8 @@ from mtiac.codegen.c.clang import find_clang
 from mtiac.target.errors import MtiacError
 from pagetools.pages import ROOT, Block, blocks_of
 
-# Commands that install, benchmark, run the test suites or reach other machines.
-NOT_RUN = re.compile(r"\b(pip|venv|make|pytest|lit|dask)\b|\b(benchmarks|test)/|://")
+# Commands that install, benchmark, test or reach other machines; and the models, which have tests of their own.
+NOT_RUN = re.compile(r"\b(pip|venv|make|pytest|lit|dask)\b|://|\b(benchmarks/|examples/pytorch|test/\S+\.py)")
 PROMPT, DEBUGGER_PROMPT, GAP = "$ ", "(mtiac) ", "..."
 _FILE_NAME = re.compile(r"(?:#|//) ([\w./-]+\.\w+)\n")
 _HOST_ADDRESS = re.compile(r"0x[0-9a-f]{7,12}\b")  # differs from run to run
@@ -51,8 +51,8 @@ class Output:
 
 def missing_for(page):
     """What the page's code needs and this machine lacks, if anything."""
-    code = "".join(each.text for each in blocks_of(page))
-    if "torch" in code and importlib.util.find_spec("torch") is None:
+    code = "".join(each.text for each in blocks_of(page) if not each.is_exempt)
+    if "import torch" in code and importlib.util.find_spec("torch") is None:
         return "PyTorch"
     if re.search(r"mtiac compile \S+\.c\b", code):
         try:
@@ -65,11 +65,13 @@ def missing_for(page):
 def follow(page, folder):
     """Runs the page's code in an empty folder, and gives the outputs that the page shows."""
     blocks = [each for each in blocks_of(page) if not each.is_exempt]
-    reader = _Reader(folder, edits_sources=any(each.language == "diff" and _file_of(each) for each in blocks))
+    edits_sources = any(name.partition("/")[0] in _SOURCES for name in filter(None, map(file_of, blocks)))
+    reader = _Reader(folder, edits_sources)
     return [output for block in blocks for output in reader.read(block)]
 
 
-def _file_of(block):
+def file_of(block):
+    """The file that the block makes or edits, if any."""
     found = _FILE_NAME.match(block.text)
     return found and found[1]
 
@@ -81,12 +83,12 @@ class _Reader:
         self._environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1", "COLUMNS": "120"}
         shutil.copytree(ROOT / "examples", folder / "examples")
         if edits_sources:
-            for name in _SOURCES:
+            for name in (*_SOURCES, "test"):
                 shutil.copytree(ROOT / name, folder / name)
             self._environment["PYTHONPATH"] = str(folder)
 
     def read(self, block: Block):
-        if name := _file_of(block):
+        if name := file_of(block):
             text = block.text.partition("\n")[2] if block.language == "diff" else block.text
             (self._patch if block.language == "diff" else self._save)(self._folder / name, text)
         elif block.language == "python" and block.text.startswith(("import ", "from ")):
@@ -135,10 +137,12 @@ class _Reader:
         path.write_text(text, encoding="utf-8")
 
     def _patch(self, path, diff):
-        """Hunks are separated by `@@` lines, and found by their text."""
+        """Hunks are separated by `@@` lines, and found by their text. A reader may have applied them to the clone."""
         text = path.read_text(encoding="utf-8")
         for hunk in re.split(r"(?m)^@@.*\n", diff):
             old, new = ("".join(f"{x[1:]}\n" for x in hunk.splitlines() if x[:1] != sign) for sign in "+-")
+            if new in text and (old in new or old not in text):
+                continue
             if text.count(old) != 1:
                 raise PageError(f"{path.name} must hold this exactly once:\n{old}")
             text = text.replace(old, new)
