@@ -65,9 +65,8 @@ def test_python_started_in_a_clone_finds_every_part():
     assert "agree with NumPy" in done.stdout, done.stderr
 
 
-@pytest.mark.parametrize("command", [["softmax.py"], ["matmul.py", "300"]])
-def test_an_example_agrees_with_numpy(mtiac, command):
-    assert "with NumPy" in mtiac("run", ROOT / "examples" / command[0], *command[1:]).stdout
+def test_the_demo_agrees_with_numpy_on_ragged_tiles(mtiac):
+    assert "with NumPy" in mtiac("run", ROOT / "examples/matmul.py", "300").stdout
 
 
 def test_an_example_compiles_with_no_flags(mtiac, tmp_path):

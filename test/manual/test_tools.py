@@ -1,7 +1,7 @@
 """What follows the manual notices a page that is wrong, and mends a stale output."""
 
 import pytest
-from pagetools.running import PageError, follow
+from pagetools.running import NOT_RUN, PageError, follow
 from refresh import with_fresh_outputs
 
 
@@ -52,3 +52,11 @@ def test_a_diff_that_the_reader_has_applied_changes_nothing(page_of, tmp_path, h
     follow(page_of(file, diff, diff), tmp_path / "twice")
     assert "2" in (tmp_path / "once/a.toml").read_text()
     assert (tmp_path / "twice/a.toml").read_text() == (tmp_path / "once/a.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "is_run"),
+    [("mtiac opt test/lit/a.mlir", True), ("lit -sv test/lit", False), (".venv/bin/pip install x", False)],
+)
+def test_only_what_installs_or_tests_is_left_out(command, is_run):
+    assert (NOT_RUN.search(command) is None) == is_run

@@ -15,7 +15,7 @@ from mtiac.target.errors import MtiacError
 from pagetools.pages import ROOT, Block, blocks_of
 
 # Commands that install, benchmark, test or reach other machines; and the models, which have tests of their own.
-NOT_RUN = re.compile(r"\b(pip|venv|make|pytest|lit|dask)\b|://|\b(benchmarks/|examples/pytorch|test/\S+\.py)")
+NOT_RUN = re.compile(r"\b(pip|venv|make|pytest|lit|dask)( |$)|://|\b(benchmarks/|examples/pytorch|test/\S+\.py)")
 PROMPT, DEBUGGER_PROMPT, GAP = "$ ", "(mtiac) ", "..."
 _FILE_NAME = re.compile(r"(?:#|//) ([\w./-]+\.\w+)\n")
 _HOST_ADDRESS = re.compile(r"0x[0-9a-f]{7,12}\b")  # differs from run to run
