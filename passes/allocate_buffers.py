@@ -57,7 +57,7 @@ class AllocateBuffers(Pass):
             streams = _streams(buffers)
         if not self._fits(buffers, streams):
             message = f"the kernel's blocks do not fit the {self.machine.local.bytes:,} bytes of local memory"
-            raise error_at(function, message, "use smaller blocks")
+            raise error_at(function, message, f"the stacks take {FIRST_FREE_BYTE:,}; raise the machine's local.bytes")
         self._deepen(buffers, streams)
         self._place(function, buffers, [each for each in streams if each.slots])
 

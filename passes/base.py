@@ -15,6 +15,7 @@ Rule = TypeVar("Rule")
 class Pass:
     """A subclass is a frozen dataclass whose fields are its options; `LoopOverPrograms` is `loop-over-programs`."""
 
+    # In a compile, only its `COMPILER_KEYS` are the user's.
     machine: Machine = field(default_factory=default_machine, kw_only=True, repr=False)
 
     @classmethod

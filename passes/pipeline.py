@@ -6,6 +6,7 @@ from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of
 from mtiac.passes.accumulate_in_re import AccumulateInRe
 from mtiac.passes.allocate_buffers import AllocateBuffers
+from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE
 from mtiac.passes.base import Step
 from mtiac.passes.batch_scalar_loads import BatchScalarLoads
 from mtiac.passes.bound_masks import BoundMasks
@@ -39,6 +40,7 @@ from mtiac.passes.strip_chains import StripChains
 from mtiac.passes.synchronize_cores import SynchronizeCores
 from mtiac.passes.tile_commands import TileCommands
 from mtiac.passes.vectorize_lanes import VectorizeLanes
+from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
 
@@ -48,6 +50,11 @@ HOIST = "loop-invariant-code-motion"
 
 def to_mtia(options: Options, machine: Machine) -> list[Step]:
     """From the frontend's `tt` to one function of commands for each core."""
+    if machine.local.bytes < FIRST_FREE_BYTE:
+        raise MtiacError(
+            f"the machine's local.bytes is {machine.local.bytes:,}, and the cores' stacks alone take "
+            f"{FIRST_FREE_BYTE:,}; raise it (it counts bytes, not kilobytes)"
+        )
     return _for_machine(
         machine,
         options.check and "cse",

@@ -33,7 +33,7 @@ def embedding_bag(
     target = result("out", out, (bags, width), (rows.type, *FLOATS), [rows, names, starts, factors])
 
     machine = machine_for(keywords)
-    elements = next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2
+    elements = max(next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2, 1)
     columns = min(next_power_of_2(max(width, 1)), elements)
     # A typical bag takes one gather, and the SE pools a gather in one command.
     typical = next_power_of_2(max(2 * cdiv(count, max(bags, 1)), 1))

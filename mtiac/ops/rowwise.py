@@ -99,7 +99,7 @@ def _launch(kernel: Any, arrays: Mapping[str, Operand], keywords: Mapping[str, A
 
 def _block(machine: Machine, matrices: int, rows: int, width: int, across: bool) -> tuple[int, int]:
     """Rows and columns. If memory runs `across` the rows, a block takes enough of them to fill a beat."""
-    elements = next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2
+    elements = max(next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2, 1)
     fewest = min(machine.fabric.beat, next_power_of_2(max(rows, 1)), elements) if across else 1
     columns = min(next_power_of_2(max(width, 1)), elements // fewest)
     share = cdiv(matrices * rows, machine.chip.pes * PROGRAMS_PER_PE)

@@ -17,7 +17,7 @@ from mtiac.passes.options import Options
 from mtiac.runtime import cache
 from mtiac.runtime.executable import Executable
 from mtiac.runtime.reproducer import is_our_fault, save_reproducer
-from mtiac.target.machine import Machine
+from mtiac.target.machine import Machine, as_compiler_sees
 from mtiac.target.metadata import Metadata
 
 TEXT_STAGES = ("tt", "mtia", "c", "llvm", "asm")
@@ -49,13 +49,14 @@ class Compilation(Mapping[str, str]):
     ) -> None:
         self.globals_read = GlobalsRead()
         self._options, self.machine, self._instruments = options, machine, instruments
+        self._target = as_compiler_sees(machine)
         self._print_locations, self._on_remark = print_locations, on_remark
         self._own_mapping = pid_mapping is not None
         with mlir_context():
             self._tt = build_module(
                 function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
             ).operation
-        self.key = cache.key_of(_text(self._tt, locations=True), repr(options), repr(machine))
+        self.key = cache.key_of(_text(self._tt, locations=True), repr(options), repr(self._target))
 
     @cached_property
     def tt(self) -> str:
@@ -67,7 +68,7 @@ class Compilation(Mapping[str, str]):
         from mtiac.passes.remarks import remarks_of
 
         with mlir_context():
-            module = self._after(self._tt, to_mtia(self._options, self.machine), self._instruments)
+            module = self._after(self._tt, to_mtia(self._options, self._target), self._instruments)
             if self._on_remark:
                 for remark in remarks_of(module):
                     self._on_remark(remark)
@@ -82,7 +83,7 @@ class Compilation(Mapping[str, str]):
         from mtiac.passes.pipeline import metadata_of, to_llvm
 
         with mlir_context():
-            module = self._after(self._mtia, to_llvm(self._options, self.machine), self._instruments)
+            module = self._after(self._mtia, to_llvm(self._options, self._target), self._instruments)
             return to_llvm_ir(module), replace(metadata_of(module), own_mapping=self._own_mapping)
 
     @property
@@ -95,7 +96,7 @@ class Compilation(Mapping[str, str]):
         from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
         from mtiac.passes.pipeline import to_llvm
 
-        steps = takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), to_llvm(self._options, self.machine))
+        steps = takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), to_llvm(self._options, self._target))
         metadata = self._lowered[1]
         with mlir_context():
             return write_c(self._after(self._mtia, list(steps), Instruments()), metadata)
@@ -104,7 +105,7 @@ class Compilation(Mapping[str, str]):
     def asm(self) -> str:
         from mtiac.codegen.backend import assembly  # LLVM is slow to load
 
-        return assembly(*self._lowered, self.machine)
+        return assembly(*self._lowered, self._target)
 
     @cached_property
     def executable(self) -> Executable:
@@ -118,7 +119,7 @@ class Compilation(Mapping[str, str]):
         from mtiac.codegen.backend import build_elf
 
         text, metadata = self._lowered
-        return Executable(build_elf(text, metadata, self.machine), metadata)
+        return Executable(build_elf(text, metadata, self._target), metadata)
 
     def _after(self, before: ir.Operation, steps: Sequence[Step], instruments: Instruments) -> ir.Operation:
         """What the passes make of a module. They get a copy, so a stage that was interrupted can be asked for again."""
@@ -127,7 +128,7 @@ class Compilation(Mapping[str, str]):
             run_passes(module, steps, instruments)
         except Exception as error:
             if is_our_fault(error):
-                save_reproducer(error, _text(before, locations=True), steps, self.machine)
+                save_reproducer(error, _text(before, locations=True), steps, self._target)
             raise
         return module
 

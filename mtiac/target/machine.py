@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from difflib import get_close_matches
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,11 @@ from mtiac.target.files import decode, parse_toml, remember
 from mtiac.target.registers import AMOUNT, MAX_CONTEXTS
 
 DEFAULT_FILE = Path(__file__).with_name("mtia-2i.toml")
+# All that the passes and code generation may read. The grid of PEs reaches a kernel in its launch block.
+COMPILER_KEYS = (
+    *("local.bytes", "local.circular_buffers", "local.granule", "vector.register_bytes"),
+    *("dpe.tile", "re.banks", "se.max_rows", "commands.contexts"),
+)
 
 
 @dataclass(frozen=True)
@@ -173,11 +179,19 @@ def with_keys(machine: Machine, keys: Mapping[str, object]) -> Machine:
     """The machine with keys such as `local.bytes` set, and checked as those of a file are."""
     tables: dict[str, Any] = {}
     for dotted, value in keys.items():
-        table, _, key = dotted.partition(".")
+        table, dot, key = dotted.partition(".")
+        if not dot:
+            homes = [f"{name}.{dotted}" for name, section in asdict(machine).items() if dotted in section]
+            raise MtiacError(f"a key is written with its table, as in {' or '.join(homes) or 'chip.rows'}")
         tables.setdefault(table, {})[key] = value
     for _, _, problem in _problems(tables):
         raise MtiacError(problem)
     return _overridden(machine, tables)
+
+
+def as_compiler_sees(machine: Machine) -> Machine:
+    """The default machine with this one's `COMPILER_KEYS`. Machines that agree in them share their ELFs."""
+    return with_keys(default_machine(), {key: attrgetter(key)(machine) for key in COMPILER_KEYS})
 
 
 def machine_text(machine: Machine) -> str:
