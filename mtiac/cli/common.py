@@ -113,6 +113,17 @@ def check_writable(path: Path) -> None:
         raise MtiacError(f"cannot write {path}: {reason}")
 
 
+def worker_flags(command: Command) -> Command:
+    for flag in (
+        click.option("--scheduler", metavar="ADDRESS", help="Simulate trials on the Dask cluster at tcp://HOST:PORT."),
+        click.option(
+            "-j", "--jobs", type=click.IntRange(min=1), help="The most processes for trials; by default, one a core."
+        ),
+    ):
+        command = flag(command)
+    return command
+
+
 def write_output(content: str | bytes, path: Path | None) -> None:
     """Write to standard output, or to a file that appears whole or not at all."""
     data = content.encode() if isinstance(content, str) else content

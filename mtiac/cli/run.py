@@ -9,9 +9,8 @@ from typing import Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import ListsOptions, check_kind, dump_flags, options_flag, show_error
+from mtiac.cli.common import ListsOptions, check_kind, dump_flags, options_flag, show_error, worker_flags
 from mtiac.cli.reporting import launch_flags, start_reporting
-from mtiac.cli.sweep import worker_flags
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import Command, ListsOptions, check_kind, check_writable, machine_flag, names, write_output
+from mtiac.cli.common import ListsOptions, check_kind, check_writable, machine_flag, names, worker_flags, write_output
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError
@@ -21,20 +21,9 @@ if TYPE_CHECKING:
     from mtiac.sweep.axes import Point
     from mtiac.sweep.launch import Launch
     from mtiac.sweep.sweep import Sweep
-    from mtiac.sweep.table import Row, Table
+    from mtiac.sweep.table import Row
 
 ROWS_SHOWN, FAILURES_SHOWN = 20, 5
-
-
-def worker_flags(command: Command) -> Command:
-    for flag in (
-        click.option("--scheduler", metavar="ADDRESS", help="Simulate trials on the Dask cluster at tcp://HOST:PORT."),
-        click.option(
-            "-j", "--jobs", type=click.IntRange(min=1), help="The most processes for trials; by default, one a core."
-        ),
-    ):
-        command = flag(command)
-    return command
 
 
 def _lists(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -172,36 +161,35 @@ def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> 
     from mtiac.sweep.axes import label
     from mtiac.sweep.table import CannotResume, Table
 
-    rows, total = Table(plan.points, plan.origin), len(plan.points)
+    rows, total, done = Table(plan.points, plan.origin), len(plan.points), 0
     try:
         if output.exists() and not restart:
             rows.resume(output.read_bytes())
-        left = _left(plan, rows)
+        left = [point for point in plan.points if not rows.results(point)]
         done = total - len(left)
         resumed = f", {done:,} of them already in {output}" if done else ""
         click.echo(f"{plan.kernel}: {count(total, 'point', 'points')}{resumed}", err=True)
         with Trials(*settings.workers(), eager=True) as trials, progress(total, "points") as show:
             show(plan.kernel, done)
             plan.recheck(trials, rows)
-            for number, (point, row) in enumerate(plan.measure(trials, left), done + 1):
+            write_output(rows.text(), output)
+            for point, row in plan.measure(trials, left):
                 rows.add(point, row)
-                write_output(rows.text(), output)
-                show(plan.kernel, number)
+                with output.open("ab") as file:
+                    file.write(rows.line(point, row).encode())
+                show(plan.kernel, done := done + 1)
                 if not on_terminal():
                     result = f"failed: {row['error']}" if row["error"] else f"{int(row['cycles']):,} cycles"
-                    click.echo(f"[{number}/{total}] {label(point)}: {result}", err=True)
+                    click.echo(f"[{done}/{total}] {label(point)}: {result}", err=True)
     except CannotResume as error:
         raise CompileError(f"{output} {error}", hint="give another -o, or --restart to write over it") from None
     except (KeyboardInterrupt, MtiacError):
-        if done := total - len(_left(plan, rows)):
-            click.echo(f"{done:,} of {total:,} points are in {output}, and the same command resumes", err=True)
+        if done:
+            advice = "the same command, without --restart, resumes" if restart else "the same command resumes"
+            click.echo(f"{done:,} of {total:,} points are in {output}, and {advice}", err=True)
         raise
+    write_output(rows.text(), output)  # now in the order of the points
     return [(point, row) for point in plan.points if (row := rows.results(point))]
-
-
-def _left(plan: "Sweep", rows: "Table") -> list["Point"]:
-    """The points with no row yet, and those that failed."""
-    return [point for point in plan.points if not (row := rows.results(point)) or row["error"]]
 
 
 def _results(rows: Sequence[tuple["Point", "Row"]]) -> list[str]:

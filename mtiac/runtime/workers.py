@@ -1,9 +1,11 @@
 """The executors that simulate for the autotuner and for sweeps: local processes, or a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import re
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -21,6 +23,7 @@ Job = Future[Report | Exception]
 CONNECT_SECONDS = 10
 _COPIES = 4  # of a snapshot, for each local worker: ours, the pickle, the worker's, and the one it runs on
 _WORKER_BYTES = 200 * 2**20
+_DASK_LOG = logging.getLogger("distributed.client")
 
 
 class WorkerLost(MtiacError):
@@ -157,10 +160,16 @@ class DaskWorkers:
             raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}; {advice}") from None
         self._address, self._executor = address, self._client.get_executor(pure=False)
         self._shared: tuple[Snapshot | None, Any] = None, None
+        self._has_warned = False
+        _DASK_LOG.addFilter(self._is_no_error)
 
     def room(self, memory: Snapshot) -> int:
         with self._faults():
-            return 2 * max(1, sum(self._client.nthreads().values()))  # a backlog lets an adaptive cluster grow
+            threads = sum(self._client.nthreads().values())
+        if not (threads or self._has_warned):
+            self._has_warned = True
+            print(f"the Dask cluster at {self._address} has no workers; waiting for one", file=sys.stderr)
+        return 2 * max(1, threads)  # a backlog lets an adaptive cluster grow
 
     def submit(self, simulation: Simulation, memory: Snapshot) -> Job:
         with self._faults(), warnings.catch_warnings():
@@ -181,6 +190,11 @@ class DaskWorkers:
 
     def close(self) -> None:
         self._client.close()
+        _DASK_LOG.removeFilter(self._is_no_error)
+
+    def _is_no_error(self, record: logging.LogRecord) -> bool:
+        """Dask logs tracebacks when it loses the scheduler, which `_faults` says in a line."""
+        return record.levelno < logging.ERROR
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -188,7 +202,8 @@ class DaskWorkers:
             yield
         except Exception as error:
             if isinstance(error, CancelledError | OSError) or self._client.status != "running":
-                raise ClusterError(f"lost the Dask scheduler at {self._address}") from None
+                advice = "start it again, or give no scheduler to simulate on this computer"
+                raise ClusterError(f"lost the Dask scheduler at {self._address}; {advice}") from None
             reason = " ".join(str(error).split())
             advice = f"its scheduler and its workers each need mtiac {own_version()}: pip install 'mtiac[dask]'"
             raise ClusterError(f"the Dask cluster at {self._address} failed: {reason}; {advice}") from None

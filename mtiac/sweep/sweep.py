@@ -52,11 +52,7 @@ class Sweep:
     def recheck(self, trials: Trials, table: Table) -> None:
         """Measure a resumed row again. No digest covers what arrays hold, which is often random and seldom matters."""
         configs = [point for point, _ in self._launch.configs(self._swept)]
-        done = [
-            (point, row)
-            for point, row in table.measured()
-            if not row["error"] and any(config.items() <= point.items() for config in configs)
-        ]
+        done = [pair for pair in table.measured() if any(config.items() <= pair[0].items() for config in configs)]
         if done:
             point, then = min(done, key=lambda pair: int(pair[1]["instructions"]))
             [(_, now)] = self.measure(trials, [point])

@@ -59,20 +59,20 @@ class Table:
     def add(self, point: Point, results: Row) -> None:
         self._rows[self._key(point)] = results
 
+    def line(self, point: Point, results: Row) -> str:
+        return _line([*self._key(point), *(results.get(name, "") for name in RESULTS), *self._stamp.values()])
+
     def text(self) -> str:
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow([*self._columns.values(), *_OWN_COLUMNS])
-        for point, row in self.measured():
-            writer.writerow([*point.values(), *(row.get(name, "") for name in RESULTS), *self._stamp.values()])
-        return text.getvalue()
+        return _line([*self._columns.values(), *_OWN_COLUMNS]) + "".join(self.line(*each) for each in self.measured())
 
     def resume(self, content: bytes) -> None:
-        """Take the rows of a file that this same sweep wrote."""
+        """Take the rows of a file that this same sweep wrote, but for those that failed: the cause may be gone."""
+        text = content.decode("utf-8-sig", errors="replace")  # the last line may end within a character
         try:
-            lines = list(filter(None, csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))))
-        except (ValueError, csv.Error):
+            lines = list(filter(None, csv.reader(io.StringIO(text, newline=""))))
+        except csv.Error:
             raise CannotResume("is not the CSV of a sweep") from None
-        if not lines:
+        if not text.strip():
             return
         header, *rest = lines
         if rest and not content.endswith(b"\n") and (len(rest[-1]) < len(header) or not rest[-1][-1]):
@@ -89,6 +89,8 @@ class Table:
         for number, (line, row) in enumerate(zip(rest, rows, strict=True), 2):
             if len(line) != len(header) or not _is_sound(row):
                 raise CannotResume(f"is damaged in row {number}")
+            if row["error"]:
+                continue
             for name, difference in _DIFFERENCES.items():
                 if row[name] != self._stamp[name]:
                     raise CannotResume(f"was made {difference}")
@@ -96,6 +98,11 @@ class Table:
 
     def _key(self, point: Point) -> tuple[str, ...]:
         return tuple(point[name] for name in self._columns)
+
+
+def _line(cells: Sequence[str]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerow(cells)
+    return text.getvalue()
 
 
 def _is_sound(row: Row) -> bool:
