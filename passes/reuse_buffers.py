@@ -98,5 +98,8 @@ def _is_idle(out: ir.Value, source: ir.Value, first: ir.Operation, last: ir.Oper
 
 
 def _rename(old: ir.Value, new: ir.Value) -> None:
+    if old.type == new.type and is_available(new, old.owner.operation):
+        old.replace_all_uses_with(new)  # a long chain is renamed at each link, so this must be quick
+        return
     for op in accesses_of(old):
         rebind(op, old, new)

@@ -38,12 +38,34 @@ def _views(op: ir.Operation) -> list[View]:
     return [each for each in commands.operands_of(op)[0] if isinstance(each, View)]
 
 
+class _Lanes:
+    """The layouts in which a run of SE commands sees each buffer."""
+
+    def __init__(self) -> None:
+        self._written: set[ir.Value] = set()
+        self._layouts: dict[ir.Value, set[object]] = {}
+        self._crossed = False
+
+    def admit(self, op: ir.Operation) -> bool:
+        """Adds `op`, and says whether each lane still depends on that lane alone of whatever the run writes."""
+        views = _views(op)
+        self._written.add(views[0].buffer)
+        for view in views:
+            layouts = self._layouts.setdefault(view.buffer, set())
+            layouts.add((view.strides, view.offset, view.element_bytes))
+            self._crossed |= view.buffer in self._written and len(layouts) > 1
+        return not self._crossed
+
+
 def _chains(block: ir.Block) -> list[list[ir.Operation]]:
     chains: list[list[ir.Operation]] = [[]]
+    lanes = _Lanes()
     for op in ops_in(block):
         if op.name in mtia.SE_OPS:
-            if not _continues(chains[-1], op):
+            if not (chains[-1] and _extent(chains[-1][0]) == _extent(op) and lanes.admit(op)):
                 chains.append([])
+                lanes = _Lanes()
+                lanes.admit(op)
             chains[-1].append(op)
         elif not op.name.startswith("arith.") and op.name not in ("mtia.alloc", "mtia.view"):
             chains.append([])
@@ -53,19 +75,6 @@ def _chains(block: ir.Block) -> list[list[ir.Operation]]:
 def _extent(op: ir.Operation) -> tuple[object, ...]:
     out = _views(op)[0]
     return out.shape, out.strides, commands.operands_of(op)[1], attribute_of(op, "core")
-
-
-def _continues(chain: list[ir.Operation], op: ir.Operation) -> bool:
-    """Whether each lane of the chain still depends on that lane alone of whatever the chain writes."""
-    if chain and _extent(chain[0]) != _extent(op):
-        return False
-    outs = {view.buffer: view for view in (_views(each)[0] for each in (*chain, op))}
-    return all(
-        (view.strides, view.offset, view.element_bytes) == (out.strides, out.offset, out.element_bytes)
-        for each in (*chain, op)
-        for view in _views(each)
-        if (out := outs.get(view.buffer)) is not None
-    )
 
 
 def _strip(chain: list[ir.Operation], most: int) -> None:
