@@ -14,7 +14,8 @@ from typing import Any
 
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.mlir import ext, ir
-from mtiac.dialects.verify import one_of, require
+from mtiac.dialects.tt import ATOMIC_KINDS, DIRECTIONS, ORDERINGS, may_broadcast
+from mtiac.dialects.verify import has_axis, one_of, require
 from mtiac.target.commands import COMMANDS, Unit
 from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import AMOUNT, MAX_CONTEXTS, Control, Register
@@ -58,8 +59,8 @@ class _Allocates(ir.MemoryEffectsOpInterface):
         effects.append(ir.MemoryEffect.Allocate, op.results[0])
 
 
-def _has_axis(op: ir.OpView, value: ir.Value) -> bool:
-    return one_of(op, "axis", range(len(shape_of(value.type))))
+def _rank(value: ir.Value) -> int:
+    return len(shape_of(value.type))
 
 
 def _has_one_shape(op: ir.OpView) -> bool:
@@ -92,7 +93,7 @@ class Prefix(Mtia.Operation, name="prefix", traits=[ext.Pure]):
     out: Result
 
     def verify_invariants(self) -> bool:
-        return _has_axis(self, self.out)
+        return has_axis(self, _rank(self.out))
 
 
 class Fold(Mtia.Operation, name="fold", traits=[ext.Pure]):
@@ -106,7 +107,7 @@ class Fold(Mtia.Operation, name="fold", traits=[ext.Pure]):
     out: Result
 
     def verify_invariants(self) -> bool:
-        return one_of(self, "kind", _REDUCTIONS) and _has_axis(self, self.operands[0])
+        return one_of(self, "kind", _REDUCTIONS) and has_axis(self, _rank(self.operands[0]))
 
 
 class Dot(Mtia.Operation, name="dot", traits=[ext.Pure]):
@@ -137,7 +138,7 @@ class Load(Mtia.Operation, name="load", traits=[_Reads]):
     out: Result
 
     def verify_invariants(self) -> bool:
-        return _has_one_shape(self)
+        return _has_one_shape(self) and may_broadcast(self)
 
 
 class Store(Mtia.Operation, name="store"):
@@ -161,6 +162,9 @@ class AtomicRmw(Mtia.Operation, name="atomic_rmw"):
     sem: ir.StringAttr
     out: Result
 
+    def verify_invariants(self) -> bool:
+        return one_of(self, "kind", ATOMIC_KINDS) and one_of(self, "sem", ORDERINGS) and _has_one_shape(self)
+
 
 class AtomicCas(Mtia.Operation, name="atomic_cas"):
     """`tt.atomic_cas`, likewise."""
@@ -170,6 +174,9 @@ class AtomicCas(Mtia.Operation, name="atomic_cas"):
     value: Operand
     sem: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return one_of(self, "sem", ORDERINGS) and _has_one_shape(self)
 
 
 # The launch.
@@ -316,7 +323,7 @@ class DmaIn(Mtia.Operation, name="dma_in"):
     block: Integers
 
     def verify_invariants(self) -> bool:
-        return _verify_block(self, 1, 1, 2)
+        return _verify_block(self, 1, 1, 2) and may_broadcast(self)
 
 
 class DmaOut(Mtia.Operation, name="dma_out"):
@@ -333,6 +340,11 @@ class Prefetch(Mtia.Operation, name="prefetch"):
     """Starts caching what a `mtia.dma_in` with this block would read, if it were a block of bytes."""
 
     block: Integers
+
+    def verify_invariants(self) -> bool:
+        return require(
+            self, len(self.operands) % 2 == 1, "needs an address, and a size and a stride for each dimension"
+        )
 
 
 class Unary(Mtia.Operation, name="unary"):
@@ -385,7 +397,7 @@ class Reduce(Mtia.Operation, name="reduce"):
     axis: ir.IntegerAttr
 
     def verify_invariants(self) -> bool:
-        return _verify_block(self, 3) and one_of(self, "kind", _REDUCTIONS) and _has_axis(self, self.operands[0])
+        return _verify_block(self, 3) and one_of(self, "kind", _REDUCTIONS) and has_axis(self, _rank(self.operands[0]))
 
 
 class Matmul(Mtia.Operation, name="matmul"):
@@ -423,7 +435,7 @@ class ReReduce(Mtia.Operation, name="re_reduce"):
     direction: ir.StringAttr
 
     def verify_invariants(self) -> bool:
-        return _verify_block(self, 2)
+        return _verify_block(self, 2) and one_of(self, "direction", DIRECTIONS)
 
 
 class Drain(Mtia.Operation, name="drain"):

@@ -13,9 +13,13 @@ from typing import Any
 
 from mtiac.dialects.build import element_of, integer, shape_of, tensor, with_element
 from mtiac.dialects.mlir import ext, ir
-from mtiac.dialects.verify import require
+from mtiac.dialects.verify import has_axis, one_of, require
 
 Operand, Result = ext.Operand[Any], ext.Result[Any]
+
+ATOMIC_KINDS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
+ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
+DIRECTIONS = ("down", "right")
 
 
 class Triton(ext.Dialect, name="tt"):
@@ -48,12 +52,9 @@ def _expect(op: ir.OpView, *expected: ir.Type) -> bool:
     return require(op, False, f"needs types {', '.join(map(str, expected))}, not {', '.join(map(str, found))}")
 
 
-def _has_axis(op: ir.OpView, rank: int) -> bool:
-    return require(op, 0 <= op.attributes["axis"].value < rank, f"needs an axis below {rank}")
-
-
-def _is_one_of(op: ir.OpView, attribute: str, choices: str) -> bool:
-    return require(op, op.attributes[attribute].value in choices.split(), f"needs `{attribute}` among: {choices}")
+def may_broadcast(op: ir.OpView) -> bool:
+    """Verifies the `direction` of a read that has one."""
+    return "direction" not in op.attributes or one_of(op, "direction", DIRECTIONS)
 
 
 def _holds(op: ir.OpView, type_: ir.Type, kind: type, what: str) -> bool:
@@ -69,6 +70,20 @@ def _keeps_element(op: ir.OpView) -> bool:
     return _expect(op, source, with_element(out, element_of(source)))
 
 
+def _keeps_tensor(op: ir.OpView) -> bool:
+    source, _ = _types(op)
+    return require(op, bool(shape_of(source)), "needs a tensor") and _expect(op, source, source)
+
+
+def _region_fits(op: ir.OpView, takes: list[ir.Type], gives: list[ir.Type]) -> bool:
+    """Whether it is one block of these types, which ends in the operation's own terminator."""
+    blocks = list(op.regions[0].blocks)
+    if len(blocks) != 1 or not len(blocks[0].operations):
+        return False
+    end, arguments = blocks[0].operations[-1], [each.type for each in blocks[0].arguments]
+    return end.name == f"{op.OPERATION_NAME}_return" and (arguments, _types(end)) == (takes, gives)
+
+
 def _data(pointers: ir.Type) -> ir.Type:
     return with_element(pointers, pointee_of(element_of(pointers)))
 
@@ -81,9 +96,6 @@ def _without(shape: Sequence[int], axis: int) -> list[int]:
     return [size for index, size in enumerate(shape) if index != axis]
 
 
-_ORDERINGS = "relaxed acquire release acq_rel"
-
-
 class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
     """The running program's place along an axis of the grid."""
 
@@ -91,7 +103,7 @@ class GetProgramId(Triton.Operation, name="get_program_id", traits=[ext.Pure]):
     out: Result
 
     def verify_invariants(self) -> bool:
-        return _has_axis(self, 3) and _expect(self, integer(32))
+        return has_axis(self, 3) and _expect(self, integer(32))
 
 
 class GetNumPrograms(Triton.Operation, name="get_num_programs", traits=[ext.Pure]):
@@ -101,7 +113,7 @@ class GetNumPrograms(Triton.Operation, name="get_num_programs", traits=[ext.Pure
     out: Result
 
     def verify_invariants(self) -> bool:
-        return _has_axis(self, 3) and _expect(self, integer(32))
+        return has_axis(self, 3) and _expect(self, integer(32))
 
 
 class MakeRange(Triton.Operation, name="make_range", traits=[ext.Pure]):
@@ -149,7 +161,7 @@ class ExpandDims(Triton.Operation, name="expand_dims", traits=[ext.Pure]):
     def verify_invariants(self) -> bool:
         source, shape, axis = self.source.type, shape_of(self.source.type), self.axis.value
         wider = tensor([*shape[:axis], 1, *shape[axis:]], element_of(source))
-        return _has_axis(self, len(shape) + 1) and _expect(self, source, wider)
+        return has_axis(self, len(shape) + 1) and _expect(self, source, wider)
 
 
 class Broadcast(Triton.Operation, name="broadcast", traits=[ext.Pure]):
@@ -273,7 +285,8 @@ class Load(Triton.Operation, name="load"):
 
     def verify_invariants(self) -> bool:
         at = self.pointers.type
-        return _is_pointers(self, at) and _expect(self, at, _mask(at), _data(at), _data(at))
+        typed = _is_pointers(self, at) and _expect(self, at, _mask(at), _data(at), _data(at))
+        return typed and may_broadcast(self)
 
 
 class Store(Triton.Operation, name="store"):
@@ -304,8 +317,8 @@ class AtomicRmw(Triton.Operation, name="atomic_rmw"):
     def verify_invariants(self) -> bool:
         at = self.pointers.type
         return (
-            _is_one_of(self, "kind", "and or xor add fadd max min umax umin exch")
-            and _is_one_of(self, "sem", _ORDERINGS)
+            one_of(self, "kind", ATOMIC_KINDS)
+            and one_of(self, "sem", ORDERINGS)
             and _is_pointers(self, at)
             and _expect(self, at, _data(at), _mask(at), _data(at))
         )
@@ -323,7 +336,7 @@ class AtomicCas(Triton.Operation, name="atomic_cas"):
     def verify_invariants(self) -> bool:
         at = self.pointers.type
         return (
-            _is_one_of(self, "sem", _ORDERINGS)
+            one_of(self, "sem", ORDERINGS)
             and _is_pointers(self, at)
             and _holds(self, _data(at), ir.IntegerType, "integers")
             and _expect(self, at, *[_data(at)] * 3)
@@ -352,7 +365,7 @@ class Dot(Triton.Operation, name="dot", traits=[ext.Pure]):
         element, left, right = element_of(a), shape_of(a), shape_of(b)
         sums = {"f16": "f32", "bf16": "f32", "f32": "f32", "f64": "f64", "i8": "i32"}.get(str(element))
         return (
-            _is_one_of(self, "precision", "tf32 tf32x3 bf16x3 bf16x6 ieee")
+            one_of(self, "precision", ("tf32", "tf32x3", "bf16x3", "bf16x6", "ieee"))
             and require(self, len(left) in (2, 3) and bool(right), "needs two or three dimensions")
             and require(self, sums == str(element_of(c)), f"cannot sum products of {element} in {element_of(c)}")
             and _expect(
@@ -384,16 +397,13 @@ def segments(types: Sequence[ir.Type]) -> ir.Attribute:
 
 def _verify_combining(op: ir.OpView, keeps_axis: bool) -> bool:
     sources = [each.type for each in op.operands]
-    if not (require(op, bool(sources), "needs a source") and _has_axis(op, len(shape_of(sources[0])))):
+    if not (require(op, bool(sources), "needs a source") and has_axis(op, len(shape_of(sources[0])))):
         return False
     shape, scalars = shape_of(sources[0]), [element_of(each) for each in sources]
     result_shape = shape if keeps_axis else _without(shape, op.attributes["axis"].value)
     if not _expect(op, *(tensor(each, scalar) for each in (shape, result_shape) for scalar in scalars)):
         return False
-    blocks = list(op.regions[0].blocks)
-    end = blocks[0].operations[-1] if len(blocks) == 1 and len(blocks[0].operations) else None
-    fits = end is not None and end.name == f"{op.OPERATION_NAME}_return" and _types(end) == scalars
-    fits = fits and [each.type for each in blocks[0].arguments] == scalars * 2
+    fits = _region_fits(op, scalars * 2, scalars)
     return require(op, fits, "needs a region that takes two scalars for each source and returns one")
 
 
@@ -442,7 +452,7 @@ class Gather(Triton.Operation, name="gather", traits=[ext.Pure]):
         old, new, axis = shape_of(source), shape_of(indices), self.axis.value
         fits = len(old) == len(new) and _without(old, axis) == _without(new, axis)
         return (
-            _has_axis(self, len(old))
+            has_axis(self, len(old))
             and _holds(self, indices, ir.IntegerType, "integer indices")
             and require(self, fits, "needs shapes that differ only along its axis")
             and _expect(self, source, indices, with_element(indices, element_of(source)))
@@ -495,7 +505,7 @@ class Table(Triton.Operation, name="extern_elementwise", traits=[ext.Pure]):
 
     def verify_invariants(self) -> bool:
         floats = with_element(self.source.type, ir.F32Type.get())
-        return _is_one_of(self, "symbol", "sigmoid gelu") and _expect(self, floats, floats)
+        return one_of(self, "symbol", ("sigmoid", "gelu")) and _expect(self, floats, floats)
 
 
 class Print(Triton.Operation, name="print"):
@@ -532,12 +542,23 @@ class ExtractSlice(Triton.Operation, name="extract_slice", traits=[ext.Pure]):
     offsets: Sequence[Operand]
     out: Result
 
+    def verify_invariants(self) -> bool:
+        source, *_, out = _types(self)
+        old, new = shape_of(source), shape_of(out)
+        fits = len(old) == len(new) > 0 and all(part <= whole for part, whole in zip(new, old, strict=True))
+        return require(self, fits, "needs a result that fits in its source") and _expect(
+            self, source, *[integer(64)] * len(old), with_element(out, element_of(source))
+        )
+
 
 class Copy(Triton.Operation, name="copy", traits=[ext.Pure]):
     """The same values in a buffer of their own."""
 
     source: Operand
     out: Result
+
+    def verify_invariants(self) -> bool:
+        return _keeps_tensor(self)
 
 
 class ReReduce(Triton.Operation, name="re_reduce"):
@@ -546,6 +567,12 @@ class ReReduce(Triton.Operation, name="re_reduce"):
     source: Operand
     direction: ir.StringAttr
     out: Result
+
+    def verify_invariants(self) -> bool:
+        summable = str(element_of(self.source.type)) in ("f32", "i32")
+        return (
+            one_of(self, "direction", DIRECTIONS) and require(self, summable, "sums f32 or i32") and _keeps_tensor(self)
+        )
 
 
 class PidMapping(Triton.Operation, name="pid_mapping"):
@@ -556,6 +583,10 @@ class PidMapping(Triton.Operation, name="pid_mapping"):
     """
 
     deal: ext.Region
+
+    def verify_invariants(self) -> bool:
+        fits = _region_fits(self, [integer(64)] * 4, [integer(64)])
+        return require(self, fits, "needs a region that takes four i64 and returns one")
 
 
 class PidMappingReturn(Triton.Operation, name="pid_mapping_return", traits=[ir.IsTerminatorTrait, ext.Pure]):

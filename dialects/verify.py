@@ -5,6 +5,8 @@ from typing import Any
 
 from mtiac.dialects.mlir import ir
 
+_MOST_LISTED = 10
+
 
 def require(op: ir.OpView, holds: bool, message: str) -> bool:
     if not holds:
@@ -13,8 +15,12 @@ def require(op: ir.OpView, holds: bool, message: str) -> bool:
 
 
 def one_of(op: ir.OpView, attribute: str, choices: Collection[object]) -> bool:
-    listed = ", ".join(map(str, choices)) if len(choices) <= 8 else "those in the machine's reference"
+    listed = ", ".join(map(str, choices)) if len(choices) <= _MOST_LISTED else "those in the machine's reference"
     return require(op, op.attributes[attribute].value in choices, f"needs `{attribute}` to be one of {listed}")
+
+
+def has_axis(op: ir.OpView, rank: int) -> bool:
+    return require(op, 0 <= op.attributes["axis"].value < rank, f"needs an axis below {rank}")
 
 
 def tolerate_missing_parts(operations: Iterable[Any]) -> None:

@@ -121,10 +121,17 @@ MALFORMED = [
     ("addptr", "p b", "", "!tt.ptr<f32>", "needs integer offsets"),
     ("load", "p b f", "", "i32", "needs types !tt.ptr<f32>, i1, f32, f32"),
     ("store", "f f b", "", "()", "needs pointers"),
-    ("atomic_rmw", "p f b", '{kind = "mul", sem = "relaxed"}', "f32", "needs `kind` among"),
+    ("atomic_rmw", "p f b", '{kind = "mul", sem = "relaxed"}', "f32", "needs `kind` to be one of"),
     ("dot", "m m m", '{precision = "ieee"}', "tensor<4x4xf16>", "cannot sum products of f16 in f16"),
     ("gather", "m v", "{axis = 0}", "tensor<4xf16>", "differ only along its axis"),
     ("reduce", "v", REGION + "{axis = 0, operandSegmentSizes = ONE, resultSegmentSizes = ONE}", "i32", "a region"),
+    ("load", "p b f", '{direction = "up"}', "f32", "needs `direction` to be one of down, right"),
+    ("extract_slice", "v", "", "tensor<2xi32>", "needs types tensor<4xi32>, i64"),
+    ("extract_slice", "v", "", "tensor<8xi32>", "needs a result that fits"),
+    ("copy", "f", "", "f32", "needs a tensor"),
+    ("re_reduce", "v", '{direction = "up"}', "tensor<4xi32>", "needs `direction` to be one of"),
+    ("re_reduce", "m", '{direction = "down"}', "tensor<4x4xf16>", "sums f32 or i32"),
+    ("pid_mapping", "", '({"tt.pid_mapping_return"(%f) : (f32) -> ()})', "()", "takes four i64"),
 ]
 
 

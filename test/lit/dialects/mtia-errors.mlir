@@ -103,7 +103,7 @@ func.func @unknown_reduction(%x: memref<8xf32>, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.prefix' needs `axis` to be one of 0, 1
+// CHECK: error: 'mtia.prefix' needs an axis below 2
 func.func @axis_beyond_rank(%n: i64) {
   %mask = "mtia.prefix"(%n) {axis = 2} : (i64) -> tensor<8x8xi1>
   return
@@ -170,5 +170,45 @@ func.func @not_a_control(%n: i64) {
 // CHECK: error: 'mtia.push' lacks an operand or an attribute
 func.func @no_circular_buffer() {
   "mtia.push"() {bytes = 32} : () -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.atomic_rmw' needs `kind` to be one of and, or
+func.func @unknown_atomic(%n: i64, %live: i1) {
+  %old = "mtia.atomic_rmw"(%n, %n, %live) {kind = "mul", sem = "relaxed"} : (i64, i64, i1) -> i64
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.atomic_cas' needs `sem` to be one of relaxed
+func.func @unknown_ordering(%n: i64) {
+  %old = "mtia.atomic_cas"(%n, %n, %n) {sem = "seq_cst"} : (i64, i64, i64) -> i64
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.dma_in' needs `direction` to be one of down, right
+func.func @unknown_broadcast(%x: memref<8xf32>, %n: i64) {
+  "mtia.dma_in"(%x, %n, %n, %n) {direction = "up"} : (memref<8xf32>, i64, i64, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.re_reduce' needs `direction` to be one of down, right
+func.func @unknown_neighbour(%x: memref<8xf32>, %n: i64) {
+  "mtia.re_reduce"(%x, %x, %n) {direction = "up"} : (memref<8xf32>, memref<8xf32>, i64) -> ()
+  return
+}
+
+// -----
+
+// CHECK: error: 'mtia.prefetch' needs an address, and a size and a stride
+func.func @no_stride(%n: i64) {
+  "mtia.prefetch"(%n, %n) : (i64, i64) -> ()
   return
 }
