@@ -9,7 +9,7 @@ from mtiac.dialects import build, mtia
 from mtiac.dialects.control import new_block
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import bits_of, bytes_of, constant_of, is_float
+from mtiac.dialects.query import attributes_of, bits_of, bytes_of, constant_of, is_float
 from mtiac.dialects.views import Source, View, source_of
 from mtiac.target.registers import Element
 
@@ -71,7 +71,7 @@ class Block:
 
 def like(op: ir.Operation, sources: Sequence[Source], numbers: Sizes, **changed: Any) -> ir.Operation:
     """The same command on other operands."""
-    return command(op.name, sources, numbers, **{name: op.attributes[name] for name in op.attributes} | changed)
+    return command(op.name, sources, numbers, **attributes_of(op) | changed)
 
 
 def distinct_sizes(distinct: View, sizes: Sequence[Int]) -> list[Int]:

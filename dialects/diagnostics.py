@@ -17,14 +17,6 @@ def positions_of(location: ir.Location) -> list[SourcePosition]:
     return []
 
 
-def hinted_core(location: ir.Location) -> int | None:
-    """The core that the author asked for. It rides in a location named `core0` or `core1`, which every pass keeps."""
-    if isinstance(location, ir.CallSiteLoc):
-        inner = hinted_core(location.callee)
-        return hinted_core(location.caller) if inner is None else inner
-    return {"core0": 0, "core1": 1}.get(location.name_str) if isinstance(location, ir.NameLoc) else None
-
-
 def error_at(op: ir.Operation, message: str, hint: str = "") -> CompileError:
     return CompileError(message, positions_of(op.location), hint)
 

@@ -1,14 +1,14 @@
-"""Reading and rearranging IR: the questions that most passes ask."""
+"""Reading IR: the questions that most passes ask."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from mtiac.dialects import build
 from mtiac.dialects.build import FLOAT_PREDICATES, INTEGER_PREDICATES, element_of
 from mtiac.dialects.mlir import ir
 
 LOOPS = ("scf.for", "scf.while")
+CONTROL_FLOW = (*LOOPS, "scf.if")
+_ELEMENTWISE = ("tt.mulhiui", "tt.precise_divf", "tt.extern_elementwise")
 
 
 def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
@@ -17,6 +17,15 @@ def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
 
 def blocks_of(op: ir.Operation) -> list[ir.Block]:
     return [block for region in op.regions for block in region.blocks]
+
+
+def blocks_within(root: ir.Operation) -> list[ir.Block]:
+    return [block for op in walk(root) for block in blocks_of(op)]
+
+
+def values_of(op: ir.Operation) -> list[ir.Value]:
+    """Its results and the arguments of its blocks."""
+    return [*op.results, *(each for block in blocks_of(op) for each in block.arguments)]
 
 
 def ops_in(block: ir.Block) -> list[ir.Operation]:
@@ -49,6 +58,12 @@ def producer(value: ir.Value, *names: str) -> ir.Operation | None:
     return op if not names or op.name in names else None
 
 
+def owner_of(value: ir.Value) -> ir.Operation:
+    """The operation that has `value` as a result, or as an argument of one of its blocks."""
+    owner = value.owner
+    return (owner.owner if isinstance(owner, ir.Block) else owner).operation
+
+
 def users(value: ir.Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
 
@@ -56,6 +71,10 @@ def users(value: ir.Value) -> list[ir.Operation]:
 def attribute_of(op: ir.Operation, name: str, default: Any = None) -> Any:
     """An attribute as a plain Python value."""
     return _plain(op.attributes[name]) if name in op.attributes else default
+
+
+def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    return {name: op.attributes[name] for name in op.attributes}
 
 
 def _plain(attribute: ir.Attribute) -> Any:
@@ -115,9 +134,6 @@ def is_elementwise(op: ir.Operation) -> bool:
     return name != "arith.constant" and (name.startswith(("arith.", "math.")) or name in _ELEMENTWISE)
 
 
-_ELEMENTWISE = ("tt.mulhiui", "tt.precise_divf", "tt.extern_elementwise")
-
-
 def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
     """The operations around `op`, innermost first, up to but without its function."""
     while (op := op.parent).name != "func.func":
@@ -153,7 +169,7 @@ def flows_into(value: ir.Value) -> list[ir.Value] | None:
         if op.name == "scf.if":
             return [terminator_of(block).operands[index] for block in blocks_of(op)]
         return [terminator_of(body_of(op)).operands[index + 1]] if op.name == "scf.while" else None
-    op, index = value.owner.owner.operation, ir.BlockArgument(value).arg_number
+    op, index = owner_of(value), ir.BlockArgument(value).arg_number
     if op.name == "scf.for" and index > 0:
         return [op.operands[index + 2], terminator_of(body_of(op)).operands[index - 1]]
     if op.name == "scf.while":
@@ -172,7 +188,7 @@ def controls(op: ir.Operation) -> list[ir.Value]:
 
 def depends_on(value: ir.Value) -> list[ir.Value]:
     """The values that directly decide `value`, by data or by control."""
-    op = producer(value) or value.owner.owner.operation
+    op = owner_of(value)
     if op.name == "func.func":
         return []
     return [*(flows_into(value) or ()), *controls(op)]
@@ -188,54 +204,3 @@ def closure(start: Iterable[Any], neighbours: Callable[[Any], Iterable[Any]]) ->
                 seen[neighbour] = None
                 pending.append(neighbour)
     return list(seen)
-
-
-@contextmanager
-def before(op: ir.Operation) -> Iterator[None]:
-    """Build in front of `op`, with its source location."""
-    with ir.InsertionPoint(op), op.location:
-        yield
-
-
-@contextmanager
-def after(op: ir.Operation) -> Iterator[None]:
-    with ir.InsertionPoint.after(op), op.location:
-        yield
-
-
-def replace(op: ir.Operation, values: Sequence[ir.Value]) -> None:
-    for result, value in zip(op.results, values, strict=True):
-        result.replace_all_uses_with(value)
-    op.erase()
-
-
-def poison(values: Iterable[ir.Value], op: ir.Operation) -> None:
-    """Cuts values off from users that are dead too, or only carry them round. The stand-ins go in front of `op`."""
-    for value in values:
-        if users(value):
-            with before(op):
-                value.replace_all_uses_with(build.value("ub.poison", [], value.type))
-
-
-def values_of(op: ir.Operation) -> list[ir.Value]:
-    """Its results and the arguments of its blocks."""
-    return [*op.results, *(each for block in blocks_of(op) for each in block.arguments)]
-
-
-def recreate(op: ir.Operation, operands: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
-    """An operation like `op`, which has no regions, on other operands."""
-    attributes = {name: op.attributes[name] for name in op.attributes}
-    return ir.Operation.create(op.name, list(results), list(operands), attributes, loc=op.location).operation
-
-
-def inline(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
-    """Copies a block's operations to the insertion point, and gives the values that its terminator would pass on."""
-    renamed = dict(zip(block.arguments, arguments, strict=True))
-    *body, terminator = ops_in(block)
-    for op in body:
-        twin = op.clone().operation
-        for inner in walk(twin):
-            for position, operand in enumerate(inner.operands):
-                inner.operands[position] = renamed.get(operand, operand)
-        renamed.update(zip(op.results, twin.results, strict=True))
-    return [renamed.get(each, each) for each in terminator.operands]

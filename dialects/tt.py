@@ -17,6 +17,9 @@ from mtiac.dialects.verify import has_axis, one_of, require
 
 Operand, Result = ext.Operand[Any], ext.Result[Any]
 
+ACCESS_OPS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
+POINTER_CASTS = ("tt.ptr_to_int", "tt.int_to_ptr", "tt.bitcast")
+
 ATOMIC_KINDS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
 ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
 DIRECTIONS = ("down", "right")

@@ -7,9 +7,10 @@ from functools import cmp_to_key
 from typing import TypeAlias
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, before, bytes_of, is_bool, producer, users
+from mtiac.dialects.query import ancestor_in, block_of, bytes_of, is_bool, producer, users
 
 
 def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:
@@ -149,7 +150,7 @@ def accesses_of(buffer: ir.Value) -> list[ir.Operation]:
 
 def holders_of(buffer: ir.Value) -> list[ir.Operation]:
     """The operations of a buffer's own block that touch it or hold one that does, in order."""
-    block = buffer.owner.operation.block
+    block = block_of(buffer)
     holders = {ancestor_in(block, op) for op in accesses_of(buffer)}
     return sorted(holders, key=cmp_to_key(_by_position))
 

@@ -2,9 +2,10 @@ from dataclasses import dataclass, replace
 
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.control import branch, when
+from mtiac.dialects.edit import after, before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, attribute_of, before, body_of, constant_of, walk
+from mtiac.dialects.query import attribute_of, body_of, constant_of, walk
 from mtiac.dialects.views import Source, View, accesses_of, holders_of, is_memory, writes_to
 from mtiac.passes.base import Pass
 

@@ -1,12 +1,14 @@
 from dataclasses import dataclass, field
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.cores import on_core, use_one_core
 from mtiac.dialects.diagnostics import error_at
+from mtiac.dialects.edit import after, before, erase_unused
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, ancestor_in, before, block_of, body_of, loop_depth, ops_in, users, walk
+from mtiac.dialects.query import ancestor_in, block_of, body_of, loop_depth, ops_in, owner_of
 from mtiac.dialects.views import accesses_of, holders_of, rebind, writes_to
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
-from mtiac.passes.analysis.slices import core_slices, use_one_core
+from mtiac.passes.analysis.slices import core_slices
 from mtiac.passes.base import Pass
 from mtiac.target.registers import SCALAR_CORE
 
@@ -28,7 +30,7 @@ class _Stream:
     @property
     def urgency(self) -> tuple[int, bool]:
         """Inner loops first, and loads before stores."""
-        depth = max(loop_depth(each.buffer.owner.operation) for each in self.members)
+        depth = max(loop_depth(owner_of(each.buffer)) for each in self.members)
         return depth, any(_is_written_by(each, "mtia.dma_in") for each in self.members)
 
 
@@ -91,12 +93,10 @@ class AllocateBuffers(Pass):
             for member in stream.members:
                 _pass_through(member, number, ahead)
         for lifetime, offset in offsets.items():
-            with before(lifetime.buffer.owner.operation):
+            with before(owner_of(lifetime.buffer)):
                 scratch = build.value("mtia.scratch", [], lifetime.buffer.type, offset=FIRST_FREE_BYTE + offset)
             lifetime.buffer.replace_all_uses_with(scratch)
-        for op in walk(function, "mtia.alloc", "mtia.view")[::-1]:
-            if not users(op.result):
-                op.erase()
+        erase_unused(function, "mtia.alloc", "mtia.view")
         function.attributes["mtia.local_bytes"] = build.attribute(free)
 
 
@@ -151,13 +151,12 @@ def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.Operation]) -> None
         writers = [op for op in accesses if writes_to(op, buffer)]
         producers = [op for op in writers if op.name == "mtia.dma_in"] or writers
     handover = max((holder[op] for op in producers), default=0)
-    first, last = ({"core": core} if core == SCALAR_CORE else {} for core in (lifetime.cores[0], lifetime.cores[-1]))
     with before(holders[0]):
         back = build.value("mtia.back", [], buffer.type, cb=cb)
     with after(holders[-1]):
-        build.create("mtia.pop", cb=cb, bytes=lifetime.bytes, **last)
+        build.create("mtia.pop", cb=cb, bytes=lifetime.bytes, **on_core(lifetime.cores[-1]))
     with after(holders[handover]):
-        build.create("mtia.push", cb=cb, bytes=lifetime.bytes, **first)
+        build.create("mtia.push", cb=cb, bytes=lifetime.bytes, **on_core(lifetime.cores[0]))
         front = build.value("mtia.front", [], buffer.type, cb=cb)
     for op in accesses:
         rebind(op, buffer, back if holder[op] <= handover else front)

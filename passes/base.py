@@ -1,14 +1,10 @@
 """What a pass is."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from mtiac.dialects.mlir import ir
 from mtiac.target.machine import Machine, default_machine
-
-Rule = TypeVar("Rule")
 
 
 @dataclass(frozen=True)
@@ -33,14 +29,3 @@ class Pass:
 
 # One of ours, or one of MLIR's by its name and options.
 Step = Pass | str
-
-
-class Rules(dict[str, Rule]):
-    """How to convert operations, by name. An instance is also the decorator that registers a rule."""
-
-    def __call__(self, *names: str) -> Callable[[Rule], Rule]:
-        def register(function: Rule) -> Rule:
-            self.update(dict.fromkeys(names, function))
-            return function
-
-        return register

@@ -2,21 +2,10 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.control import new_block
+from mtiac.dialects.edit import before, recreate, replace
 from mtiac.dialects.ints import Int, choose
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    before,
-    body_of,
-    constant_of,
-    is_available,
-    is_elementwise,
-    is_tensor,
-    ops_in,
-    producer,
-    recreate,
-    replace,
-    walk,
-)
+from mtiac.dialects.query import body_of, constant_of, is_available, is_elementwise, is_tensor, ops_in, producer, walk
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.analysis.layout import splat
 from mtiac.passes.base import Pass

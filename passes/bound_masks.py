@@ -2,19 +2,10 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.edit import before, recreate
 from mtiac.dialects.ints import Int, choose
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    before,
-    bits_of,
-    block_of,
-    constant_of,
-    is_tensor,
-    predicate_of,
-    producer,
-    recreate,
-    walk,
-)
+from mtiac.dialects.query import bits_of, block_of, constant_of, is_tensor, predicate_of, producer, walk
 from mtiac.passes.analysis.lanes import LaneBuilder
 from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes, scalar_of
 from mtiac.passes.analysis.ranges import Ranges, signed_range

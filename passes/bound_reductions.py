@@ -3,9 +3,10 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.build import shape_of
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, constant_of, walk
+from mtiac.dialects.query import attribute_of, constant_of, walk
 from mtiac.passes.analysis.layout import splat
 from mtiac.passes.analysis.padding import Padding, pads_with_zero
 from mtiac.passes.analysis.units import is_se_float, sole_combiner

@@ -3,29 +3,19 @@ from dataclasses import dataclass
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.commands import Block
 from mtiac.dialects.control import when
+from mtiac.dialects.cores import core_of, on_core
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int, both, choose
 from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    ancestors,
-    attribute_of,
-    before,
-    body_of,
-    bytes_of,
-    closure,
-    depends_on,
-    ops_in,
-    producer,
-    walk,
-)
+from mtiac.dialects.query import ancestors, attribute_of, body_of, bytes_of, closure, depends_on, ops_in, producer, walk
 from mtiac.dialects.views import View, buffer_bytes
 from mtiac.passes.analysis.aliases import groups_of, reads_constant_memory, written_groups
 from mtiac.passes.analysis.lifetimes import lifetimes, pack
-from mtiac.passes.analysis.slices import core_of, same_core
+from mtiac.passes.analysis.strides import REMAINDERS
 from mtiac.passes.base import Pass
 
 CACHES_TO_LOCAL_MEMORY = 8  # a cache is this fraction of it
-_REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ def _repeats(load: ir.Operation, axes: set[int]) -> bool:
     def sources(value: ir.Value) -> list[ir.Value]:
         op = producer(value)
         return (
-            [] if op is not None and (op.name in _REMAINDERS or "program_axis" in op.attributes) else depends_on(value)
+            [] if op is not None and (op.name in REMAINDERS or "program_axis" in op.attributes) else depends_on(value)
         )
 
     ops = [op for op in map(producer, closure([load.operands[1]], sources)) if op is not None]
@@ -92,7 +82,7 @@ class _Cache:
 
     def __init__(self, size: int, like: ir.Operation) -> None:
         element = build.element_of(like.operands[0].type)
-        self._size, self._core = size, same_core(like)
+        self._size, self._core = size, on_core(core_of(like))
         self._data, self._state = View.new([size // bytes_of(element)], element), View.new([3], build.integer(64))
         self._save(Int(0), Int(0), Int(0))
 

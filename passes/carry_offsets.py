@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.edit import after, before
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
-    after,
-    before,
+    CONTROL_FLOW,
     blocks_of,
     body_of,
     is_available,
@@ -37,14 +37,10 @@ class CarryOffsets(Pass):
 
     def run(self, function: ir.Operation) -> None:
         # Inner ones first: an outer loop can then see through them.
-        for op in _innermost_first(function):
+        for op in reversed(walk(function, *CONTROL_FLOW)):
             for index, result in enumerate(op.results):
                 if is_tensor(result) and not is_float(result.type):
                     {"scf.for": _carry_in_for, "scf.while": _carry_in_while, "scf.if": _carry_in_if}[op.name](op, index)
-
-
-def _innermost_first(function: ir.Operation) -> list[ir.Operation]:
-    return walk(function, "scf.for", "scf.while", "scf.if")[::-1]
 
 
 def _trail(value: ir.Value) -> dict[ir.Value, Steps]:

@@ -8,10 +8,12 @@ from mtiac.dialects import build, tt
 from mtiac.dialects.build import shape_of, tensor
 from mtiac.dialects.control import new_block
 from mtiac.dialects.diagnostics import positions_of
+from mtiac.dialects.edit import before, recreate, replace
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
+    CONTROL_FLOW,
     attribute_of,
-    before,
+    attributes_of,
     blocks_of,
     body_of,
     closure,
@@ -20,15 +22,14 @@ from mtiac.dialects.query import (
     is_elementwise,
     ops_in,
     producer,
-    recreate,
-    replace,
     terminator_of,
+    values_of,
     walk,
 )
 from mtiac.passes.analysis.layout import splat
 from mtiac.passes.base import Pass
 
-_LANEWISE = ("tt.addptr", "tt.ptr_to_int", "tt.int_to_ptr", "tt.bitcast")
+_LANEWISE = ("tt.addptr", *tt.POINTER_CASTS)
 _MOVES = ("splat", "unsplat", "expand_dims", "broadcast", "reshape", "trans", "join", "split", "copy")
 _MOST_LOADS = 2048  # that f16 tells apart; later ones go by the last number
 
@@ -123,7 +124,7 @@ class _Shadows:
 
         feeds: defaultdict[ir.Value, list[ir.Value]] = defaultdict(list)
         for op in walk(function):
-            for value in (*op.results, *(each for block in blocks_of(op) for each in block.arguments)):
+            for value in values_of(op):
                 for source in depends_on(value):
                     feeds[source].append(value)
         self._origins: dict[ir.Value, list[int]] = {}  # the loads that may reach a value, counted from 1
@@ -137,7 +138,7 @@ class _Shadows:
     def follow(self, block: ir.Block) -> None:
         for op in ops_in(block):
             with before(op):
-                if op.name in ("scf.for", "scf.if", "scf.while"):
+                if op.name in CONTROL_FLOW:
                     self._control_flow(op)
                     continue
                 if any(each in self._shadows for each in op.operands):
@@ -153,7 +154,7 @@ class _Shadows:
         operands = list(op.operands)
         if op.name == "tt.extract_slice":
             self._require_clean(operands[1:], "an address")
-        elif op.name in ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas"):
+        elif op.name in tt.ACCESS_OPS:
             mask = None if op.name == "tt.atomic_cas" else operands.pop(1 if op.name == "tt.load" else 2)
             self._require_clean([] if mask is None else [mask], "a mask")
             self._require_clean(operands[:1], "an address", mask)
@@ -238,8 +239,7 @@ class _Shadows:
 
         starts = [self._of(operands[deciding + index]) for index in into]
         types = [each.type for each in op.results] + [_shadow_type(op.results[index].type) for index in out]
-        attributes = {name: op.attributes[name] for name in op.attributes}
-        new = build.create(op.name, operands + starts, types, len(op.regions), **attributes)
+        new = build.create(op.name, operands + starts, types, len(op.regions), **attributes_of(op))
         for region, block in enumerate(blocks):
             block.append_to(new.regions[region])
             arguments = taken if region == 0 else list(block.arguments)

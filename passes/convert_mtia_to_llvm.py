@@ -7,12 +7,12 @@ import numpy as np
 from mtiac.dialects import build, llvm
 from mtiac.dialects.build import with_element
 from mtiac.dialects.control import branch, when
+from mtiac.dialects.edit import before, match_arguments, replace
 from mtiac.dialects.ints import Int, flag_of
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     argument_attributes,
     attribute_of,
-    before,
     bits_of,
     body_of,
     bytes_of,
@@ -20,11 +20,11 @@ from mtiac.dialects.query import (
     is_bool,
     is_float,
     ops_in,
-    replace,
     walk,
 )
+from mtiac.dialects.rules import Rules
 from mtiac.passes.analysis.lifetimes import STACK_BYTES
-from mtiac.passes.base import Pass, Rules
+from mtiac.passes.base import Pass
 from mtiac.target import metadata
 from mtiac.target.commands import COMMANDS
 from mtiac.target.metadata import LaunchSlot
@@ -98,7 +98,7 @@ class _Entry:
                 argument.replace_all_uses_with(self.slot(slot, argument.type))
         for _ in arguments:
             body.erase_argument(0)
-        function.attributes["function_type"] = build.attribute(ir.FunctionType.get([i64, i64], []))
+        match_arguments(function)
         if "arg_attrs" in function.attributes:
             del function.attributes["arg_attrs"]
 

@@ -3,9 +3,10 @@ from dataclasses import dataclass
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.commands import Block
 from mtiac.dialects.diagnostics import error_at, positions_of
+from mtiac.dialects.edit import before, erase_unused
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, bytes_of, loop_depth, producer, users, walk
+from mtiac.dialects.query import attribute_of, bytes_of, loop_depth, producer, walk
 from mtiac.dialects.views import View
 from mtiac.passes.base import Pass
 from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
@@ -52,9 +53,7 @@ class EncodeCommands(Pass):
             with before(op):
                 build.create("mtia.write_control", [Int(word).value], register=control.name)
             op.erase()
-        for op in walk(function, "mtia.view", "mtia.spill", *_SPACES)[::-1]:
-            if not users(op.result):
-                op.erase()
+        erase_unused(function, "mtia.view", "mtia.spill", *_SPACES)
 
 
 def _rewrites(registers: Registers, context: _Context) -> int:

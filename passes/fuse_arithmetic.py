@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build
+from mtiac.dialects.edit import before, replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, constant_of, is_tensor, producer, replace, users, walk
+from mtiac.dialects.query import constant_of, is_tensor, producer, users, walk
 from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.base import Pass
 

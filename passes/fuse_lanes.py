@@ -1,15 +1,15 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import mtia
+from mtiac.dialects.edit import replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, blocks_of, body_of, is_available, ops_in, producer, replace, walk
+from mtiac.dialects.query import attribute_of, blocks_of, body_of, is_available, ops_in, owner_of, producer, walk
 from mtiac.dialects.views import read_buffers, written_buffer
-from mtiac.passes.analysis.aliases import READS, WRITES, conflict
+from mtiac.passes.analysis.aliases import ORDERED, conflict
 from mtiac.passes.base import Pass
 
 # A longer body would only spill vector registers.
 MOST_OPERATIONS = 400
-_ORDERED = (*READS, *WRITES, "tt.barrier")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Touches:
         self.op, self.inside = op, walk(op)
         self.read = {buffer for each in self.inside for buffer in read_buffers(each)}
         self.written = {buffer for each in self.inside if (buffer := written_buffer(each)) is not None}
-        self.accesses = [each for each in self.inside if each.name in _ORDERED]
+        self.accesses = [each for each in self.inside if each.name in ORDERED]
 
     def is_ordered_with(self, later: "_Touches") -> bool:
         """By anything but the buffers that this writes and `later` reads."""
@@ -89,7 +89,7 @@ def _same_formula(first: ir.Value, second: ir.Value) -> bool:
     if first == second:
         return True
     if left is None and right is None:
-        indices = all(each.owner.owner.operation.name == "mtia.lanes" for each in (first, second))
+        indices = all(owner_of(each).name == "mtia.lanes" for each in (first, second))
         return indices and ir.BlockArgument(first).arg_number == ir.BlockArgument(second).arg_number
     if left is None or right is None or left.name != right.name or left.name not in ("arith.addi", "arith.muli"):
         return False

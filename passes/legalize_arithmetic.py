@@ -3,18 +3,9 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.control import branch, new_block
+from mtiac.dialects.edit import before, match_arguments, recreate, replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    before,
-    bits_of,
-    body_of,
-    constant_of,
-    is_elementwise,
-    recreate,
-    replace,
-    values_of,
-    walk,
-)
+from mtiac.dialects.query import bits_of, constant_of, is_elementwise, values_of, walk
 from mtiac.passes.base import Pass
 
 _MOVES_BITS = ("arith.select", "arith.bitcast")
@@ -153,5 +144,4 @@ def _retype(function: ir.Operation) -> None:
     for op in walk(function):
         for value in filter(_is_bf16, values_of(op)):
             value.set_type(i16)
-    arguments = [each.type for each in body_of(function).arguments]
-    function.attributes["function_type"] = build.attribute(ir.FunctionType.get(arguments, []))
+    match_arguments(function)

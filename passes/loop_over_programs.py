@@ -2,21 +2,20 @@ from dataclasses import dataclass, field
 
 from mtiac.dialects import build
 from mtiac.dialects.control import advancing, branch, loop, when
+from mtiac.dialects.edit import before, inline, replace
 from mtiac.dialects.ints import Flag, Int, both, choose
 from mtiac.dialects.launch import launch_value, pe_count, pe_id
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     LOOPS,
     attribute_of,
-    before,
     body_of,
     closure,
     controls,
     depends_on,
-    inline,
     ops_in,
+    owner_of,
     producer,
-    replace,
     walk,
 )
 from mtiac.passes.base import Pass
@@ -66,7 +65,7 @@ class LoopOverPrograms(Pass):
                 wanted = (ids if op.name == "tt.get_program_id" else grid)[attribute_of(op, "axis")]
                 narrow = wanted.cast(op.result.type)
             if op.name == "tt.get_program_id":
-                narrow.owner.attributes["program_axis"] = op.attributes["axis"]
+                owner_of(narrow).attributes["program_axis"] = op.attributes["axis"]
             replace(op, [narrow])
 
 

@@ -2,25 +2,22 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build, tt
 from mtiac.dialects.build import element_of, with_element
+from mtiac.dialects.edit import before, match_arguments, replace
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     argument_attributes,
-    before,
+    attributes_of,
     bits_of,
     body_of,
     bytes_of,
     closure,
     flows_into,
     producer,
-    replace,
     values_of,
     walk,
 )
 from mtiac.passes.analysis.aliases import ANYWHERE
 from mtiac.passes.base import Pass
-
-_ACCESSES = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
-_CASTS = ("tt.ptr_to_int", "tt.int_to_ptr", "tt.bitcast")
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class LowerPointers(Pass):
             each: attributes[n].get("tt.alias_group", ANYWHERE) for n, each in enumerate(arguments) if _is_pointer(each)
         }
         written: set[ir.Value] = set()
-        for op in walk(function, *_ACCESSES):
+        for op in walk(function, *tt.ACCESS_OPS):
             origins = [each for each in closure([op.operands[0]], _pointers_behind) if not _pointers_behind(each)]
             groups = sorted({group.get(each, ANYWHERE) for each in origins})
             op.attributes["groups"] = build.attribute(groups)
@@ -59,9 +56,9 @@ class LowerPointers(Pass):
             for value in values_of(op):
                 if _is_pointer(value):
                     value.set_type(with_element(value.type, build.integer(64)))
-        function.attributes["function_type"] = build.attribute(ir.FunctionType.get([a.type for a in arguments], []))
+        match_arguments(function)
         for op in ops:
-            if op.name in ("tt.addptr", *_CASTS, *_ACCESSES):
+            if op.name in ("tt.addptr", *tt.POINTER_CASTS, *tt.ACCESS_OPS):
                 with before(op):
                     lowered = _lower(op, sizes.get(op, 1))
                 replace(op, lowered)
@@ -75,7 +72,7 @@ def _pointers_behind(value: ir.Value) -> list[ir.Value]:
     op = producer(value)
     if (passed := flows_into(value)) is not None:
         return passed
-    return [] if op is None or op.name in _ACCESSES else [each for each in op.operands if _is_pointer(each)]
+    return [] if op is None or op.name in tt.ACCESS_OPS else [each for each in op.operands if _is_pointer(each)]
 
 
 def _pointee_bytes(pointers: ir.Value) -> int:
@@ -85,12 +82,11 @@ def _pointee_bytes(pointers: ir.Value) -> int:
 
 def _lower(op: ir.Operation, element_bytes: int) -> list[ir.Value]:
     operands = list(op.operands)
-    if op.name in _CASTS:
+    if op.name in tt.POINTER_CASTS:
         return operands
-    if op.name in _ACCESSES:
-        attributes = {name: op.attributes[name] for name in op.attributes}
+    if op.name in tt.ACCESS_OPS:
         name = op.name.replace("tt.", "mtia.")
-        return list(build.create(name, operands, [each.type for each in op.results], **attributes).results)
+        return list(build.create(name, operands, [each.type for each in op.results], **attributes_of(op)).results)
     base, offset = operands
     if bits_of(offset.type) < 64:
         offset = build.value("arith.extsi", [offset], base.type)

@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.edit import after, before
 from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, ancestor_in, before, blocks_of, body_of, ops_in, walk
+from mtiac.dialects.query import ancestor_in, block_of, blocks_of, body_of, ops_in, walk
 from mtiac.dialects.views import buffer_of
 from mtiac.passes.analysis.aliases import (
     Groups,
@@ -50,7 +51,7 @@ class OrderAccesses(Pass):
         written = written_groups(function)
         exposed = [op for op in walk(function, "mtia.dma_in") if not reads_constant_memory(op, written)]
         for buffer, last in {buffer_of(op.operands[0]): op for op in exposed}.items():
-            with after(ancestor_in(buffer.owner.operation.block, last)):
+            with after(ancestor_in(block_of(buffer), last)):
                 build.create("mtia.wait", [buffer])
 
 

@@ -2,13 +2,14 @@ from dataclasses import dataclass
 
 from mtiac.dialects import commands, mtia
 from mtiac.dialects.commands import Block
+from mtiac.dialects.cores import core_of, on_core
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (
     attribute_of,
-    before,
     block_of,
-    blocks_of,
+    blocks_within,
     bytes_of,
     is_available,
     loop_depth,
@@ -17,7 +18,6 @@ from mtiac.dialects.query import (
     walk,
 )
 from mtiac.dialects.views import buffer_of
-from mtiac.passes.analysis.slices import same_core
 from mtiac.passes.base import Pass
 
 
@@ -36,7 +36,7 @@ class PrefetchLoads(Pass):
 
     def run(self, function: ir.Operation) -> None:
         slots = {attribute_of(op, "cb"): attribute_of(op, "slots") for op in walk(function, "mtia.define_cb")}
-        for block in [block for op in walk(function) for block in blocks_of(op)]:
+        for block in blocks_within(function):
             first_wait = None  # of a run of loads with no other work between them
             for op in ops_in(block):
                 if op.name == "mtia.drain":
@@ -67,7 +67,7 @@ def _prefetch(load: ir.Operation) -> ir.Operation:
         block = Block.of(load)
         row_bytes = block.sizes[-1] * bytes_of(load.operands[0].type)
         as_bytes = Block(block.address, [*block.sizes[:-1], row_bytes], [*block.strides[:-1], Int(1)])
-        return commands.command("mtia.prefetch", [], as_bytes.numbers, **same_core(load))
+        return commands.command("mtia.prefetch", [], as_bytes.numbers, **on_core(core_of(load)))
 
 
 def _move_up(op: ir.Operation, target: ir.Operation) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from mtiac.dialects import mtia
 from mtiac.dialects.build import shape_of
-from mtiac.dialects.diagnostics import hinted_core, positions_of
+from mtiac.dialects.cores import hinted_core
+from mtiac.dialects.diagnostics import positions_of
 from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import (

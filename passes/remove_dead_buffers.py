@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 
+from mtiac.dialects.edit import keep_only
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import walk
-from mtiac.passes.analysis.slices import backward_slice, dma_guards, is_visible, keep_only
+from mtiac.passes.analysis.slices import backward_slice, dma_guards, is_visible
 from mtiac.passes.base import Pass
 
 

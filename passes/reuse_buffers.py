@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, block_of, body_of, bytes_of, is_available, ops_in, walk
+from mtiac.dialects.query import ancestor_in, block_of, body_of, bytes_of, is_available, ops_in, owner_of, walk
 from mtiac.dialects.views import (
     View,
     accesses_of,
@@ -83,7 +83,7 @@ def _merge(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool:
     if not _is_idle(out, source, first, op):
         return False
     if not is_available(out, first):
-        out.owner.operation.move_before(first)
+        owner_of(out).move_before(first)
     _rename(source, out)
     return True
 

@@ -4,13 +4,32 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
 from mtiac.dialects.build import shape_of
-from mtiac.dialects.diagnostics import hinted_core
+from mtiac.dialects.cores import hinted_core, use_one_core
 from mtiac.dialects.launch import is_program_loop
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import LOOPS, ancestor_in, ancestors, block_of, body_of, closure, loop_depth, ops_in, walk
+from mtiac.dialects.query import (
+    LOOPS,
+    ancestor_in,
+    ancestors,
+    block_of,
+    body_of,
+    closure,
+    loop_depth,
+    ops_in,
+    owner_of,
+    walk,
+)
 from mtiac.dialects.views import accesses_of, buffer_of, is_memory, read_buffers, written_buffer
-from mtiac.passes.analysis.aliases import READS, WRITES, conflict, is_fence, reads_constant_memory, written_groups
-from mtiac.passes.analysis.slices import backward_slice, core_slices, dma_guards, use_one_core
+from mtiac.passes.analysis.aliases import (
+    ORDERED,
+    READS,
+    WRITES,
+    conflict,
+    is_fence,
+    reads_constant_memory,
+    written_groups,
+)
+from mtiac.passes.analysis.slices import backward_slice, core_slices, dma_guards
 from mtiac.passes.base import Pass
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
@@ -54,7 +73,7 @@ def _first_half(loop: ir.Operation) -> list[ir.Operation]:
 class _FirstStage:
     def __init__(self, function: ir.Operation) -> None:
         self.function, self.written = function, written_groups(function)
-        self.accesses = walk(function, *READS, *WRITES, "tt.barrier")
+        self.accesses = walk(function, *ORDERED)
         self.writers: dict[ir.Value, list[ir.Operation]] = {}
         guards = dma_guards(function)
         for op in walk(function):
@@ -69,7 +88,7 @@ class _FirstStage:
 
     def _uses_of(self, buffer: ir.Value) -> list[tuple[ir.Operation, ir.Value]] | None:
         writers = self.writers[buffer]
-        if "carried" in buffer.owner.attributes or hinted_core(writers[0].location) == VECTOR_CORE:
+        if "carried" in owner_of(buffer).attributes or hinted_core(writers[0].location) == VECTOR_CORE:
             return None
         needed = backward_slice(writers)
         if not all(map(self._may_run_ahead, needed)):
@@ -92,7 +111,7 @@ class _FirstStage:
         writers = self.writers[buffer]
         if buffer in self.leading or hinted_core(writers[0].location) == SCALAR_CORE:
             return True
-        return loop_depth(buffer.owner.operation) > 0 and any(
+        return loop_depth(owner_of(buffer)) > 0 and any(
             op.name == "mtia.dma_in" or (op.name == "mtia.matmul" and not is_memory(op.operands[3])) for op in writers
         )
 

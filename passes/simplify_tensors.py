@@ -3,9 +3,10 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.edit import before, recreate, replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, constant_of, is_elementwise, is_tensor, producer, recreate, walk
-from mtiac.passes.analysis.layout import is_uniform, scalar_of, splat
+from mtiac.dialects.query import constant_of, is_elementwise, is_tensor, producer, walk
+from mtiac.passes.analysis.layout import REARRANGEMENTS, is_uniform, scalar_of, splat
 from mtiac.passes.base import Pass
 
 
@@ -30,13 +31,12 @@ class SimplifyTensors(Pass):
                 with before(op):
                     simpler = next((found for rule in _RULES if (found := rule(op)) is not None), None)
                 if simpler is not None:
-                    op.result.replace_all_uses_with(simpler)
-                    op.erase()
+                    replace(op, [simpler])
 
 
 def _rearranged_scalar(op: ir.Operation) -> ir.Value | None:
     """broadcast(splat(s)) = splat(s)"""
-    if op.name not in ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans"):
+    if op.name not in REARRANGEMENTS:
         return None
     if not is_uniform(op.operands[0]) or (op.name == "tt.splat" and constant_of(op.operands[0]) is None):
         return None

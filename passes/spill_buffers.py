@@ -7,13 +7,14 @@ from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.commands import Block
 from mtiac.dialects.control import loop
+from mtiac.dialects.cores import use_one_core
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.launch import launch_value, pe_id
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, producer, walk
+from mtiac.dialects.query import owner_of, producer, walk
 from mtiac.dialects.views import Source, View, source_of
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
-from mtiac.passes.analysis.slices import use_one_core
 from mtiac.passes.base import Pass
 
 # The share of local memory that is kept for the parts of spilled buffers that a command works on.
@@ -50,7 +51,7 @@ class SpillBuffers(Pass):
         offsets, total = pack(spilled)
         function.attributes["mtia.spill_bytes"] = build.attribute(total)
         for lifetime, offset in offsets.items():
-            with before(lifetime.buffer.owner.operation):
+            with before(owner_of(lifetime.buffer)):
                 address = launch_value("spill") + pe_id() * total + offset
                 lifetime.buffer.replace_all_uses_with(build.value("mtia.spill", [address.value], lifetime.buffer.type))
         for op in filter(_touches_spilled, walk(function, "mtia.matmul", "mtia.reduce")):
@@ -131,7 +132,7 @@ def _staged(spilled: View, sizes: list[Int], is_result: bool) -> Iterator[View]:
     """A local stand-in, fetched before the command or written back after it."""
     distinct = spilled.unbroadcast()
     local, order = View.new(distinct.shape, distinct.element, distinct.order), distinct.varying
-    address = Int.of(spilled.buffer.owner.operands[0]) + spilled.offset
+    address = Int.of(owner_of(spilled.buffer).operands[0]) + spilled.offset
     block: list[int | Int] = [
         address,
         *(sizes[x] for x in order),

@@ -1,9 +1,11 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build
+from mtiac.dialects.cores import use_one_core
+from mtiac.dialects.edit import keep_only
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, walk
-from mtiac.passes.analysis.slices import backward_slice, core_slices, keep_only, use_one_core
+from mtiac.passes.analysis.slices import backward_slice, core_slices
 from mtiac.passes.base import Pass
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 

@@ -2,8 +2,9 @@ from dataclasses import dataclass
 
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, with_element
+from mtiac.dialects.edit import before, recreate, replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, producer, recreate, replace, walk
+from mtiac.dialects.query import attribute_of, producer, walk
 from mtiac.passes.base import Pass
 
 LARGEST_BF16 = 255 * 2.0**120

@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build
+from mtiac.dialects.edit import after, before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, attribute_of, before, body_of, constant_of, is_available, producer, walk
+from mtiac.dialects.query import attribute_of, body_of, constant_of, is_available, producer, walk
 from mtiac.passes.base import Pass
 from mtiac.target.registers import STEPS, Register
 

@@ -3,8 +3,9 @@ from dataclasses import dataclass, replace
 
 from mtiac.dialects import commands, mtia
 from mtiac.dialects.control import strips
+from mtiac.dialects.edit import before
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, blocks_of, ops_in, walk
+from mtiac.dialects.query import attribute_of, block_of, blocks_within, ops_in
 from mtiac.dialects.views import Source, View, accesses_of
 from mtiac.passes.base import Pass
 
@@ -25,7 +26,7 @@ class StripChains(Pass):
 
     def run(self, function: ir.Operation) -> None:
         most = self.machine.re.banks * self.machine.dpe.tile**2
-        for block in [block for op in walk(function) for block in blocks_of(op)]:
+        for block in blocks_within(function):
             for chain in _chains(block):
                 # Fills have no temporaries, and `accumulate-in-re` can drop one that is left whole.
                 only_fills = all(attribute_of(op, "function") == "fill" for op in chain)
@@ -86,7 +87,7 @@ def _strip(chain: list[ir.Operation], most: int) -> None:
         each for each in written.values() if each.is_dense(out.order) and set(accesses_of(each.buffer)) <= set(chain)
     ]
     # A buffer from outside the block may carry its lanes from one iteration of a loop to the next.
-    temporary = [each for each in temporary if each.buffer.owner.operation.block == chain[0].block]
+    temporary = [each for each in temporary if block_of(each.buffer) == chain[0].block]
     with strips(sizes[axis], out.shape[axis], shape[axis]) as (start, length):
         sizes[axis] = length
         shrunk = {each.buffer: View.new(shape, each.element, out.order).buffer for each in temporary}

@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
 from mtiac.dialects import build, mtia
+from mtiac.dialects.edit import before, replace
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestors, attribute_of, before, replace, walk
+from mtiac.dialects.query import ancestors, attribute_of, block_of, owner_of, walk
 from mtiac.dialects.views import accesses_of, buffer_bytes
 from mtiac.passes.base import Pass
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
@@ -24,7 +25,7 @@ class SynchronizeCores(Pass):
     def run(self, function: ir.Operation) -> None:
         buffers = [op.result for op in walk(function, "mtia.scratch", "mtia.spill", "mtia.front", "mtia.back")]
         commands = {each: [op for op in accesses_of(each) if op.name in mtia.COMMAND_OPS] for each in buffers}
-        busy = [_bytes_of(each) for each in buffers if commands[each] and each.owner.name == "mtia.scratch"]
+        busy = [_bytes_of(each) for each in buffers if commands[each] and owner_of(each).name == "mtia.scratch"]
         position = {op: number for number, op in enumerate(walk(function))}
         for buffer in buffers:
             own = sorted(
@@ -40,7 +41,7 @@ class SynchronizeCores(Pass):
 
 
 def _bytes_of(scratch: ir.Value) -> range:
-    offset = attribute_of(scratch.owner.operation, "offset")
+    offset = attribute_of(owner_of(scratch), "offset")
     return range(offset, offset + buffer_bytes(scratch))
 
 
@@ -48,7 +49,7 @@ def _stretches(
     buffer: ir.Value, own: list[ir.Operation], commands: list[ir.Operation], position: dict[ir.Operation, int]
 ) -> dict[ir.Operation, list[ir.Operation]]:
     """The core's own accesses, grouped under the operation in front of which one wait serves them all."""
-    home, around_commands = buffer.owner.operation.block, {each for op in commands for each in ancestors(op)}
+    home, around_commands = block_of(buffer), {each for op in commands for each in ancestors(op)}
     stretches: dict[ir.Operation, list[ir.Operation]] = {}
     previous = None
     for op in own:
@@ -70,7 +71,7 @@ def _wait(select: Control, word: int, register: Control) -> Int:
 
 def _acquire(buffer: ir.Value, writes: bool, busy: list[range]) -> Int:
     """Waits until the core may use a buffer, and gives its address."""
-    place = buffer.owner.operation
+    place = owner_of(buffer)
     if place.name == "mtia.spill":  # commands on spilled buffers finish before the core goes on
         return Int.of(place.operands[0])
     if place.name != "mtia.scratch":

@@ -6,9 +6,10 @@ from mtiac.dialects import commands, mtia
 from mtiac.dialects.build import shape_of
 from mtiac.dialects.commands import Block
 from mtiac.dialects.control import loop, loops, strips
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, walk
+from mtiac.dialects.query import attribute_of, walk
 from mtiac.dialects.views import Source, View
 from mtiac.passes.base import Pass
 from mtiac.target.commands import SIZES

@@ -4,9 +4,10 @@ import numpy as np
 
 from mtiac.dialects import build
 from mtiac.dialects.control import loops, strips
+from mtiac.dialects.edit import before, inline, recreate
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, before, body_of, bytes_of, constant_of, inline, ops_in, recreate, walk
+from mtiac.dialects.query import attribute_of, body_of, bytes_of, constant_of, ops_in, walk
 from mtiac.passes.base import Pass
 
 # Registers to a group. Short bodies have few values alive, so they can afford the largest groups.

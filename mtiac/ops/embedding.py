@@ -4,13 +4,11 @@ from typing import Any
 
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, load, segment, span, store
-from mtiac.ops.launching import launch, machine_for
+from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, choice, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
-
-BLOCKS_IN_MEMORY = 8  # of FP32: gathers under way, and the weighted rows
 
 
 def embedding_bag(
@@ -33,11 +31,11 @@ def embedding_bag(
     target = result("out", out, (bags, width), (rows.type, *FLOATS), [rows, names, starts, factors])
 
     machine = machine_for(keywords)
-    elements = max(next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2, 1)
+    elements = block_elements(machine)
     columns = min(next_power_of_2(max(width, 1)), elements)
     # A typical bag takes one gather, and the SE pools a gather in one command.
     typical = next_power_of_2(max(2 * cdiv(count, max(bags, 1)), 1))
-    chunk = min(typical, elements // columns, next_power_of_2(machine.se.max_rows + 1) // 2)
+    chunk = min(typical, elements // columns, power_of_2_within(machine.se.max_rows))
     launch(
         embedding_bag_kernel,
         bags * cdiv(width, columns),

@@ -12,6 +12,8 @@ from mtiac.runtime.jit import LAUNCH_KEYWORDS
 from mtiac.runtime.settings import active_settings
 from mtiac.target.machine import Machine
 
+BLOCKS_IN_MEMORY = 8  # of FP32: two on the way in, two on the way out, temporaries and parameters
+
 
 def machine_for(keywords: Mapping[str, Any]) -> Machine:
     """The machine, cut down to the PEs that a launch with these keywords gets."""
@@ -23,6 +25,16 @@ def machine_for(keywords: Mapping[str, Any]) -> Machine:
                 raise ArgumentError(keyword, f"must be a whole number from 1 to {sides[side]}, not {size!r}")
             sides[side] = size
     return replace(machine, chip=replace(machine.chip, rows=sides["rows"], columns=sides["columns"]))
+
+
+def power_of_2_within(limit: int) -> int:
+    """The largest that is not above `limit`, and at least one."""
+    return 1 << max(limit.bit_length() - 1, 0)
+
+
+def block_elements(machine: Machine) -> int:
+    """The most elements that a block may have, if local memory is to hold enough of them for the units to overlap."""
+    return power_of_2_within(machine.local.bytes // (4 * BLOCKS_IN_MEMORY))
 
 
 def dram_bytes(array: Operand, machine: Machine, keywords: Mapping[str, Any]) -> int:

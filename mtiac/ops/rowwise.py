@@ -12,14 +12,13 @@ import numpy as np
 
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, span, store
-from mtiac.ops.launching import launch, machine_for
+from mtiac.ops.launching import block_elements, launch, machine_for
 from mtiac.ops.operands import FLOATS, Operand, activation_of, fold_rows, number, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
 from mtiac.target.machine import Machine
 
-BLOCKS_IN_MEMORY = 8  # of FP32: two on the way in, two on the way out, temporaries and parameters
 PROGRAMS_PER_PE = 16  # so that the first load and the last store, which nothing overlaps, are a small part
 ROUNDER = Constant(1.5 * 2**10)  # adding it leaves the nearest integer in an FP16's low bits
 
@@ -99,7 +98,7 @@ def _launch(kernel: Any, arrays: Mapping[str, Operand], keywords: Mapping[str, A
 
 def _block(machine: Machine, matrices: int, rows: int, width: int, across: bool) -> tuple[int, int]:
     """Rows and columns. If memory runs `across` the rows, a block takes enough of them to fill a beat."""
-    elements = max(next_power_of_2(machine.local.bytes // (4 * BLOCKS_IN_MEMORY) + 1) // 2, 1)
+    elements = block_elements(machine)
     fewest = min(machine.fabric.beat, next_power_of_2(max(rows, 1)), elements) if across else 1
     columns = min(next_power_of_2(max(width, 1)), elements // fewest)
     share = cdiv(matrices * rows, machine.chip.pes * PROGRAMS_PER_PE)

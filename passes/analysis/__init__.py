@@ -1,1 +1,1 @@
-"""Facts about IR that several passes need. Nothing here changes what a kernel does."""
+"""Facts about IR that several passes need. Some build the code that computes one; none alters an operation."""

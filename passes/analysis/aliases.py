@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 from mtiac.dialects.mlir import ir
+from mtiac.dialects.mtia import ATOMIC_OPS
 from mtiac.dialects.query import attribute_of, walk
 
 # The group of a pointer that was loaded or made from an integer.
 ANYWHERE = -1
 
 READS = ("mtia.load", "mtia.dma_in")
-WRITES = ("mtia.store", "mtia.dma_out", "mtia.atomic_rmw", "mtia.atomic_cas")
+WRITES = ("mtia.store", "mtia.dma_out", *ATOMIC_OPS)
+ORDERED = (*READS, *WRITES, "tt.barrier")  # what `conflict` can be asked about
 
 Groups = frozenset[int]
 

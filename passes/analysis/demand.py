@@ -16,7 +16,7 @@ from mtiac.dialects.query import (
     is_elementwise,
     is_float,
     is_tensor,
-    producer,
+    owner_of,
     values_of,
     walk,
 )
@@ -38,7 +38,7 @@ class Demand(dict[ir.Value, Box]):
                     self._need(value, box)
 
     def is_dead(self, op: ir.Operation) -> bool:
-        has_effect = op.name.startswith("mtia.atomic") or mtia.is_pinned(op) or not len(op.results)
+        has_effect = op.name in mtia.ATOMIC_OPS or mtia.is_pinned(op) or not len(op.results)
         return not has_effect and all(is_tensor(each) and each not in self for each in op.results)
 
     def accessed(self, op: ir.Operation) -> Box:
@@ -60,7 +60,7 @@ class Demand(dict[ir.Value, Box]):
     def _need(self, value: ir.Value, box: Box) -> None:
         if not is_tensor(value):
             return
-        home = producer(value) or value.owner.owner.operation
+        home = owner_of(value)
         box = tuple(bound for bound in box if not self._whole and is_available(bound[1], home))
         merged = cover(self[value], box) if value in self else box
         self._changed |= self.get(value) != merged

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of
+from mtiac.dialects.edit import recreate
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, is_elementwise, producer, recreate
+from mtiac.dialects.query import attribute_of, is_elementwise, producer
 from mtiac.passes.analysis.layout import follow, is_uniform, look_through, scalar_of
 
 Index = tuple[Int, ...]

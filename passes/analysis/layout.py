@@ -1,4 +1,4 @@
-"""How the operations that only rearrange a tensor map its dimensions."""
+"""How the operations that only rearrange a tensor map its dimensions, and which tensors are one scalar throughout."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -6,9 +6,11 @@ from typing import TypeVar
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, constant_of, is_tensor, producer
+from mtiac.dialects.query import attribute_of, constant_of, is_tensor, owner_of, producer
 
 T = TypeVar("T")
+
+REARRANGEMENTS = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans")
 
 # For each dimension of a value, the dimension of some other tensor that it follows; None where it has size 1.
 Axes = tuple[int | None, ...]
@@ -20,7 +22,7 @@ def own_axes(value: ir.Value) -> Axes:
 
 def source_axes(op: ir.Operation | None) -> Axes | None:
     """The result dimension that each dimension of the source follows; None if `op` is no such rearrangement."""
-    if op is None or op.name not in ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans"):
+    if op is None or op.name not in REARRANGEMENTS:
         return None
     source = own_axes(op.operands[0])
     if op.name == "tt.trans":
@@ -59,7 +61,7 @@ def scalar_of(uniform: ir.Value) -> ir.Value:
     inner, _ = look_through(uniform)
     if not is_tensor(inner):
         return inner
-    lane = producer(inner).attributes["value"].get_splat_value()  # type: ignore[union-attr]
+    lane = owner_of(inner).attributes["value"].get_splat_value()
     return build.value("arith.constant", [], element_of(inner.type), value=lane)
 
 

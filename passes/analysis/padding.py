@@ -2,8 +2,9 @@
 
 from mtiac.dialects import build
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.edit import after, recreate
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import after, constant_of, is_elementwise, is_tensor, producer, recreate
+from mtiac.dialects.query import constant_of, is_elementwise, is_tensor, producer
 from mtiac.passes.analysis.boxes import Bound, Box, intersect, project, split_mask
 from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of, source_axes, splat
 

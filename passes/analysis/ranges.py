@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import argument_attributes, bits_of, constant_of, producer
+from mtiac.dialects.query import argument_attributes, bits_of, constant_of, owner_of, producer
 
 _CORNERS: dict[str, Callable[[int, int], int]] = {
     "arith.addi": operator.add,
@@ -77,7 +77,7 @@ class Ranges:
         return signed_range(bits)
 
     def _of_argument(self, argument: ir.BlockArgument) -> Range:
-        owner, bits = argument.owner.owner.operation, bits_of(argument.type)
+        owner, bits = owner_of(argument), bits_of(argument.type)
         if owner.name == "func.func":
             divisor = argument_attributes(owner)[argument.arg_number].get("tt.divisibility", 1)
             return signed_range(bits, _trailing_zeros(divisor))

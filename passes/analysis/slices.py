@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from mtiac.dialects import mtia
+from mtiac.dialects.cores import core_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, closure, controls, flows_into, poison, walk
+from mtiac.dialects.query import closure, controls, flows_into, owner_of, walk
 from mtiac.dialects.views import accesses_of, read_buffers, writes_to
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
-_TERMINATORS = ("scf.yield", "scf.condition", "mtia.yield", "func.return")
 _GLOBAL_EFFECTS = ("mtia.store", "mtia.dma_out", *mtia.ATOMIC_OPS, "mtia.message", "tt.barrier")
 _LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.prefetch", "mtia.write", "mtia.push", "mtia.pop", "mtia.drain", "mtia.wait")
 
@@ -36,8 +36,7 @@ def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False)
 
     def needs(node: Any) -> list[Any]:
         if isinstance(node, ir.Value):
-            owner = node.owner
-            return [(owner.owner if isinstance(owner, ir.Block) else owner).operation, *(flows_into(node) or ())]
+            return [owner_of(node), *(flows_into(node) or ())]
         if node.name == "func.func":
             return []
         buffers = read_buffers(node) if through_buffers else []
@@ -47,30 +46,7 @@ def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False)
     return {node for node in closure(roots, needs) if not isinstance(node, ir.Value)}
 
 
-def keep_only(function: ir.Operation, kept: set[ir.Operation]) -> None:
-    for op in walk(function)[:0:-1]:
-        if op not in kept and op.name not in _TERMINATORS:
-            poison(op.results, op)
-            op.erase()
-
-
-def core_of(op: ir.Operation) -> int:
-    return int(attribute_of(op, "core", VECTOR_CORE))
-
-
-def same_core(op: ir.Operation) -> dict[str, int]:
-    """The attributes that put a new operation on the core of `op`."""
-    return {"core": SCALAR_CORE} if core_of(op) == SCALAR_CORE else {}
-
-
 def core_slices(function: ir.Operation) -> dict[int, set[ir.Operation]]:
     """What each core runs. Scalar work that both need is in both."""
     effects = [op for op in walk(function) if is_visible(op) or op.name in _LOCAL_EFFECTS]
     return {core: backward_slice(op for op in effects if core_of(op) == core) for core in (SCALAR_CORE, VECTOR_CORE)}
-
-
-def use_one_core(function: ir.Operation) -> None:
-    """Gives everything back to the vector core, which is always correct."""
-    for op in walk(function):
-        if "core" in op.attributes:
-            del op.attributes["core"]

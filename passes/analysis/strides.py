@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from mtiac.dialects.build import shape_of, wrap
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_bool, is_float, predicate_of, producer
+from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_bool, is_float, owner_of, predicate_of, producer
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.lanes import is_formula
 from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes
@@ -35,7 +35,7 @@ class Kind(Enum):
 
 _CUTS = (Kind.EXTENDED, Kind.QUOTIENT, Kind.REMAINDER, Kind.COMPARISON, Kind.EXTREMUM, Kind.PREFIX)
 _QUOTIENTS = ("arith.divsi", "arith.divui", "arith.shrsi", "arith.shrui")
-_REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
+REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
 BITWISE = ("arith.shrsi", "arith.shrui", "arith.andi")  # quotients and remainders only with the right constant
 
 # dimension: slope, or None if it is only known at run time. Dimensions with no slope are absent.
@@ -53,7 +53,7 @@ class Term:
 
     @property
     def op(self) -> ir.Operation:
-        return self.value.owner.operation
+        return owner_of(self.value)
 
 
 @dataclass
@@ -164,7 +164,7 @@ def _classify(op: ir.Operation, operands: list[Term], in_address: bool) -> tuple
         bits = bits_of(first.value.type)
         slopes = {each: None if s is None else wrap(s, bits) for each, s in first.slopes.items()}
         return Kind.WIDENED if in_address and bits == 32 else Kind.EXTENDED, slopes
-    if name in _QUOTIENTS + _REMAINDERS and not last.slopes and (name not in BITWISE or period_of(op)):
+    if name in _QUOTIENTS + REMAINDERS and not last.slopes and (name not in BITWISE or period_of(op)):
         return (Kind.QUOTIENT, {}) if name in _QUOTIENTS else (Kind.REMAINDER, first.slopes)
     if name in ("arith.minsi", "arith.maxsi") and not (first.slopes and last.slopes):
         return Kind.EXTREMUM, unknown

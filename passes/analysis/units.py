@@ -77,6 +77,13 @@ def se_form(op: ir.Operation) -> tuple[str, list[ir.Value]] | None:
     return None
 
 
+def sure_se_form(op: ir.Operation) -> tuple[str, list[ir.Value]]:
+    """Likewise, of an operation that is known to have one."""
+    form = se_form(op)
+    assert form is not None, op.name
+    return form
+
+
 def sole_combiner(op: ir.Operation) -> ir.Operation | None:
     """The one operation that the region of a reduction or a scan applies to its two arguments, if that is all."""
     body = body_of(op)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from mtiac.dialects import build, commands, mtia
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.diagnostics import error_at
+from mtiac.dialects.edit import recreate
 from mtiac.dialects.ints import Int
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import bytes_of, recreate
+from mtiac.dialects.query import bytes_of
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.boxes import extents, intersect, split_mask
 from mtiac.passes.analysis.layout import scalar_of

@@ -5,8 +5,9 @@ from functools import reduce
 
 from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.edit import before, poison
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, blocks_of, body_of, is_tensor, poison, terminator_of, values_of
+from mtiac.dialects.query import blocks_of, body_of, is_tensor, owner_of, terminator_of, values_of
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.boxes import cover, extents
 from mtiac.passes.convert.converter import Converter, rule
@@ -18,7 +19,7 @@ def _give_buffers(converter: Converter, *sharing: Sequence[ir.Value]) -> None:
         if any(each in converter.demand for each in values):
             known = next((converter.views[each] for each in values if each in converter.views), None)
             view = known or View.new(shape_of(values[0].type), element_of(values[0].type))
-            view.buffer.owner.attributes["carried"] = ir.UnitAttr.get()
+            owner_of(view.buffer).attributes["carried"] = ir.UnitAttr.get()
             converter.views.update(dict.fromkeys(values, view))
 
 

@@ -6,17 +6,18 @@ from contextlib import contextmanager
 
 from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int, flag_value
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, is_bool, producer
+from mtiac.dialects.query import is_bool, owner_of, producer
+from mtiac.dialects.rules import Rules
 from mtiac.dialects.views import Source, View
 from mtiac.passes.analysis.boxes import extents, split_mask
 from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.lanes import Index, LaneBuilder
 from mtiac.passes.analysis.layout import look_through, scalar_of
 from mtiac.passes.analysis.strides import is_integer_formula
-from mtiac.passes.analysis.units import is_widening, se_form
-from mtiac.passes.base import Rules
+from mtiac.passes.analysis.units import is_widening, se_form, sure_se_form
 from mtiac.passes.convert.simd import fill_outside, se_result, sole_narrowing
 
 # Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
@@ -96,7 +97,7 @@ class Converter:
 
     def materialise(self, value: ir.Value) -> None:
         """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
-        op = value.owner.operation
+        op = owner_of(value)
         with before(op):
             if op.name == "mtia.prefix":
                 self._fill_prefix(op)
@@ -116,7 +117,7 @@ class Converter:
         self.views[op.result] = line.broadcast(shape)
 
     def _run_on_se(self, op: ir.Operation) -> None:
-        function, operands = se_form(op) or ("", [])
+        function, operands = sure_se_form(op)
         # The SE compares two INT32 sources exactly, and not as the floats that they would round to.
         exact = is_bool(op.result.type) and all(producer(look_through(each)[0], "arith.sitofp") for each in operands)
         sources = [self.source(each, for_se=not exact) for each in operands]

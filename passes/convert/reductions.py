@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from mtiac.dialects import build, commands
 from mtiac.dialects.build import element_of, shape_of
 from mtiac.dialects.control import loop, loops, when
+from mtiac.dialects.edit import inline
 from mtiac.dialects.ints import Int, both
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, constant_of, inline, is_float
+from mtiac.dialects.query import attribute_of, body_of, constant_of, is_float
 from mtiac.dialects.views import Source, View
 from mtiac.passes.analysis.units import se_form, sole_combiner
 from mtiac.passes.convert.converter import Converter, read_lane, rule

@@ -7,7 +7,7 @@ from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import closure, is_elementwise, is_tensor, loop_depth, users
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.aliases import groups_of
-from mtiac.passes.analysis.units import is_se_float, is_table_function, se_form
+from mtiac.passes.analysis.units import is_se_float, is_table_function, se_form, sure_se_form
 from mtiac.passes.convert.converter import Converter
 from mtiac.passes.convert.division import divide
 from mtiac.passes.convert.simd import se_result
@@ -25,7 +25,7 @@ def convert_scalar(converter: Converter, op: ir.Operation) -> bool:
     elif on_se and op.name == "arith.divf":
         divide(converter, op)
     elif on_se or is_table_function(op):
-        function, operands = se_form(op) or ("", [])
+        function, operands = sure_se_form(op)
         converter.define(op.result, se_result(function, op.result.type, list(map(converter.source, operands)), []))
     else:
         return False

@@ -2,12 +2,13 @@ from dataclasses import dataclass
 
 from mtiac.dialects import commands
 from mtiac.dialects.diagnostics import error_at
+from mtiac.dialects.edit import before, poison, replace
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import before, blocks_of, body_of, is_tensor, ops_in, poison, replace, values_of, walk
+from mtiac.dialects.query import CONTROL_FLOW, blocks_of, body_of, is_tensor, ops_in, values_of, walk
 from mtiac.dialects.views import View
 from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.lanes import is_formula
-from mtiac.passes.analysis.units import is_table_function, se_form
+from mtiac.passes.analysis.units import is_table_function, sure_se_form
 from mtiac.passes.base import Pass
 from mtiac.passes.convert import accesses, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
 from mtiac.passes.convert.converter import Converter, rule
@@ -35,16 +36,11 @@ class ConvertTtToMtia(Pass):
     resident_scalars: bool = True
 
     def run(self, function: ir.Operation) -> None:
-        converted: list[ir.Operation] = []
-        _convert_block(
-            Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars),
-            body_of(function),
-            converted,
-        )
-        for op in reversed(converted):
+        converter = Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars)
+        for op in reversed(_convert_block(converter, body_of(function))):
             poison(op.results, op)
             op.erase()
-        for op in walk(function, "scf.for", "scf.while", "scf.if"):
+        for op in walk(function, *CONTROL_FLOW):
             if any(map(is_tensor, values_of(op))):
                 control_flow.drop_tensors(op)
         for op in walk(function):
@@ -52,13 +48,16 @@ class ConvertTtToMtia(Pass):
                 _look_up_scalar(op)
 
 
-def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Operation]) -> None:
+def _convert_block(converter: Converter, block: ir.Block) -> list[ir.Operation]:
+    """Gives the operations that now have a replacement in front of them, or need none."""
+    converted = []
     for op in ops_in(block):
         is_control = op.name.startswith("scf.")
         on_tensors = any(map(is_tensor, (*op.operands, *op.results)))
         if not (is_control or on_tensors or op.name in ("tt.print", "tt.assert", "mtia.program")):
             with before(op):
-                converted += [op] if convert_scalar(converter, op) else []
+                if convert_scalar(converter, op):
+                    converted.append(op)
             continue
         if is_control or not converter.demand.is_dead(op):
             convert = rule.get(op.name) or (convert_formula if is_formula(op) else None)
@@ -66,14 +65,17 @@ def _convert_block(converter: Converter, block: ir.Block, converted: list[ir.Ope
                 raise error_at(op, f"{op.name} cannot be compiled for MTIA", "write it with other operations")
             with before(op):
                 convert(converter, op)
-        for inner in blocks_of(op) if is_control else ():
-            _convert_block(converter, inner, converted)
-        converted += [] if is_control else [op]
+        if is_control:
+            for inner in blocks_of(op):
+                converted += _convert_block(converter, inner)
+        else:
+            converted.append(op)
+    return converted
 
 
 def _look_up_scalar(op: ir.Operation) -> None:
     """Even inside a combiner, the tables are in the SE."""
-    function, operands = se_form(op) or ("", [])
+    function, operands = sure_se_form(op)
     with before(op):
         result = commands.se(function, View.new([], op.result.type), operands, []).read([])
     replace(op, [result])

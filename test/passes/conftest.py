@@ -7,7 +7,7 @@ import pytest
 
 from mtiac.dialects.context import mlir_context
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import blocks_of, walk
+from mtiac.dialects.query import values_of, walk
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def parse():
         named = {}
         for op in walk(function):
             line = lines[op.location.start_line - 1]
-            for value in (*op.results, *(each for block in blocks_of(op) for each in block.arguments)):
+            for value in values_of(op):
                 is_result = isinstance(value, ir.OpResult)
                 rest = line if is_result else line[value.location.start_col - 1 :]
                 named[re.search(r"%(\w+)", rest)[1]] = value

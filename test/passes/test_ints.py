@@ -6,9 +6,10 @@ import operator
 import pytest
 
 from mtiac.dialects import build
+from mtiac.dialects.edit import before
 from mtiac.dialects.ints import Int, both, choose, either, flag_value
 from mtiac.dialects.mlir import PassManager
-from mtiac.dialects.query import before, body_of, constant_of, ops_in, terminator_of
+from mtiac.dialects.query import body_of, constant_of, ops_in, terminator_of
 
 CORNERS = (0, 1, -1, 2, 63, -7, 2**31, 2**63 - 1, -(2**63))
 ALL_PAIRS = list(itertools.product(CORNERS, repeat=2))

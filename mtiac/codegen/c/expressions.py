@@ -10,9 +10,10 @@ from mtiac.codegen.c.code import Code, Type, call, choice, floating, infix, inte
 from mtiac.dialects.build import element_of
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_float, predicate_of
+from mtiac.dialects.rules import Rules
 
-Rule = Callable[..., Code]  # takes the operation, then the code of each operand
-RULES: dict[str, Rule] = {}
+# A rule takes the operation, then the code of each operand.
+expression: Rules[Callable[..., Code]] = Rules()
 
 _INTEGER_OPERATORS = {
     **{"addi": "+", "subi": "-", "muli": "*", "divsi": "/", "divui": "/", "remsi": "%", "remui": "%"},
@@ -33,14 +34,6 @@ def type_of(value: ir.Value) -> Type:
     return Type("f" if is_float(value.type) else "i", bits_of(value.type), lanes)
 
 
-def _rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
-
-
 def negation(truth: Code) -> Code:
     return prefix("~" if truth.type.lanes else "!", truth)
 
@@ -57,7 +50,7 @@ def _truncated(code: Code, type_: Type) -> Code:
     return (infix(code, "&", integer(1, code.type)) if type_.bits == 1 else code).to(type_)
 
 
-@_rule("arith.constant")
+@expression("arith.constant")
 def _constant(op: ir.Operation) -> Code:
     type_, number = type_of(op.result), constant_of(op.result)
 
@@ -77,34 +70,34 @@ def _constant(op: ir.Operation) -> Code:
     return Code(f"(({type_}){{" + "\n    ".join(listed) + "})", type_)
 
 
-@_rule("ub.poison")
+@expression("ub.poison")
 def _poison(op: ir.Operation) -> Code:
     return Code(f"({type_of(op.result)}){{}}", type_of(op.result))
 
 
-@_rule("mtia.launch_value")
+@expression("mtia.launch_value")
 def _launch_value(op: ir.Operation) -> Code:
     return call("mtia_launch", Type("i", 64), attribute_of(op, "slot").upper()).to(type_of(op.result))
 
 
-@_rule("mtia.pe_id")
+@expression("mtia.pe_id")
 def _pe_id(op: ir.Operation) -> Code:
     return Code("pe", type_of(op.result))
 
 
-@_rule("vector.broadcast")
+@expression("vector.broadcast")
 def _broadcast(op: ir.Operation, scalar: Code) -> Code:
     return splat(scalar.exact() if scalar.type.bits == 1 else scalar, type_of(op.result))
 
 
-@_rule(*(f"arith.{name}" for name in _PLAIN_OPERATORS))
+@expression(*(f"arith.{name}" for name in _PLAIN_OPERATORS))
 def _plain(op: ir.Operation, left: Code, right: Code) -> Code:
     if op.name == "arith.xori" and left.type.bits == 1 and constant_of(op.operands[1]):
         return negation(left)
     return infix(left, _PLAIN_OPERATORS[op.name.removeprefix("arith.")], right)
 
 
-@_rule(*(f"arith.{name}" for name in _INTEGER_OPERATORS))
+@expression(*(f"arith.{name}" for name in _INTEGER_OPERATORS))
 def _integer_operator(op: ir.Operation, *operands: Code) -> Code:
     operator = _INTEGER_OPERATORS[op.name.removeprefix("arith.")]
     left, right = (_as_number(each, signed=not op.name.endswith("ui")) for each in operands)
@@ -122,14 +115,14 @@ def high_product(left: Code, right: Code) -> Code:
     return infix(product, ">>", integer(left.type.bits, wide)).to(left.type)
 
 
-@_rule("arith.cmpi")
+@expression("arith.cmpi")
 def _compare_integers(op: ir.Operation, *operands: Code) -> Code:
     predicate = predicate_of(op)
     left, right = (_as_number(each, signed=not predicate.startswith("u")) for each in operands)
     return infix(left, _COMPARISONS[predicate[-2:]], right)
 
 
-@_rule("arith.cmpf")
+@expression("arith.cmpf")
 def _compare_floats(op: ir.Operation, left: Code, right: Code) -> Code:
     """C's comparisons are false of a NaN, except for `!=`."""
 
@@ -148,33 +141,33 @@ def _compare_floats(op: ir.Operation, left: Code, right: Code) -> Code:
     return compare(predicate_of(op))
 
 
-@_rule("arith.select")
+@expression("arith.select")
 def _select(op: ir.Operation, condition: Code, if_true: Code, if_false: Code) -> Code:
     return choice(condition, if_true, if_false)
 
 
-@_rule("arith.negf")
+@expression("arith.negf")
 def _negate(op: ir.Operation, value: Code) -> Code:
     return prefix("-", value)
 
 
-@_rule("arith.extsi", "arith.sitofp", "arith.extui", "arith.uitofp")
+@expression("arith.extsi", "arith.sitofp", "arith.extui", "arith.uitofp")
 def _from_integer(op: ir.Operation, value: Code) -> Code:
     number = value.unsigned() if "ui" in op.name else _as_number(value, signed=True)
     return number.to(type_of(op.result))
 
 
-@_rule("arith.trunci")
+@expression("arith.trunci")
 def _truncate(op: ir.Operation, value: Code) -> Code:
     return _truncated(value, type_of(op.result))
 
 
-@_rule("arith.extf", "arith.truncf")
+@expression("arith.extf", "arith.truncf")
 def _between_floats(op: ir.Operation, value: Code) -> Code:
     return value.to(type_of(op.result))
 
 
-@_rule("arith.fptosi", "arith.fptoui")
+@expression("arith.fptosi", "arith.fptoui")
 def _to_integer(op: ir.Operation, value: Code) -> Code:
     """GPUs saturate, to 16 bits at least, where C's conversion would be undefined."""
     type_ = type_of(op.result)
@@ -182,24 +175,24 @@ def _to_integer(op: ir.Operation, value: Code) -> Code:
     return _truncated(call("mtia_saturate", wide, wide, value.type, value), type_)
 
 
-@_rule("arith.bitcast")
+@expression("arith.bitcast")
 def _bitcast(op: ir.Operation, value: Code) -> Code:
     type_ = type_of(op.result)
     return value if type_ == value.type else call("mtia_bits", type_, type_, value.exact())
 
 
-@_rule(*_FUNCTIONS)
+@expression(*_FUNCTIONS)
 def _function(op: ir.Operation, *operands: Code) -> Code:
     return call("mtia_math", operands[0].type, _FUNCTIONS[op.name], *(each.exact() for each in operands))
 
 
-@_rule("math.rsqrt")
+@expression("math.rsqrt")
 def _rsqrt(op: ir.Operation, value: Code) -> Code:
     one = floating(np.dtype(f"f{value.type.bits // 8}").type(1), value.type)
     return infix(one, "/", call("mtia_math", value.type, "sqrt", value))
 
 
-@_rule("math.ctlz", "math.cttz")
+@expression("math.ctlz", "math.cttz")
 def _count_zeros(op: ir.Operation, value: Code) -> Code:
     of_zero = integer(value.type.bits, value.type).exact()
     return call("mtia_math", value.type, "clzg" if op.name == "math.ctlz" else "ctzg", value.exact(), of_zero)

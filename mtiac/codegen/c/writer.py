@@ -6,13 +6,24 @@ from dataclasses import replace
 
 from mtiac.codegen.c import words
 from mtiac.codegen.c.code import Code, Level, call, choice, infix
-from mtiac.codegen.c.expressions import RULES, high_product, negation, type_of
+from mtiac.codegen.c.expressions import expression, high_product, negation, type_of
 from mtiac.codegen.c.header import HEADER_NAME, command_name
 from mtiac.codegen.c.listing import Listing
 from mtiac.codegen.c.manifest import c_type, write_manifest
 from mtiac.dialects.diagnostics import error_at, positions_of
 from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, constant_of, ops_in, terminator_of, users, values_of, walk
+from mtiac.dialects.query import (
+    attribute_of,
+    body_of,
+    constant_of,
+    ops_in,
+    owner_of,
+    terminator_of,
+    users,
+    values_of,
+    walk,
+)
+from mtiac.dialects.rules import Rules
 from mtiac.target.metadata import Message, Metadata
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
@@ -57,17 +68,17 @@ class _Function:
         for op in ops_in(block)[:-1]:
             self.listing.position = next(iter(positions_of(op.location)), None)
             operands = [self[each] for each in op.operands]
-            if op.name in RULES:
-                self.compute(op.result, RULES[op.name](op, *operands))
-            elif op.name in _STATEMENTS:
-                _STATEMENTS[op.name](self, op, *operands)
+            if rule := expression.get(op.name):
+                self.compute(op.result, rule(op, *operands))
+            elif write := _statement.get(op.name):
+                write(self, op, *operands)
             else:
                 raise error_at(op, f"{op.name} cannot be written in C", "write it with other operations")
         return [self[each] for each in terminator_of(block).operands]
 
     def compute(self, value: ir.Value, code: Code) -> None:
         """A pure value is written where it is used if it is a literal, or is used once and in its own block."""
-        op, used_by = value.owner.operation, users(value)
+        op, used_by = owner_of(value), users(value)
         is_literal = not len(op.operands) and op.name != "mtia.launch_value"
         is_single = len(used_by) == 1 and used_by[0].block == op.block
         is_form = all(each.name == "mtia.set" and attribute_of(each, "register").endswith("FORM") for each in used_by)
@@ -103,16 +114,8 @@ class _Function:
             self.listing.add(f"{variable} = {value};", quote=False)
 
 
-Statement = Callable[..., None]  # takes the function, the operation, then the code of each operand
-_STATEMENTS: dict[str, Statement] = {}
-
-
-def _statement(*names: str) -> Callable[[Statement], Statement]:
-    def register(function: Statement) -> Statement:
-        _STATEMENTS.update(dict.fromkeys(names, function))
-        return function
-
-    return register
+# A rule takes the function, the operation, then the code of each operand.
+_statement: Rules[Callable[..., None]] = Rules()
 
 
 @_statement("scf.for")
