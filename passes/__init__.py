@@ -1,1 +1,4 @@
-"""Analyses and passes that take a kernel from `tt` to `llvm`; `pipeline.py` lists them in order."""
+"""Takes a kernel from `tt` to `llvm`. `pipeline.py` lists the passes in order.
+
+They live in a folder for each stage, `tensors`, `convert`, `buffers` and `lowering`, and share only `analysis`.
+"""

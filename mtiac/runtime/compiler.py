@@ -93,7 +93,7 @@ class Compilation(Mapping[str, str]):
     @cached_property
     def c(self) -> str:
         from mtiac.codegen.c.writer import write_c
-        from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
+        from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
         from mtiac.passes.pipeline import to_llvm
 
         steps = takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), to_llvm(self._options, self._target))

@@ -100,7 +100,7 @@ def test_a_mistake_gets_a_message_and_leaves_no_file(mtiac, write, tmp_path, fla
 
 def test_ctrl_c_in_a_pass_leaves_the_old_output_and_nothing_else(mtiac, write, tmp_path):
     host = """
-    import signal, mtiac.passes.split_cores as module
+    import signal, mtiac.passes.buffers.split_cores as module
     module.SplitCores.run_on_module = lambda *_: signal.raise_signal(signal.SIGINT)
     launch()
     """

@@ -66,7 +66,7 @@ def test_a_mistake_is_told_in_words(command, message):
 
 
 def test_a_pass_that_trips_over_its_input_is_named(monkeypatch):
-    monkeypatch.setattr("mtiac.passes.split_cores.SplitCores.run_on_module", lambda self, module: [][0])
+    monkeypatch.setattr("mtiac.passes.buffers.split_cores.SplitCores.run_on_module", lambda self, module: [][0])
     result = CliRunner().invoke(main, ["opt", "fine.mlir", "-p", "cse,split-cores"])
     assert result.exit_code == 1 and "error: split-cores fails on this input, with IndexError" in result.output
 

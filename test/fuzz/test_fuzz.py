@@ -18,8 +18,8 @@ from fuzzer.worker import Worker
 import mtiac
 from mtiac.dialects import build
 from mtiac.dialects.query import is_tensor, predicate_of, walk
-from mtiac.passes.bound_masks import BoundMasks
-from mtiac.passes.order_accesses import OrderAccesses
+from mtiac.passes.buffers.order_accesses import OrderAccesses
+from mtiac.passes.tensors.bound_masks import BoundMasks
 
 REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.toml"))
 

@@ -10,9 +10,9 @@ import mtiac
 from mtiac.cli import main
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import walk
-from mtiac.passes.convert_mtia_to_llvm import ConvertMtiaToLlvm
+from mtiac.passes.buffers.split_cores import SplitCores
+from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.manager import Instruments
-from mtiac.passes.split_cores import SplitCores
 
 
 @pytest.fixture
