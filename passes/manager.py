@@ -6,7 +6,8 @@ import pkgutil
 import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from mtiac.passes.base import Pass, Step
 from mtiac.passes.options import parse_setting
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
+
+_PYTHON_FRAMES = 20_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,6 @@ def name_of(step: Step) -> str:
 
 def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instruments | None = None) -> None:
     instruments = instruments or Instruments()
-    # Analyses recurse along chains of operations, which unrolled loops make long.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
     seconds: dict[str, float] = {}
     for step in passes:
         manager = PassManager("builtin.module")
@@ -46,7 +47,8 @@ def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instrumen
         _add(manager, step)
         start = time.perf_counter()
         try:
-            manager.run(module.operation)
+            with _deep_recursion():
+                manager.run(module.operation)
         except ir.MLIRError as error:
             raise from_mlir_error(error, f"in pass {name_of(step)}") from None
         seconds[name_of(step)] = seconds.get(name_of(step), 0) + time.perf_counter() - start
@@ -54,6 +56,17 @@ def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instrumen
     if instruments.time_passes:
         for name, spent in [*seconds.items(), ("total", sum(seconds.values()))]:
             print(f"{spent * 1000:9.1f} ms  {name}", file=sys.stderr)
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    """Analyses recurse along chains of operations, which unrolled loops make long."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def _add(manager: PassManager, step: Step) -> None:

@@ -35,7 +35,7 @@ def matmul(
     (m, k), n = left.shape[-2:], right.shape[-1]
     if right.shape[-2] != k:
         raise ArgumentError("b", f"has {right.shape[-2]} rows, and `a` has {k} columns")
-    batch, activation = common_batch(left, right), activation_of(activation)
+    batch, function = common_batch(left, right), activation_of(activation)
     by_row, by_column = (
         optional("row_scale", row_scale, (*batch, m)),
         optional("column_scale", column_scale, (*batch, n)),
@@ -46,7 +46,7 @@ def matmul(
         "bias": optional("bias", bias, (*batch, m, n)),
     }
     extras = [each for each in epilogue.values() if each]
-    own_type = left.type if left.type != "int8" else "float32" if extras or activation else "int32"
+    own_type = left.type if left.type != "int8" else "float32" if extras or function else "int32"
     target = result("out", out, (*batch, m, n), (own_type, *FLOATS), [left, right, *extras])
 
     machine = machine_for(keywords)
@@ -66,7 +66,7 @@ def matmul(
         k=max(k, 1),
         factor_bytes=left.layout.itemsize,
         result_bytes=target.layout.itemsize,
-        epilogue_commands=max(len(extras) + 2 * bool(activation), 1),
+        epilogue_commands=max(len(extras) + 2 * bool(function), 1),
         epilogue_bytes=sum(each.layout.itemsize for each in extras if all(strides[each.name][-2:])),
         dram_bytes=in_dram,
     )
@@ -84,7 +84,7 @@ def matmul(
         CUTS=(plan.down, plan.right),
         DIRECTIONS=(plan.direction("n"), plan.direction("m")),
         RESIDENT=plan.resident,
-        ACTIVATION=activation,
+        ACTIVATION=function,
     )
     return target.array
 
