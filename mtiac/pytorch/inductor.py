@@ -4,6 +4,7 @@ Inductor lowers, fuses and writes Triton as it would for a GPU. The graph that i
 place of its own. All that steers it is in force only while it compiles for this backend.
 """
 
+import inspect
 import re
 import sys
 import traceback
@@ -20,7 +21,9 @@ from unittest import mock
 import sympy
 import torch
 from torch._dynamo import eval_frame, trace_rules
+from torch._dynamo.exc import BackendCompilerFailed
 from torch._dynamo.guards import GuardBuilder
+from torch._dynamo.source import AttrSource
 from torch._dynamo.variables.builder import VariableBuilder
 from torch._dynamo.variables.functions import TritonKernelVariable
 from torch._functorch import config as functorch_config
@@ -41,6 +44,7 @@ from torch.utils._ordered_set import OrderedSet
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from mtiac.language.dtypes import TRITON_MAX_TENSOR_NUMEL, parse_type
+from mtiac.language.functions import ConstexprFunction
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, kernels, replacements
 from mtiac.pytorch.accounts import Fallback, Operator
@@ -49,8 +53,11 @@ from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.replacements import FLOATS
 from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.templates import fuse_activations
+from mtiac.pytorch.traceable import TraceableHeuristics
+from mtiac.runtime.arithmetic import cdiv
 from mtiac.runtime.autotune import Autotuner, Heuristics
-from mtiac.runtime.jit import KernelInterface
+from mtiac.runtime.jit import JITFunction
+from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 
 aten = torch.ops.aten
@@ -109,11 +116,22 @@ def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: B
 
 def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
     """The forward graph, or the backward one, which may come much later."""
-    with _steered(options):
+    with _steered(options), _our_errors():
         compiled = compile_fx_inner(*args, **kwargs)
     if call := getattr(compiled, "current_callable", None):
         compiled.current_callable = partial(_run_graph, call, options)
     return compiled
+
+
+@contextmanager
+def _our_errors() -> Iterator[None]:
+    """PyTorch wraps whatever a backend raises, and asks for a bug report."""
+    try:
+        yield
+    except BackendCompilerFailed as error:
+        if isinstance(error.inner_exception, MtiacError):
+            raise error.inner_exception.with_traceback(None) from None
+        raise
 
 
 def _run_graph(call: Callable[[list[Any]], Any], options: BackendOptions, inputs: list[Any]) -> Any:
@@ -413,6 +431,11 @@ def _example_of(value: Any) -> Any:
     return 0.5 if isinstance(value, torch.SymFloat) else True if isinstance(value, torch.SymBool) else value
 
 
+def _is_kernel(value: Any) -> bool:
+    theirs = [getattr(sys.modules.get("triton.runtime"), name, ()) for name in ("JITFunction", "Autotuner")]
+    return issubclass(type(value), (JITFunction, Autotuner, *theirs))
+
+
 def _as_tritons(kernel: Any) -> Any:
     """Dynamo traces only the classes of whichever `triton` is installed."""
     import triton
@@ -426,7 +449,9 @@ def _as_tritons(kernel: Any) -> Any:
         configs = [triton.Config(each.kwargs, pre_hook=each.pre_hook) for each in kernel.configs]
         pruning = {"early_config_prune": kernel.early_config_prune}
         return triton.autotune(configs, kernel.keys, pruning, kernel.reset_to_zero)(_as_tritons(inner))
-    return triton.jit(inner, debug=kernel.debug)
+    theirs = triton.jit(inner, debug=kernel.debug)
+    theirs.hash = str(id(kernel))  # to compute one, Triton would read the source and find a foreign language
+    return theirs
 
 
 # Watching the calls of a compiled model
@@ -459,7 +484,7 @@ def _watched(call: Callable[..., Any], options: BackendOptions) -> Callable[...,
             return call(*args, **kwargs)
         token = _in_our_call.set(True)
         try:
-            with _HostWatcher(options):
+            with _our_errors(), _HostWatcher(options):
                 return call(*args, **kwargs)
         finally:
             _in_our_call.reset(token)
@@ -478,13 +503,17 @@ def watch_calls_of(backend: Callable[..., Any]) -> None:
         return _watched(compiled, BackendOptions.parse(getattr(chosen, "kwargs", {}).get("options")))
 
     def wrap(builder: Any, value: Any) -> Any:
-        # With no GPU, Dynamo would not look for Triton's kernels.
-        runtime = sys.modules.get("triton.runtime")
-        if _in_our_call.get() and issubclass(type(value), (KernelInterface, getattr(runtime, "KernelInterface", ()))):
+        if _in_our_call.get() and type(value) is Heuristics:
+            vars(value).setdefault("_traceable", TraceableHeuristics(value))
+            return VariableBuilder(builder.tx, AttrSource(builder.source, "_traceable"))(value._traceable)
+        if _in_our_call.get() and _is_kernel(value):  # with no GPU, Dynamo would not look for kernels
             builder.install_guards(GuardBuilder.ID_MATCH)
             return TritonKernelVariable(_as_tritons(value), None, None, source=builder.source)
         return wrap_anything(builder, value)
 
     wrap_anything, optimize_anything = VariableBuilder._wrap, eval_frame.OptimizeContext.__call__
     VariableBuilder._wrap, eval_frame.OptimizeContext.__call__ = wrap, optimize
-    trace_rules.add("mtiac")
+    for package in ("mtiac", "mtiac.dialects", "mtiac.passes", "mtiac.sim"):  # a clone has them in four folders
+        trace_rules.add(package)
+    used_by_launches = TraceableHeuristics, ConstexprFunction, cdiv.fn
+    trace_rules.BUILTIN_INLINE_WHEN_CALLED.update(map(inspect.getfile, used_by_launches))

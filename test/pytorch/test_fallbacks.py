@@ -1,0 +1,105 @@
+"""Nothing runs on the host unseen."""
+
+import pytest
+
+import mtiac
+import mtiac.pytorch
+from mtiac.pytorch import FallbackError, FallbackWarning
+
+torch = pytest.importorskip("torch")
+
+
+def determinant(x):
+    return torch.linalg.det(x + 1) * 2
+
+
+@torch.compiler.disable
+def hidden(x):
+    return x.cos()
+
+
+def broken(x):
+    return hidden(x + 1) * 2
+
+
+def place_of(function, line):
+    return f"{__file__}:{function.__code__.co_firstlineno + line}"
+
+
+@pytest.mark.parametrize(
+    ("function", "operator", "place", "reason"),
+    [
+        (determinant, "aten._linalg_det", place_of(determinant, 1), "no kernel"),
+        (broken, "aten.cos", place_of(hidden.__wrapped__, 2), "outside the graphs"),
+    ],
+)
+def test_a_fallback_is_listed_or_refused(function, operator, place, reason):
+    x = torch.randn(3, 3)
+    with mtiac.pytorch.profile() as profile, pytest.warns(FallbackWarning, match=operator):
+        result = torch.compile(function, backend="mtiac")(x)
+    torch.testing.assert_close(result, function(x))
+    (fallback,) = profile.fallbacks
+    assert (fallback.operator, fallback.position, fallback.calls) == (operator, place, 1) and reason in fallback.reason
+    assert profile.operators == {"chip": 2, "host": 1} and profile.chip_share == 2 / 3
+    assert f"{operator} at {place} ran on the host" in str(profile)
+
+    with pytest.raises(FallbackError, match=f"{operator} would run on the host") as refusal:
+        torch.compile(function, backend="mtiac", options={"strict": True})(x)
+    assert place in str(refusal.value)
+
+
+@pytest.mark.filterwarnings("ignore::mtiac.pytorch.FallbackWarning")
+def test_fallbacks_of_the_backward_graph_are_listed():
+    x = torch.randn(3, 3, requires_grad=True)
+    result = torch.compile(determinant, backend="mtiac")(x)
+    with mtiac.pytorch.profile() as profile:
+        result.backward()
+    assert profile.fallbacks and profile.kernels
+
+
+@pytest.mark.filterwarnings("ignore::mtiac.pytorch.FallbackWarning")
+def test_a_function_that_dynamo_gives_up_on_is_listed():
+    compiled = torch.compile(lambda x, name: x + len(name), backend="mtiac")
+    with torch._dynamo.config.patch(recompile_limit=1), mtiac.pytorch.profile() as profile:
+        for name in ("a", "bc"):
+            compiled(torch.ones(3), name)
+    assert profile.operators == {"chip": 1, "host": 1}
+
+
+def test_a_module_compiled_in_place_is_watched():
+    class Broken(torch.nn.Module):
+        def forward(self, x):
+            return broken(x)
+
+    (model := Broken()).compile(backend="mtiac", options={"strict": True})
+    with pytest.raises(FallbackError):
+        model(torch.ones(3))
+
+
+def test_a_custom_operator_is_a_fallback():
+    @torch.library.custom_op("mtiac_tests::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    twice.register_fake(torch.empty_like)
+    with pytest.raises(FallbackError, match=r"mtiac_tests\.twice"):
+        torch.compile(lambda x: twice(x), backend="mtiac", options={"strict": True})(torch.ones(3))
+
+
+def test_the_profile_gives_each_kernel_its_operators_and_cycles(agree):
+    profile = agree(lambda x: ((x + 1).sin() * 2) @ x, torch.randn(8, 8))
+    assert sorted(kernel.operators for kernel in profile.kernels) == [
+        ("aten.add", "aten.sin", "aten.mul"),
+        ("aten.mm",),
+    ]
+    assert profile.cycles == sum(kernel.cycles for kernel in profile.kernels) > 0
+    assert (profile.fusion_depth, profile.chip_share, profile.operators) == (2, 1, {"chip": 4, "host": 0})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"stric": True}, "did you mean `strict`"), ({"strict": "no"}, "True or False"), ({"pipeline": 7}, "pipeline")],
+)
+def test_mistaken_options_are_refused(options, message):
+    with pytest.raises(mtiac.MtiacError, match=message):
+        torch.compile(lambda x: x + 1, backend="mtiac", options=options)(torch.ones(3))
