@@ -12,7 +12,9 @@ from mtiac.dialects.mlir import PassManager, ir
 from mtiac.dialects.query import walk
 from mtiac.frontend.emitter import ON_FP8
 from mtiac.language.builder import ACTIVE, Builder
+from mtiac.language.casts import type_of
 from mtiac.language.functions import JitFunction
+from mtiac.language.memory import require_pointer
 from mtiac.language.values import Number
 from mtiac.target.errors import CompileError
 
@@ -77,6 +79,25 @@ def _no_integer_as_fp8(name: str, arguments: Arguments) -> None:
         raise CompileError(message, hint=f"write {float(value)}")
 
 
+def _as_pointed_to(name: str, arguments: Arguments) -> None:
+    """Triton converts and broadcasts the operands of every atomic but this one."""
+    pointer = require_pointer(arguments["pointer"])
+    element = pointer.dtype.element_ty
+    for value in _each(arguments, "cmp", "val"):
+        given, shape = type_of(value), getattr(value, "shape", ())
+        differs_in_sign = given.is_int() and element.is_int() and given.int_bitwidth == element.int_bitwidth
+        if shape != pointer.shape or not (given == element or differs_in_sign):
+            wanted = pointer.type.with_element_ty(element)
+            message = f"`{name}` needs values of type {wanted}, not {getattr(value, 'type', given)}"
+            raise CompileError(message, hint="make them with tl.full, or convert with `.to(...)` and tl.broadcast_to")
+
+
+def _one_boolean(name: str, arguments: Arguments) -> None:
+    condition = arguments["cond"]
+    if not type_of(condition).is_bool() or getattr(condition, "shape", ()):
+        raise CompileError(f"`{name}` needs one boolean, not {condition}", hint="compare scalars, as in `n > 0`")
+
+
 _RULES: dict[Any, tuple[Rule, ...]] = {
     **dict.fromkeys((tl.sum, tl.xor_sum, tl.reduce_or, tl.ravel, tl.permute), (_block,)),
     **dict.fromkeys((tl.reshape, tl.view), (_block_unless_unchanged,)),
@@ -87,6 +108,8 @@ _RULES: dict[Any, tuple[Rule, ...]] = {
     **dict.fromkeys((tl.rand, tl.randn, tl.randint), (_no_numbers("offset"),)),
     **dict.fromkeys((tl.rand4x, tl.randn4x, tl.randint4x), (_no_numbers("offset", "offsets"),)),
     **dict.fromkeys((tl.load, tl.store), (_no_integer_as_fp8,)),
+    tl.atomic_cas: (_as_pointed_to,),
+    tl.assume: (_one_boolean,),
     tl.unsqueeze: (_no_numbers("x"), _block),
     tl.reduce: (_block, _jit_function),
     tl.associative_scan: (_jit_function,),

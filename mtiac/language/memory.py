@@ -15,10 +15,9 @@ from mtiac.language.values import Operand, Record, method, tensor
 from mtiac.target.errors import CompileError
 
 _EVICTION_POLICIES = (None, "", "evict_normal", "evict_first", "evict_last")
-_CACHE_MODIFIERS = (
-    None,
-    "",
-    *(dot + name for dot in (".", "") for name in ("ca", "cg", "cs", "cv", "wb", "wt", "none")),
+_LOAD_MODIFIERS, _STORE_MODIFIERS = (
+    (None, "", *(dot + name for dot in (".", "") for name in (*own, "cg", "cs", "none")))
+    for own in (("ca", "cv"), ("wb", "wt"))
 )
 
 
@@ -60,8 +59,8 @@ def _as_stored(pointer: tensor) -> tensor:
     return pointer.to(pointer_type(int8)) if pointer.dtype.element_ty.is_bool() else pointer
 
 
-def _check_hints(cache_modifier: str | None, eviction_policy: str | None) -> None:
-    require_option("cache_modifier", cache_modifier, _CACHE_MODIFIERS)
+def _check_hints(cache_modifier: str | None, modifiers: Sequence[object], eviction_policy: str | None) -> None:
+    require_option("cache_modifier", cache_modifier, modifiers)
     require_option("eviction_policy", eviction_policy, _EVICTION_POLICIES)
 
 
@@ -78,7 +77,7 @@ def load(
 ) -> tensor:
     """With a `direction`, it is one read for a whole row or column of PEs."""
     require_option("direction", direction, (None, *DIRECTIONS))
-    _check_hints(cache_modifier, eviction_policy)
+    _check_hints(cache_modifier, _LOAD_MODIFIERS, eviction_policy)
     if isinstance(pointer, block_pointer):
         if mask is not None or other is not None:
             raise CompileError("a block pointer takes `boundary_check` and `padding_option`, not `mask` and `other`")
@@ -114,7 +113,7 @@ def store(
     direction: str | None = None,
 ) -> None:
     """With a `direction`, the last PE of each row or column stores the sum of their values."""
-    _check_hints(cache_modifier, eviction_policy)
+    _check_hints(cache_modifier, _STORE_MODIFIERS, eviction_policy)
     if isinstance(pointer, block_pointer):
         if mask is not None:
             raise CompileError("a block pointer takes `boundary_check`, not `mask`")

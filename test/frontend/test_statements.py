@@ -127,6 +127,9 @@ ACCEPTED = [
     "tl.reduce(v, 0, tl.standard._xor_combine) + tl.reduce(v, 0, tl.cdiv) + tl.map_elementwise(total, v, n)",
     "tl.reshape(tl.multiple_of(n, 4), ()) + tl.sum(n[None]) + tl.rand(1, n) + tl.expand_dims(1, 0)",
     "tl.atomic_and(p, 1.0)",
+    "tl.atomic_cas(p, 0.0, 1.0) + p.to(tl.pointer_type(tl.uint32)).atomic_cas(n, 1)",
+    "tl.store(p, tl.load(p, cache_modifier='.cv'), cache_modifier='.wt')",
+    "tl.assume(n > 0)\ntl.assume(FIXED > 0)",
 ]
 
 # The line that is at fault ends in a comment, with part of the message.
@@ -196,6 +199,13 @@ REJECTED = [
     "v.to(tl.float8e5)  # cannot cast int32 to fp8e5",
     "tl.load(p.to(tl.pointer_type(tl.float8e5)), n > 0, other=0)  # the integer 0",
     "tl.load(p + v, v < n, other=v[:, None])  # has shape [4, 1]",
+    "tl.load(p, cache_modifier='.wb')  # cannot be '.wb'",
+    "tl.store(p, 1, cache_modifier='.ca')  # cannot be '.ca'",
+    "tl.atomic_cas(p, 0.0, 1)  # of type fp32, not int32",
+    "tl.atomic_cas(p + v, 0.0, 1.0)  # of type fp32[4], not fp32",
+    "p.to(tl.pointer_type(tl.int64)).atomic_cas(0, 1)  # of type int64, not int32",
+    "tl.assume(v >= 0)  # needs one boolean",
+    "tl.assume(n)  # needs one boolean",
 ]
 
 # Triton has these, or leaves them to run for ever.

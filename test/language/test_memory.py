@@ -86,7 +86,8 @@ def test_atomics_give_the_old_values(launch, dtype):
     x, old = np.array([1, -2, 3, -4], dtype), np.zeros((3, 4), dtype)
     body = """
         i = tl.arange(0, 4)
-        tl.store(old + i, tl.atomic_cas(x + i, tl.full((4,), 3, x.dtype.element_ty), -9))
+        three = tl.full((4,), 3, x.dtype.element_ty)
+        tl.store(old + i, tl.atomic_cas(x + i, three, tl.full((4,), -9, three.dtype)))
         tl.store(old + 4 + i, tl.atomic_max(x + i, -3))
         tl.store(old + 8 + i, tl.atomic_xchg(x + i, i))
     """
