@@ -16,7 +16,7 @@ SCRIPT = """\
 import itertools, os, signal
 import numpy as np, psutil, triton, triton.language as tl
 
-@triton.jit
+@triton.jit(do_not_specialize=["turns", "shift"])
 def scale(x, out, n, turns, shift, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     for turn in range(turns):
@@ -26,6 +26,9 @@ def grid(meta, launches=itertools.count(1)):
     if str(next(launches)) == os.environ.get("AT"):
         exec(compile(os.environ["DO"], "DO", "exec"))
     return (triton.cdiv(meta["n"], meta["BLOCK"]),)
+
+def workers():
+    return [each for each in psutil.Process().children() if "resource_tracker" not in str(each.cmdline())]
 
 print("the script began")
 x, out = np.ones((2, 512), np.float32)

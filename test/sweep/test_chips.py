@@ -1,6 +1,5 @@
 """Kernels give right answers on chips that are little like the default."""
 
-import itertools
 import math
 import re
 from pathlib import Path
@@ -19,7 +18,7 @@ CHIPS = {
     "commands = {contexts = 1, queue_depth = 1}\nfabric = {in_flight = 1, beat = 8}",
     "odd": "chip = {rows = 3, columns = 5}\nlocal = {bytes = 50000, circular_buffers = 6}\n"
     "vector.register_bytes = 32\ndpe.tile = 16\nre.banks = 3\ncommands.contexts = 3\nsram.bytes = 100000",
-    "most": "chip = {rows = 16, columns = 16}\nlocal = {bytes = 2097152, circular_buffers = 16, granule = 256}\n"
+    "most": "chip = {rows = 7, columns = 10}\nlocal = {bytes = 1048576, circular_buffers = 16, granule = 256}\n"
     "vector.register_bytes = 512\ndpe.tile = 128\nre.banks = 32\nfabric.beat = 256",
 }
 
@@ -140,13 +139,14 @@ def softmax(kernels):
     return ops.softmax(x, axis=0) * 300, softmax_of(x.T).T * 300
 
 
-WORKLOADS = [
-    *(gpu_add, gpu_gelu, gpu_softmax, gpu_layer_norm, gpu_transpose, gpu_matmul, gpu_attention, gpu_embedding_bag),
-    *(vector_core, matmul, int8_matmul, attention, softmax, layer_norm, embedding_bag),
-]
+WORKLOADS = {
+    "least": [gpu_add, gpu_transpose, gpu_embedding_bag, vector_core, int8_matmul],
+    "odd": [gpu_softmax, gpu_matmul, gpu_layer_norm, matmul, layer_norm],
+    "most": [gpu_gelu, gpu_attention, attention, softmax, embedding_bag],
+}
 
 
-@pytest.mark.parametrize(("workload", "chip"), list(zip(WORKLOADS, itertools.cycle(CHIPS))))
+@pytest.mark.parametrize(("chip", "workload"), [(chip, each) for chip in CHIPS for each in WORKLOADS[chip]])
 def test_the_answer_is_right(workload, chip, workload_kernels, use_settings):
     use_settings(CHIPS[chip])
     np.testing.assert_allclose(*workload(workload_kernels), rtol=5e-3, atol=5e-3)

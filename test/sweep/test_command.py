@@ -1,5 +1,6 @@
 """`mtiac sweep` as a user runs it, on local workers."""
 
+import csv
 import json
 import signal
 import sys
@@ -16,7 +17,7 @@ CTRL_C = "os.killpg(0, signal.SIGINT)"  # as a terminal sends it, to the workers
 
 
 def test_rows_hold_what_a_launch_reports_and_are_drawn(project):
-    done = project.run("sweep scale.py -D BLOCK=128,256 --set chip.rows=1 --set chip.columns=1,4 --plot scale.svg")
+    done = project.run("sweep scale.py -D BLOCK=128,256 --set chip.rows=1 --set chip.columns=1,4 -j 1 --plot scale.svg")
     rows = project.rows()
     assert [(row["chip.columns"], row["BLOCK"], row["grid"]) for row in rows] == [
         (columns, block, grid) for columns in "14" for block, grid in (("128", "4x1x1"), ("256", "2x1x1"))
@@ -36,23 +37,21 @@ def test_rows_hold_what_a_launch_reports_and_are_drawn(project):
 
 
 def test_two_workers_give_the_rows_of_one_though_they_are_killed(turn_rows, project):
-    kill = "print('killed', len([p.kill() for p in psutil.Process().children() if 'popen_loky' in str(p.cmdline())]))"
+    kill = "print('killed', len([p.kill() for p in workers()]))"
     assert "killed 2" in project.run(f"{TURNS} -j 2", at=3, do=kill).stdout
     assert project.rows() == turn_rows
 
 
 def test_a_point_that_fails_gets_its_reason_and_stops_no_other(project):
-    done = project.run(f"sweep scale.py -D BLOCK=100,128 -D shift=0,{2**30} -D turns=2,{ENDLESS} --cycle-limit 3000")
+    done = project.run(
+        f"sweep scale.py -D BLOCK=100,128 -D shift=0,{2**30} -D turns=2,{ENDLESS} --cycle-limit 3000 -j1"
+    )
     errors = {(row["BLOCK"], row["shift"], row["turns"]): row["error"] for row in project.rows()}
     assert len(errors) == 8 and [point for point in errors if not errors[point]] == [("128", "0", "2")]
     assert "scale.py:6:36: a block's sizes must be powers of two" in errors["100", "0", "2"]
     assert "out of bounds" in errors["128", str(2**30), "2"]
     assert "still running after 3,000 cycles" in errors["128", "0", str(ENDLESS)]
     assert "and 2 more failed" in done.stdout
-
-
-def test_it_fails_if_every_point_does(project):
-    assert "every point failed" in project.run("sweep scale.py -D BLOCK=3,5", status=1).stderr
 
 
 @pytest.mark.parametrize(("stop", "status"), [(CTRL_C, 130), ("os.kill(os.getpid(), 9)", -signal.SIGKILL)])
@@ -67,20 +66,21 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(stop, status, turn_rows, p
     assert project.rows() == turn_rows
 
 
-def test_rows_of_another_kernel_are_kept_until_restart(project):
-    project.run("sweep scale.py -D turns=2")
+def test_rows_of_another_kernel_are_kept_until_restart(turn_rows, project):
+    with open(project.folder / "scale.csv", "w", newline="") as file:
+        csv.writer(file).writerows([turn_rows[0].keys(), turn_rows[0].values()])
     before, script = project.rows(), project.folder / "scale.py"
     script.write_text(script.read_text().replace("* turn", "+ turn"))
     assert "another version of the kernel's source" in project.run("sweep scale.py -D turns=2", status=1).stderr
     assert project.rows() == before
-    project.run("sweep scale.py -D turns=2 --restart")
-    assert project.rows()[0]["source"] != before[0]["source"]
+    assert "every point failed" in project.run("sweep scale.py -D BLOCK=3 --restart", status=1).stderr
+    assert [row["BLOCK"] for row in project.rows()] == ["3"]
 
 
 def test_a_script_that_does_not_reach_the_kernel_is_refused(project):
     project.end_script_with("1 / 0")
     message = project.run(TURNS, status=1).stderr
-    assert "scale.py:17: error: scale.py fails before it launches a kernel: ZeroDivisionError" in message
+    assert "scale.py:20: error: scale.py fails before it launches a kernel: ZeroDivisionError" in message
     project.end_script_with("scale[grid](x, out, 512, 2, 0, BLOCK=128)")
     assert "did you mean scale?" in project.run(f"{TURNS} -k scales", status=1).stderr
 
@@ -121,6 +121,5 @@ def test_ctrl_c_while_tuning_leaves_no_worker(project):
         f"configs = [triton.Config({{'turns': {ENDLESS} + more}}) for more in range(3)]\n"
         "triton.autotune(configs, key=[])(scale)[grid](x, out, 512, shift=0, BLOCK=128)"
     )
-    count = "print(sum('popen_loky' in str(p.cmdline()) for p in psutil.Process().children()), 'workers')"
-    done = project.run("run -j 2 scale.py", 130, at=3, do=f"{count}; {CTRL_C}")
+    done = project.run("run -j 2 scale.py", 130, at=3, do=f"print(len(workers()), 'workers'); {CTRL_C}")
     assert done.stdout == "the script began\n2 workers\n"

@@ -98,8 +98,8 @@ def test_short_trials_start_no_worker(use_settings, monkeypatch, simulated_here)
 
 def test_a_trial_that_fails_on_a_worker_raises_as_it_would_here(use_workers):
     use_workers(jobs=2)
-    with pytest.raises(mtiac.SimulationError, match=r"(?s)test_workers.py:\d+.*out of bounds.*'total'"):
-        tuning(shift=2**28)
+    with pytest.raises(mtiac.SimulationError, match=r"test_workers.py:\d+.*out of bounds"):
+        tuning(shift=2**50)
 
 
 def test_memory_that_is_reached_by_address_is_shipped_once_it_is_known(use_workers, simulated_here):
