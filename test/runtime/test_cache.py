@@ -4,6 +4,7 @@ import importlib
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -206,6 +207,34 @@ def test_the_least_recently_used_go_and_only_files_of_ours(numbered, cache_folde
     key, executable = numbered(5)
     cache.store(key, replace(executable, elf=bytes(cache.MAX_BYTES)))
     assert [each.name.lstrip("0") for each in files_in(cache_folder)] == ["1", "3", "4", "notes.txt"]
+
+
+KILLED = """
+import os, resource, signal, sys
+import mtiac
+from mtiac.runtime import cache
+file, key, moment = sys.argv[1:]
+executable = mtiac.load(file)
+if moment == "writing":  # the system ends a process that writes past this size
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+else:
+    os.replace = lambda *_: signal.raise_signal(signal.SIGKILL)
+cache.store(key, executable)
+"""
+
+
+@pytest.mark.parametrize(("moment", "cause"), [("writing", signal.SIGXFSZ), ("renaming", signal.SIGKILL)])
+def test_a_process_that_is_killed_in_a_store_leaves_a_miss(module, builds, cache_folder, tmp_path, moment, cause):
+    (tmp_path / "k.elf").write_bytes(launch(module).elf)
+    (entry,) = files_in(cache_folder)
+    entry.unlink()
+    killed = subprocess.run([sys.executable, "-B", "-c", KILLED, tmp_path / "k.elf", entry.name, moment])
+    (left,) = files_in(cache_folder)
+    assert killed.returncode == -cause and left.stat().st_size >= 500 and not entry.exists()
+    launch(module), launch(module)
+    assert len(builds) == 2 and entry.exists()
 
 
 def test_stores_evictions_and_fetches_may_race(numbered):

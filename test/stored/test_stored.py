@@ -1,5 +1,8 @@
 """What a release wrote still opens, whole, and runs."""
 
+import json
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -45,3 +48,29 @@ def test_a_machine_file(release, new_arguments, use_settings):
         assert {key: getattr(getattr(machine, name), key) for key in table} == table
     use_settings(machine_file=str(file))
     assert len(check(mtiac.load(release / "kernel.elf"), new_arguments()).pe_cycles) == 16
+
+
+def fields_of(value, path=()):
+    """The path and type of each value in the JSON. The members of a list share a path."""
+    if isinstance(value, dict):  # a key of `stalls` is there only if that stall happened
+        members = [("*" if path[-1:] == ("stalls",) else key, each) for key, each in value.items()]
+    elif isinstance(value, list):
+        members = [("*", each) for each in value]
+    else:
+        return {(path, type(value))}
+    return {field for key, each in members for field in fields_of(each, (*path, key))}
+
+
+def test_a_report_still_has_all_that_its_readers_found(release, new_arguments, tmp_path):
+    """Cycles may change with the model, but not keys, types or what is only counted."""
+    np.savez(tmp_path / "arrays", *new_arguments()[:4])
+    (tmp_path / "launch.py").write_text(
+        f"import mtiac, numpy\nkernel = mtiac.load({str(release / 'kernel.elf')!r})\n"
+        "kernel[(3,)](*numpy.load('arrays.npz').values(), 70, 0.25, tile_height=1, tile_width=1)"
+    )
+    command = ["mtiac", "profile", "--report", "report.json", "--dram", "left", "launch.py"]
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    old, new = (json.loads((folder / "report.json").read_text()) for folder in (release, tmp_path))
+    assert new["format"] == old["format"] and fields_of(old) <= fields_of(new)
+    for key in ("kernel", "grid", "instructions", "commands", "bytes", "pes", "held_in_dram", "work"):
+        assert new["launches"][0][key] == old["launches"][0][key]
