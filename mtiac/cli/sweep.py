@@ -189,7 +189,7 @@ def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> 
             click.echo(f"{done:,} of {total:,} points are in {output}, and {advice}", err=True)
         raise
     write_output(rows.text(), output)  # now in the order of the points
-    return [(point, row) for point in plan.points if (row := rows.results(point))]
+    return [(point, found) for point in plan.points if (found := rows.results(point))]
 
 
 def _results(rows: Sequence[tuple["Point", "Row"]]) -> list[str]:
