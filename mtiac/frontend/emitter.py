@@ -1,5 +1,6 @@
 """Makes the IR that the language asks for: operations on typed values, and structured control flow."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -92,21 +93,37 @@ class Fork:
             result.handle = handle
 
 
+def _too_long() -> CompileError:
+    hint = "use `range` in place of `tl.static_range`"
+    return CompileError(f"the kernel has more than {MAX_OPERATIONS} operations once unrolled", hint=hint)
+
+
 class Emitter:
     """The part of the language's `Builder` that needs no knowledge of Python source."""
 
     def __init__(self, debug: bool) -> None:
         self.debug = debug
         self.has_fp8_arithmetic = False
-        self._spent = 0
+        self.spent = 0
         self._combining = False
 
     def spend(self) -> None:
         """Count an operation, a call or an unrolled iteration against the limit."""
-        self._spent += 1
-        if self._spent > MAX_OPERATIONS:
-            hint = "use `range` in place of `tl.static_range`"
-            raise CompileError(f"the kernel has more than {MAX_OPERATIONS} operations once unrolled", hint=hint)
+        self.spent += 1
+        if self.spent > MAX_OPERATIONS:
+            raise _too_long()
+
+    def unrolling(self, iterations: int) -> Iterator[None]:
+        """Take one item before each iteration. It refuses early what would take long to reach the limit."""
+        start = previous = self.spent
+        cheapest = MAX_OPERATIONS
+        for done in itertools.count(1):
+            yield
+            cheapest, previous = min(cheapest, self.spent - previous), self.spent
+            # Later iterations may be cheaper still, hence the wait and the margin.
+            has_waited = done >= 16 and self.spent - start > MAX_OPERATIONS // 20
+            if has_waited and (cheapest + 1) * iterations > 2 * MAX_OPERATIONS:
+                raise _too_long()
 
     def operation(
         self, name: str, operands: Sequence[tensor], results: Sequence[dtype], /, **attributes: Any

@@ -1,8 +1,9 @@
 """Translates a kernel, with every call inlined, to one `func.func`."""
 
+import inspect
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from types import MethodType
 from typing import Any
 
@@ -15,7 +16,7 @@ from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
 from mtiac.frontend.emitter import Emitter, ir_type, new_block
 from mtiac.frontend.expressions import CallSite
 from mtiac.frontend.foreign import adopt, call_builtin
-from mtiac.frontend.restrictions import at_compile_time, refuse_fp8_arithmetic
+from mtiac.frontend.restrictions import at_compile_time, bind, is_host_function, refuse_fp8_arithmetic
 from mtiac.frontend.statements import Body
 from mtiac.language.builder import ACTIVE
 from mtiac.language.descriptors import describe
@@ -23,6 +24,7 @@ from mtiac.language.functions import ConstexprFunction, JitFunction, labelled, l
 from mtiac.target.errors import CompileError, SourcePosition
 
 MAX_CALL_DEPTH = 100
+MAX_RECURSIVE_CALLS = 20_000  # a recursion that branches would take over a minute to reach the limit on operations
 _PYTHON_FRAMES = 10_000
 _IN_A_MAPPING = ("arith.", "math.", "scf.", "mtia.", "tt.get_num_programs", "tt.mulhiui", "tt.pid_mapping")
 
@@ -34,12 +36,17 @@ class Inliner(Emitter):
         super().__init__(debug)
         self._reads = reads
         self._stack: list[Body] = []
+        self._recursive_calls = 0
 
     def inline(self, function: JitFunction, arguments: dict[str, Any]) -> Any:
         self.spend()
         if len(self._stack) > MAX_CALL_DEPTH:
             message = f"calls are nested more than {MAX_CALL_DEPTH} deep"
             raise CompileError(message, self._stack[-1].here.positions[:3], "end recursion on a constexpr condition")
+        self._recursive_calls += any(each.function is function for each in self._stack)
+        if self._recursive_calls > MAX_RECURSIVE_CALLS:
+            message = f"the kernel makes more than {MAX_RECURSIVE_CALLS} recursive calls"
+            raise CompileError(message, self._stack[-1].here.positions[:3], "each call is inlined; write a loop")
         self._stack.append(Body(function, self._stack[-1].here if self._stack else CallSite(), self, self._reads))
         result = self._stack[-1].run(arguments)
         self._stack.pop()
@@ -49,10 +56,7 @@ class Inliner(Emitter):
         if isinstance(function, MethodType) and isinstance(function.__func__, JitFunction | ConstexprFunction):
             function, args = function.__func__, (function.__self__, *args)
         if isinstance(function, JitFunction):
-            try:
-                bound = function.signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise CompileError(f"cannot call `{function.name}`: {error}") from None
+            bound = bind(function.name, function.signature, args, kwargs)
             bound.apply_defaults()
             return self.inline(function, {name: adopt(each) for name, each in bound.arguments.items()})
         if isinstance(function, ConstexprFunction):
@@ -62,7 +66,13 @@ class Inliner(Emitter):
             raise CompileError(f"`{function.__name__}` is for compile-time values", hint="convert with `.to(...)`")
         if getattr(function, "__triton_builtin__", False):
             return adopt(call_builtin(function, args, kwargs))
-        return adopt(function(*args, **kwargs))
+        try:
+            with at_compile_time(function.__name__) if is_host_function(function) else nullcontext():
+                return adopt(function(*args, **kwargs))
+        except TypeError:
+            if inspect.isfunction(function) or inspect.ismethod(function):  # say it better, if the call is at fault
+                bind(function.__name__, inspect.signature(function), args, kwargs)
+            raise
 
 
 def _runtime_values(argument: Any, name: str) -> Iterator[tuple[str, RuntimeValue]]:

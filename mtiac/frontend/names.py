@@ -1,9 +1,11 @@
 """What a name means when it is not a local variable, and what an attribute means."""
 
 import builtins
+import difflib
 import functools
+import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -50,6 +52,11 @@ def _is_constant(value: Any) -> bool:
     return value is None or isinstance(value, kinds) or marked or home.startswith(("mtiac.language", "triton."))
 
 
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, [each for each in known if not each.startswith("_")], 1, 0.7)
+    return f"did you mean `{close[0]}`?" if close else ""
+
+
 def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
     try:
         found = reads.read(function.fn, function.lookup, name)
@@ -59,8 +66,12 @@ def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
         if hasattr(builtins, name):
             hint = f"use tl.{name}" if hasattr(tl, name) else "call it from a @triton.constexpr_function"
             raise CompileError(f"Python's `{name}` is not available in a kernel", hint=hint) from None
-        hint = "a variable first assigned in a loop, or in one branch of a run-time `if`, does not outlive it"
-        hint += "; give it a value before"
+        python = inspect.unwrap(function.fn)
+        if name in python.__code__.co_varnames:
+            hint = "a variable first assigned in a loop, or in one branch of a run-time `if`, does not outlive it"
+            hint += "; give it a value before"
+        else:
+            hint = did_you_mean(name, [*python.__code__.co_varnames, *python.__globals__])
         raise CompileError(f"`{name}` is not defined", hint=hint) from None
     value = adopt(found)
     allowed = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "0").lower() in ("1", "true", "on")
@@ -94,4 +105,4 @@ def attribute(owner: Any, name: str) -> Any:
         hint = f"make a tensor of it with tl.to_tensor({owner!r}) or tl.cast"
         raise CompileError(f"the compile-time number {owner!r} has no attribute `{name}`", hint=hint)
     shown = f"module `{owner.__name__.replace('mtiac', 'triton', 1)}`" if isinstance(owner, ModuleType) else repr(owner)
-    raise CompileError(f"{shown} has no attribute `{name}`")
+    raise CompileError(f"{shown} has no attribute `{name}`", hint=did_you_mean(name, dir(owner)))

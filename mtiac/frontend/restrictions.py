@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from types import MethodType
 from typing import Any, NoReturn, cast
 
+import numpy as np
+
 import mtiac.language as tl
 from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import PassManager, ir
 from mtiac.dialects.query import walk
 from mtiac.frontend.emitter import ON_FP8
+from mtiac.frontend.names import did_you_mean
 from mtiac.language.builder import ACTIVE, Builder
 from mtiac.language.casts import type_of
 from mtiac.language.functions import JitFunction
@@ -118,18 +121,30 @@ _RULES: dict[Any, tuple[Rule, ...]] = {
 _SIGNATURES = {function: inspect.signature(function) for function in _RULES}
 
 
+def bind(name: str, signature: inspect.Signature, args: tuple[Any, ...], kwargs: Arguments) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unknown = next((each for each in kwargs if each not in signature.parameters), "")
+        raise CompileError(f"cannot call `{name}`: {error}", hint=did_you_mean(unknown, signature.parameters)) from None
+
+
 def check_call(function: Any, args: tuple[Any, ...], kwargs: Arguments) -> None:
     """For a call that is written in a kernel."""
     if isinstance(function, MethodType):
         function, args = function.__func__, (function.__self__, *args)
     if not inspect.isfunction(function) or function not in _RULES:
         return
-    try:
-        arguments = _SIGNATURES[function].bind(*args, **kwargs).arguments
-    except TypeError as error:
-        raise CompileError(f"cannot call `{function.__name__}`: {error}") from None
+    arguments = bind(function.__name__, _SIGNATURES[function], args, kwargs).arguments
     for rule in _RULES[function]:
         rule(function.__name__, arguments)
+
+
+def is_host_function(function: Any) -> bool:
+    """Whether it is the user's plain Python, or NumPy's, which Triton can only call on compile-time values."""
+    if inspect.isfunction(function):
+        return (function.__module__ or "").partition(".")[0] not in ("mtiac", "triton")
+    return isinstance(function, np.ufunc)
 
 
 class _NoBuilder:

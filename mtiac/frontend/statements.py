@@ -206,6 +206,7 @@ class Body(Expressions):
             raise CompileError("the bounds of `static_range` must be compile-time integers", hint="use `range`")
 
         def iteration(index: int) -> None:
+            next(pace)
             self.scope[target] = index
             self._block(node.body)
 
@@ -213,6 +214,7 @@ class Body(Expressions):
         for index in range(start, end, step):
             self.emitter.spend()
             steps.append(functools.partial(iteration, index))
+        pace = self.emitter.unrolling(len(steps))
         self._run_steps(steps)
 
     def _stored(self, name: str, value: Any) -> Any:

@@ -21,7 +21,8 @@ class PropagateNan(Enum):
 def common_type(a: dtype, b: dtype, dividing: bool = False) -> dtype:
     pair = (a, b)
     if a.is_ptr() or b.is_ptr():
-        raise CompileError(f"invalid operands of type {a} and {b}", hint="a pointer converts with `.to(tl.int64)`")
+        hint = "any array is passed as a pointer: read it with tl.load, or take its address with `.to(tl.int64)`"
+        raise CompileError(f"invalid operands of type {a} and {b}", hint=hint)
     if a.is_int() and b.is_int():
         if dividing and a.is_int_signed() != b.is_int_signed():
             raise CompileError(f"cannot divide {a} by {b}: only one is signed", hint="cast one with `.to(...)`")

@@ -129,7 +129,8 @@ class _Describer:
             return self._descriptor(name, value)
         if _is_constant(value):
             return _constant(name, value)
-        raise ArgumentError(name, f"is a {type(value).__name__}, which a kernel cannot take; {_advice(value)}")
+        kind = "standard library array" if isinstance(value, array_module.array) else type(value).__name__
+        raise ArgumentError(name, f"is a {kind}, which a kernel cannot take; {_advice(value)}")
 
     def _number(self, value: float, type_: dtypes.dtype) -> RuntimeValue:
         self.values.append(value)

@@ -9,7 +9,10 @@ from mtiac.target.errors import CompileError
 
 PRELUDE = """
 import math
+import statistics
 from typing import NamedTuple
+
+import numpy as np
 
 PLAIN = 3
 FIXED = tl.constexpr(4)
@@ -129,6 +132,7 @@ ACCEPTED = [
     "tl.atomic_and(p, 1.0)",
     "tl.atomic_cas(p, 0.0, 1.0) + p.to(tl.pointer_type(tl.uint32)).atomic_cas(n, 1)",
     "tl.store(p, tl.load(p, cache_modifier='.cv'), cache_modifier='.wt')",
+    "tl.arange(0, int(math.sqrt(16.0))) + statistics.median_low((1, 2, 3))",
     "tl.assume(n > 0)\ntl.assume(FIXED > 0)",
 ]
 
@@ -206,6 +210,8 @@ REJECTED = [
     "p.to(tl.pointer_type(tl.int64)).atomic_cas(0, 1)  # of type int64, not int32",
     "tl.assume(v >= 0)  # needs one boolean",
     "tl.assume(n)  # needs one boolean",
+    "np.exp(tl.load(p))  # `exp` runs at compile time",
+    "statistics.median((n, n))  # `median` runs at compile time",
 ]
 
 # Triton has these, or leaves them to run for ever.
@@ -275,6 +281,24 @@ def test_arithmetic_on_fp8_is_rejected_where_triton_cannot_make_code_of_it(kerne
         triton.compile(triton.compiler.ASTSource(kernel, {"p": "*fp32", "n": "i32"}), GPUTarget("cuda", 90, 32))
     with pytest.raises(CompileError) if "#" in body else nullcontext():
         kernels.ours(kernel, "*fp32", "i32")
+
+
+@pytest.mark.parametrize(
+    ("body", "meant"),
+    [
+        ("tl.stor(p, 1)", "store"),
+        ("v.reshap(2, 2)", "reshape"),
+        ("value = 1\ntl.store(p, valeu)", "value"),
+        ("tl.store(p, FIXD)", "FIXED"),
+        ("tl.load(p, maks=True)", "mask"),
+        ("tl.where(n > 0, 1, 2).to(tl.float32, bit_cast=True)", "bitcast"),
+        ("tl.zeros((4,), dtyp=tl.int8)", "dtype"),
+        ("apply(sign, n, time=1)", "times"),
+    ],
+)
+def test_a_misspelling_gets_a_suggestion(kernels, body, meant):
+    with pytest.raises(CompileError, match=f"hint: did you mean `{meant}`"):
+        kernels.ours(kernels.load(source(body)).kernel, "*fp32", "i32")
 
 
 def test_endless_recursion_is_an_error(kernels):

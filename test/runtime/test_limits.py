@@ -15,7 +15,8 @@ OUT = np.zeros(1, np.float32)
 
 
 def test_the_page_has_the_codes_numbers():
-    for limit in (emitter.MAX_OPERATIONS, kernel.MAX_CALL_DEPTH, MAX_GRID, interface.Settings.cycle_limit):
+    in_kernels = emitter.MAX_OPERATIONS, kernel.MAX_CALL_DEPTH, kernel.MAX_RECURSIVE_CALLS
+    for limit in (*in_kernels, MAX_GRID, interface.Settings.cycle_limit):
         assert f"| {limit:,}" in PAGE
 
 
@@ -31,6 +32,33 @@ def test_the_largest_block_runs_and_the_next_is_refused(define):
 def test_endless_unrolling(define):
     with pytest.raises(mtiac.CompileError, match=r"(?s)more than 200000 operations.*hint: use `range`"):
         define("for i in tl.static_range(10**12):\n    tl.store(out, i)", "out")[(1,)](OUT)
+
+
+def test_a_loop_far_over_the_limit_is_refused_long_before_it_gets_there(define, monkeypatch, capsys):
+    monkeypatch.setattr(emitter, "MAX_OPERATIONS", 2000)
+    body = "for i in tl.static_range(500):\n    for j in tl.static_range(5):\n        tl.static_print(out + i + j)"
+    with pytest.raises(mtiac.CompileError, match="more than 2000 operations"):
+        define(body, "out")[(1,)](OUT)
+    assert len(capsys.readouterr().out.splitlines()) == 16 * 5
+
+
+@pytest.mark.parametrize(
+    ("inner", "stores"), [("22 - i", 253), ("200 if i == 0 else 0", 200)], ids=["a triangle", "one long iteration"]
+)
+def test_a_loop_that_only_starts_dear_is_not(define, monkeypatch, inner, stores):
+    monkeypatch.setattr(emitter, "MAX_OPERATIONS", 1100)
+    body = f"for i in tl.static_range(22):\n    for j in tl.static_range({inner}):\n        n += 3\ntl.store(out, n)"
+    out = np.zeros(1, np.int32)
+    define(body, "out", "n")[(1,)](out, 0)
+    assert out[0] == 3 * stores
+
+
+def test_a_recursion_that_branches(define, monkeypatch):
+    monkeypatch.setattr(kernel, "MAX_RECURSIVE_CALLS", 30)
+    tree = define("if N:\n    kernel(out, N - 1)\n    kernel(out, N - 1)", "out", "N: tl.constexpr")
+    tree[(1,)](OUT, 4)
+    with pytest.raises(mtiac.CompileError, match="more than 30 recursive calls"):
+        tree[(1,)](OUT, 40)
 
 
 def test_endless_recursion(define):
