@@ -28,6 +28,7 @@ from torch._dynamo.variables.builder import VariableBuilder
 from torch._dynamo.variables.functions import TritonKernelVariable
 from torch._functorch import config as functorch_config
 from torch._higher_order_ops import triton_kernel_wrap
+from torch._higher_order_ops.flex_attention import flex_attention, math_attention
 from torch._inductor import codecache, config, dependencies, ir, lowering, pattern_matcher, scheduler
 from torch._inductor.choices import InductorChoices
 from torch._inductor.codegen import common
@@ -189,6 +190,7 @@ def _save(source: str) -> str:
 
 
 def _use_library(graph: torch.fx.Graph) -> None:
+    replace_calls(graph, {flex_attention: math_attention}, _trace)  # for a CPU, Inductor would write C++
     replace_calls(graph, replacements.EARLY | replacements.LATE, _trace)
     if _compiling.get().options.templates:
         fuse_activations(graph, _save)
@@ -323,19 +325,22 @@ def _annotation(type_: str) -> str:
 
 def _emit_external(step: Any, wrapper: Any) -> None:
     """Anything that is not a generated kernel: one of the user's, the library's, or an operator left to PyTorch."""
-    node, call = step.node, step.node.fx_node
+    node = step.node
+    calls = [node.fx_node] if node.fx_node else sorted(node.origins)[-1:]
     if isinstance(node, ir.UserDefinedTritonKernel):
-        _begin_step([call])
+        _begin_step(calls)
         _emit_users_kernel(node, wrapper)
         return
-    target = getattr(node, "op_overload", None) or call.target
-    if getattr(target, "namespace", None) == "mtiac":
-        _begin_step([call])
-    elif not isinstance(node, _BOOKKEEPING) and _computes(target):
-        fallback = Fallback(_name_of(target), NO_KERNEL, *_place_in(call.meta.get("stack_trace")))
-        if _compiling.get().options.strict:
-            raise fallback.error()
-        _begin_step([call], fallback)
+    if not isinstance(node, _BOOKKEEPING):
+        target = getattr(node, "op_overload", None) or calls[0].target
+        if getattr(target, "namespace", None) == "mtiac":
+            _begin_step(calls)
+        elif _computes(target):
+            trace = "".join(each.meta.get("stack_trace") or "" for each in calls)
+            fallback = Fallback(_name_of(target), NO_KERNEL, *_place_in(trace))
+            if _compiling.get().options.strict:
+                raise fallback.error()
+            _begin_step(calls, fallback)
     node.codegen(wrapper)
 
 
@@ -361,8 +366,8 @@ def _name_of(operator: Any) -> str:
     return str(getattr(operator, "overloadpacket", operator))
 
 
-def _place_in(stack_trace: str | None) -> tuple[str, int]:
-    return _users_place((file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack_trace or ""))
+def _place_in(stack_trace: str) -> tuple[str, int]:
+    return _users_place((file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack_trace))
 
 
 def _users_place(places: Iterable[tuple[str, int]]) -> tuple[str, int]:
@@ -377,7 +382,8 @@ def _first_name(sources: Sequence[Any]) -> str | None:
 
 
 def _begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None) -> None:
-    numbers, operators = _compiling.get().numbers, {}
+    numbers = _compiling.get().numbers
+    operators: dict[Operator, None] = {}  # in order
     for node in sorted(each for each in nodes if each.op == "call_function" and _computes(each.target)):
         for meta in (node.meta, *node.meta.get("fused", ())):
             if not _computes(original := meta.get("original_aten") or node.target):
@@ -482,11 +488,13 @@ def _watched(call: Callable[..., Any], options: BackendOptions) -> Callable[...,
     def watched(*args: Any, **kwargs: Any) -> Any:
         if _in_our_call.get():
             return call(*args, **kwargs)
-        token = _in_our_call.set(True)
+        token, fast_path = _in_our_call.set(True), torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)  # it makes a whole transformer layer one operator of the host's
         try:
             with _our_errors(), _HostWatcher(options):
                 return call(*args, **kwargs)
         finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)
             _in_our_call.reset(token)
 
     vars(watched)["_torchdynamo_wrapper_id"] = id(watched)  # lets Dynamo unwrap it, to compile it again
@@ -504,8 +512,8 @@ def watch_calls_of(backend: Callable[..., Any]) -> None:
 
     def wrap(builder: Any, value: Any) -> Any:
         if _in_our_call.get() and type(value) is Heuristics:
-            vars(value).setdefault("_traceable", TraceableHeuristics(value))
-            return VariableBuilder(builder.tx, AttrSource(builder.source, "_traceable"))(value._traceable)
+            traceable = vars(value).setdefault("_traceable", TraceableHeuristics(value))
+            return VariableBuilder(builder.tx, AttrSource(builder.source, "_traceable"))(traceable)
         if _in_our_call.get() and _is_kernel(value):  # with no GPU, Dynamo would not look for kernels
             builder.install_guards(GuardBuilder.ID_MATCH)
             return TritonKernelVariable(_as_tritons(value), None, None, source=builder.source)
@@ -515,5 +523,5 @@ def watch_calls_of(backend: Callable[..., Any]) -> None:
     VariableBuilder._wrap, eval_frame.OptimizeContext.__call__ = wrap, optimize
     for package in ("mtiac", "mtiac.dialects", "mtiac.passes", "mtiac.sim"):  # a clone has them in four folders
         trace_rules.add(package)
-    used_by_launches = TraceableHeuristics, ConstexprFunction, cdiv.fn
+    used_by_launches: tuple[Any, ...] = TraceableHeuristics, ConstexprFunction, cdiv.fn
     trace_rules.BUILTIN_INLINE_WHEN_CALLED.update(map(inspect.getfile, used_by_launches))

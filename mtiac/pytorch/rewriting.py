@@ -30,12 +30,16 @@ def used_results(node: Node) -> dict[int, list[Node]]:
 
 def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> None:
     """Leaves the call if the function gives `NotImplemented`, or `None` for a result that is used."""
-    graph, inputs = node.graph, node.all_input_nodes
+    graph, module = node.graph, node.graph.owning_module
+    attributes = {each: getattr(module, each.target, None) for each in node.all_input_nodes if each.op == "get_attr"}
+    subgraphs = {each: value for each, value in attributes.items() if isinstance(value, GraphModule)}
+    inputs = [each for each in node.all_input_nodes if each not in subgraphs]
     is_tuple = isinstance(node.meta["val"], tuple | list)
     uses = used_results(node) if is_tuple else {0: [node]}
 
     def needed(*values: Any) -> list[Any]:
-        args, kwargs = map_arg((node.args, node.kwargs), dict(zip(inputs, values, strict=True)).__getitem__)
+        known = subgraphs | dict(zip(inputs, values, strict=True))
+        args, kwargs = map_arg((node.args, node.kwargs), known.__getitem__)
         results = function(*args, **kwargs)
         if results is NotImplemented:
             return [None]
@@ -47,6 +51,9 @@ def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> Non
     inherited = {key: value for key, value in node.meta.items() if key not in _OF_ITS_VALUE}
     for each in traced.nodes:
         each.meta.update(inherited)
+        if each.op == "get_attr":  # a constant
+            constant, each.target = getattr(traced.owning_module, each.target), f"{node.name}{each.target}"
+            module.register_buffer(each.target, constant)
     with graph.inserting_before(node):
         results = graph.graph_copy(traced, dict(zip(traced.find_nodes(op="placeholder"), inputs, strict=True)))
     for olds, new in zip(uses.values(), results, strict=True):
@@ -54,3 +61,6 @@ def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> Non
             old.replace_all_uses_with(new)
     for each in [*node.users, node]:
         graph.erase_node(each)
+    for each in subgraphs:
+        if not each.users:
+            graph.erase_node(each)

@@ -97,6 +97,11 @@ def test_branches_and_loops_in_a_graph(agree):
     assert "matmul_kernel" in [kernel.name for kernel in profile.kernels]
 
 
+def test_sizes_that_depend_on_data(agree):
+    with torch._dynamo.config.patch(capture_scalar_outputs=True):
+        agree(lambda x, n: x[: n.item()].exp().sum() + torch.arange(n.item()), torch.randn(30), torch.tensor(7))
+
+
 def test_dropout_follows_the_seed_and_its_gradient_has_the_same_mask():
     compiled = torch.compile(lambda x: F.dropout(x, 0.25), backend="mtiac", options={"strict": True})
     x = torch.ones(2000, requires_grad=True)

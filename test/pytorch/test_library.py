@@ -76,3 +76,21 @@ def test_a_product_that_is_also_used_bare_is_not_fused(agree):
 
 def test_templates_can_be_turned_off(agree):
     assert len(agree(lambda a: (a @ a).relu(), torch.randn(8, 8), templates=False).kernels) == 2
+
+
+def test_flex_attention_becomes_products(agree):
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+    mask, slopes = create_block_mask(lambda b, h, i, j: i >= j, 1, 1, 9, 9, "cpu"), torch.tensor([0.5, 0.25])
+
+    def function(q, k, v):
+        return flex_attention(q, k, v, lambda score, b, h, i, j: score + (j - i) * slopes[h], mask)
+
+    with pytest.warns(UserWarning, match="without torch.compile"):
+        assert "matmul_kernel" in launched(agree(function, *(torch.randn(1, 2, 9, 16) for _ in range(3))))
+
+
+def test_pytorchs_own_transformer_layer_is_not_left_to_its_fast_path(agree):
+    with torch.no_grad():
+        agree(torch.nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval(), torch.randn(2, 5, 16))
+    assert torch.backends.mha.get_fastpath_enabled()
