@@ -21,6 +21,7 @@ from torch.utils._pytree import tree_map_only
 import mtiac.pytorch
 
 TOLERANCE = {"rtol": 1.3e-5, "atol": 1.5e-5}
+MOST_SEARCHED = 15  # samples, for one that launches a kernel
 
 
 @dataclass
@@ -44,9 +45,9 @@ def operators() -> dict[str, Any]:
     return {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
 
 
-def spread(samples: list[Any], most: int) -> list[Any]:
-    """That many samples, evenly spaced back from the last. The first ones tend to be scalars and empty tensors."""
-    return [samples[-1 - each * len(samples) // most] for each in range(most)] if len(samples) > most else samples
+def spread(count: int, most: int) -> list[int]:
+    """The places of that many samples, evenly spaced back from the last. The first tend to be scalars or empty."""
+    return list(dict.fromkeys(count - 1 - each * count // most for each in range(most) if count))
 
 
 def call(op: Any, sample: Any, backend: str | None) -> Any:
@@ -81,7 +82,12 @@ def is_traceable(op: Any, sample: Any) -> bool:
 def check(op: Any, most_samples: int) -> Outcome:
     outcome = Outcome(op.full_name)
     torch.manual_seed(0)
-    for sample in spread(list(op.sample_inputs("cpu", torch.float32)), most_samples):
+    samples = list(op.sample_inputs("cpu", torch.float32))
+    chosen = spread(len(samples), most_samples)
+    for place in dict.fromkeys([*chosen, *spread(len(samples), MOST_SEARCHED)]):
+        if outcome.launches and place not in chosen:
+            break
+        sample = samples[place]
         try:
             expected = call(op, sample, None)
         except Exception:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -32,6 +32,7 @@ from torch._higher_order_ops.flex_attention import flex_attention, math_attentio
 from torch._inductor import codecache, config, dependencies, ir, lowering, pattern_matcher, scheduler
 from torch._inductor.choices import InductorChoices
 from torch._inductor.codegen import common
+from torch._inductor.codegen.block_analysis import BlockPatternMatcher
 from torch._inductor.codegen.simd_kernel_features import DisableReduction
 from torch._inductor.codegen.triton import TritonKernel, TritonScheduling
 from torch._inductor.codegen.wrapper import pexpr
@@ -163,6 +164,8 @@ def _steered(options: BackendOptions) -> Iterator[None]:
     }
     cpu = replace(common.device_codegens["cpu"], scheduling=_Scheduling)
     device = DeviceProperties("cpu", None, _machine().chip.pes, cc="", warp_size=1)
+    # For N-dimensional tiling, Inductor matches the same addresses again for every pair of nodes that it might fuse.
+    match = cache(BlockPatternMatcher.match_mod_div_block_expr)
     with ExitStack() as stack:
         stack.callback(_compiling.reset, token)
         for change in (
@@ -170,6 +173,7 @@ def _steered(options: BackendOptions) -> Iterator[None]:
             functorch_config.patch(enable_autograd_cache=False, enable_remote_autograd_cache=False),
             V.set_choices_handler(_Choices()),
             mock.patch.dict(common.device_codegens, cpu=cpu),
+            mock.patch.object(BlockPatternMatcher, "match_mod_div_block_expr", match),
             mock.patch.object(DeviceProperties, "create", lambda _: device),
             mock.patch.object(lowering, "use_two_step_variance", lambda *_, **__: True),  # as for softmax
             mock.patch.object(ir.Scan, "num_splits", lambda *_, **__: (ReductionHint.DEFAULT, 1)),
