@@ -28,6 +28,7 @@ def all_cases(folder: Path | None) -> Iterator[Case]:
     if folder:
         yield from tutorials.cases(folder)
     if find_spec("liger_kernel"):
+        torch.manual_seed(0)  # the same data, with the tutorials or without
         import liger_layers
         import liger_losses
 
