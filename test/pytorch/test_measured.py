@@ -7,7 +7,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "pytorch"
 OPERATORS = [
-    *("addmm", "argmax", "cat", "cumprod", "erfinv", "gather", "index_put", "logsumexp", "remainder", "roll"),
+    *("addmm", "argmax", "cat", "cumprod", "erfinv", "gather", "index_add", "logsumexp", "remainder", "roll"),
     *("std", "tril", "nn.functional.avg_pool2d", "nn.functional.group_norm", "nn.functional.nll_loss"),
 ]
 
