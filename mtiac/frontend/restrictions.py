@@ -97,7 +97,7 @@ def _as_pointed_to(name: str, arguments: Arguments) -> None:
 
 def _one_boolean(name: str, arguments: Arguments) -> None:
     condition = arguments["cond"]
-    if not type_of(condition).is_bool() or getattr(condition, "shape", ()):
+    if not type_of(condition).is_bool() or (isinstance(condition, tl.tensor) and condition.shape):
         raise CompileError(f"`{name}` needs one boolean, not {condition}", hint="compare scalars, as in `n > 0`")
 
 
