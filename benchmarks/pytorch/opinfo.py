@@ -13,9 +13,10 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal import common_methods_invocations as database
 from torch.utils._pytree import tree_map_only
 
 import mtiac.pytorch
@@ -42,12 +43,16 @@ class Outcome:
 
 
 def operators() -> dict[str, Any]:
-    return {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
+    return {op.full_name: op for op in database.op_db if torch.float32 in op.supported_dtypes("cpu")}
 
 
 def spread(count: int, most: int) -> list[int]:
     """The places of that many samples, evenly spaced back from the last. The first tend to be scalars or empty."""
     return list(dict.fromkeys(count - 1 - each * count // most for each in range(most) if count))
+
+
+def unseeded(function: Any, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
 
 
 def call(op: Any, sample: Any, backend: str | None) -> Any:
@@ -67,7 +72,9 @@ def call(op: Any, sample: Any, backend: str | None) -> Any:
     args, kwargs = tree_map_only(torch.Tensor, copy, ((sample.input, *sample.args), sample.kwargs))
     torch.compiler.reset()
     torch.manual_seed(0)
-    result = (torch.compile(function, backend=backend) if backend else function)(*args, **kwargs)
+    # Dynamo cannot trace the wrapper that seeds some operators, and would leave them to the host.
+    with mock.patch.object(database, "wrapper_set_seed", unseeded):
+        result = (torch.compile(function, backend=backend) if backend else function)(*args, **kwargs)
     return result, [each for each in args if isinstance(each, torch.Tensor)]
 
 
