@@ -4,7 +4,6 @@ import builtins
 import difflib
 import functools
 import inspect
-import os
 from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import mtiac.language as tl
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.foreign import adopt
+from mtiac.language import environment
 from mtiac.language.aggregates import Aggregate
 from mtiac.language.functions import ConstexprFunction, JitFunction
 from mtiac.language.values import Number, Record
@@ -74,8 +74,7 @@ def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
             hint = did_you_mean(name, [*python.__code__.co_varnames, *python.__globals__])
         raise CompileError(f"`{name}` is not defined", hint=hint) from None
     value = adopt(found)
-    allowed = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "0").lower() in ("1", "true", "on")
-    if not (_is_constant(found) or _is_constant(value) or allowed):
+    if not (_is_constant(found) or _is_constant(value) or environment.ALLOW_NON_CONSTEXPR_GLOBALS.get()):
         if callable(found):
             hint = "decorate it with @triton.jit or @triton.constexpr_function"
         else:

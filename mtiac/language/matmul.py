@@ -1,8 +1,8 @@
 """Matrix products."""
 
 import math
-import os
 
+from mtiac.language import environment
 from mtiac.language.arithmetic import maximum, where
 from mtiac.language.builder import emit, require_option
 from mtiac.language.casts import require_tensor
@@ -31,7 +31,7 @@ _FORMATS = {"e2m1": uint8, "e4m3": float8e4nv, "e5m2": float8e5, "bf16": bfloat1
 def _precision(input_precision: str | None, allow_tf32: bool | None) -> str:
     if input_precision is not None and allow_tf32 is not None:
         raise CompileError("give `input_precision` or `allow_tf32`, not both")
-    default = os.environ.get("TRITON_F32_DEFAULT") or ("tf32" if allow_tf32 is None or allow_tf32 else "ieee")
+    default = environment.F32_DEFAULT.get() or ("tf32" if allow_tf32 is None or allow_tf32 else "ieee")
     precision = (input_precision or default).lower()
     require_option("input_precision", precision, _PRECISIONS)
     return precision

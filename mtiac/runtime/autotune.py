@@ -1,7 +1,6 @@
 """Decorators that choose a kernel's constants: by trying configurations on the simulator, or by rules."""
 
 import math
-import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mtiac.language import environment
 from mtiac.runtime import history
 from mtiac.runtime.arrays import TensorWrapper
 from mtiac.runtime.errors import LaunchError
@@ -130,7 +130,7 @@ class Autotuner(Wrapper):
         timings = dict(zip(candidates, map(_milliseconds, outcomes), strict=True))
         self.configs_timings, best = timings, min(timings, key=timings.__getitem__)
         self.pre_hook(self._by_name(args) | self._with(best, kwargs), reset_only=True)
-        if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
+        if environment.PRINT_AUTOTUNING.get():
             print(f"{self.__name__}: the best of {len(candidates)} configurations is {best}")
         return best
 

@@ -1,7 +1,6 @@
 """`@jit`, and `kernel[grid](...)`: compile for these arguments unless that has been done, then launch."""
 
 import difflib
-import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,6 +8,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from mtiac.frontend.foreign import adopt
+from mtiac.language import environment
 from mtiac.language.functions import JitFunction
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from mtiac.runtime.compiler import Compilation
 
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
-_FRONTEND_VARIABLES = ("TRITON_F32_DEFAULT", "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")  # a script may set them midway
 
 
 class KernelInterface:
@@ -166,7 +165,8 @@ class JITFunction(JitFunction, KernelInterface):
         settings = active_settings()
         options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
         machine, mapping = settings.machine(), own_mapping(keywords)
-        key = cache_key(arguments), options, machine, debug, mapping, *map(os.environ.get, _FRONTEND_VARIABLES)
+        variables = environment.F32_DEFAULT.get(), environment.ALLOW_NON_CONSTEXPR_GLOBALS.get()
+        key = cache_key(arguments), options, machine, debug, mapping, variables
         if key not in self._kernels or self._kernels[key].asm.globals_read.changed():
             compilation = Compilation(
                 self, arguments, options, machine, settings.instruments(), debug, pid_mapping=mapping
@@ -177,7 +177,7 @@ class JITFunction(JitFunction, KernelInterface):
 
     def wants_debug(self, keywords: Mapping[str, Any]) -> bool:
         """Whether `tl.device_assert` checks anything."""
-        return bool(keywords.get("debug", self.debug)) or os.environ.get("TRITON_DEBUG", "0") not in ("", "0")
+        return bool(keywords.get("debug", self.debug)) or environment.DEBUG.get()
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Each parameter's argument, and the keywords that are not parameters."""

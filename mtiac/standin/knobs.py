@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from mtiac.language import environment
 from mtiac.runtime import hooks
 
 
@@ -13,20 +14,16 @@ from mtiac.runtime import hooks
 class _Variable:
     """A knob that is an environment variable, so that child processes get it too."""
 
-    name: str
-    default: bool | str | None = False
+    variable: environment.Switch | environment.Variable
 
     def __get__(self, group: object, owner: type | None = None) -> bool | str | None:
-        text = os.environ.get(self.name)
-        if text is None:
-            return self.default
-        return text.lower() in ("1", "true", "on", "yes", "y") if isinstance(self.default, bool) else text
+        return self.variable.get()
 
     def __set__(self, group: object, value: object) -> None:
         if value is None:
-            os.environ.pop(self.name, None)
+            os.environ.pop(self.variable.name, None)
         else:
-            os.environ[self.name] = str(int(value) if isinstance(value, bool) else value)
+            os.environ[self.variable.name] = str(int(value) if isinstance(value, bool) else value)
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class _Group:
         """Undo, at the end of the block, what it sets."""
         knobs, own = vars(type(self)).values(), dict(vars(self))
         saved: list[tuple[_Variable | _LaunchHook, Any]] = []
-        saved += [(each, os.environ.get(each.name)) for each in knobs if isinstance(each, _Variable)]
+        saved += [(each, os.environ.get(each.variable.name)) for each in knobs if isinstance(each, _Variable)]
         saved += [(each, each.__get__(self)) for each in knobs if isinstance(each, _LaunchHook)]
         try:
             yield
@@ -60,21 +57,21 @@ class _Group:
 
 
 class _Runtime(_Group):
-    debug = _Variable("TRITON_DEBUG")
+    debug = _Variable(environment.DEBUG)
     launch_enter_hook = _LaunchHook("launch_enter_hook")
     launch_exit_hook = _LaunchHook("launch_exit_hook")
 
 
 class _Compilation(_Group):
-    allow_non_constexpr_globals = _Variable("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
+    allow_non_constexpr_globals = _Variable(environment.ALLOW_NON_CONSTEXPR_GLOBALS)
 
 
 class _Autotuning(_Group):
-    print = _Variable("TRITON_PRINT_AUTOTUNING")
+    print = _Variable(environment.PRINT_AUTOTUNING)
 
 
 class _Language(_Group):
-    fp32_default = _Variable("TRITON_F32_DEFAULT", None)
+    fp32_default = _Variable(environment.F32_DEFAULT)
 
 
 def _off(*names: str) -> dict[str, Any]:
