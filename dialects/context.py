@@ -1,5 +1,6 @@
 """The MLIR context that all IR lives in."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,3 +30,14 @@ def mlir_context() -> Iterator[None]:
     """Enter the context, with our dialects loaded. IR is built, parsed and transformed only inside it."""
     with _lock, _context(), ir.Location.unknown():
         yield
+
+
+@contextmanager
+def deep_recursion(frames: int) -> Iterator[None]:
+    """Lets Python go that deep. Its limit is one for all threads, so use this only inside `mlir_context`."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, frames))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -27,7 +27,7 @@ _HOMES = {
     "do_bench": "runtime.testing",
     "MtiacError": "target.errors",
     "CompileError": "target.errors",
-    "LaunchError": "runtime.errors",
+    "LaunchError": "target.errors",
     "SimulationError": "sim.errors",
 }
 __all__ = list(_HOMES)

@@ -1,7 +1,8 @@
 """What a pass is."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
 
 from mtiac.dialects.mlir import ir
 from mtiac.target.machine import Machine, default_machine
@@ -17,6 +18,11 @@ class Pass:
     @classmethod
     def pass_name(cls) -> str:
         return re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
+
+    @classmethod
+    def options(cls) -> dict[str, Field[Any]]:
+        """Its own fields, by their names in the text of a pipeline."""
+        return {each.name.replace("_", "-"): each for each in fields(cls) if each.name != "machine"}
 
     def run_on_module(self, module: ir.Operation) -> None:
         for function in list(module.regions[0].blocks[0]):

@@ -1,26 +1,25 @@
 """Runs our passes and upstream's in MLIR's pass manager, with dumps and timing."""
 
-import difflib
 import importlib
 import pkgutil
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import mtiac.passes
+from mtiac.dialects.context import deep_recursion
 from mtiac.dialects.diagnostics import from_mlir_error
 from mtiac.dialects.mlir import PassManager, ir
 from mtiac.passes.base import Pass, Step
 from mtiac.passes.options import parse_setting
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import MtiacError, did_you_mean
 from mtiac.target.machine import Machine
 
-_PYTHON_FRAMES = 20_000
+_PYTHON_FRAMES = 20_000  # analyses recurse along chains of operations, which unrolled loops make long
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instrumen
         _add(manager, step)
         start = time.perf_counter()
         try:
-            with _deep_recursion():
+            with deep_recursion(_PYTHON_FRAMES):
                 manager.run(module.operation)
         except ir.MLIRError as error:
             raise from_mlir_error(error, f"in pass {name_of(step)}") from None
@@ -56,17 +55,6 @@ def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instrumen
     if instruments.time_passes:
         for name, spent in [*seconds.items(), ("total", sum(seconds.values()))]:
             print(f"{spent * 1000:9.1f} ms  {name}", file=sys.stderr)
-
-
-@contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """Analyses recurse along chains of operations, which unrolled loops make long."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def _add(manager: PassManager, step: Step) -> None:
@@ -94,6 +82,16 @@ def known_passes() -> dict[str, type[Pass]]:
     return dict(sorted((each.pass_name(), each) for each in Pass.__subclasses__()))
 
 
+def format_pipeline(steps: Sequence[Step]) -> str:
+    """The text from which `parse_pipeline` makes these steps again."""
+    return ",".join(step if isinstance(step, str) else _format_pass(step) for step in steps)
+
+
+def _format_pass(step: Pass) -> str:
+    settings = " ".join(f"{key}={getattr(step, option.name)}" for key, option in step.options().items())
+    return step.pass_name() + (f"{{{settings}}}" if settings else "")
+
+
 def parse_pipeline(text: str, machine: Machine) -> list[Step]:
     """Reads `a,b{option=value other=value}`, bare or inside `builtin.module(...)`."""
     if wrapped := re.fullmatch(r"\s*builtin\.module\((.*)\)\s*", text, re.DOTALL):
@@ -110,11 +108,10 @@ def _parse_step(text: str, ours: dict[str, type[Pass]], machine: Machine) -> Ste
         try:
             PassManager("builtin.module").add(text)
         except ValueError as error:
-            close = difflib.get_close_matches(name, ours, n=1)
-            advice = f"did you mean {close[0]}?" if close else str(error).strip().splitlines()[0]
+            advice = did_you_mean(name, ours) or str(error).strip().splitlines()[0]
             raise MtiacError(f"cannot run the pass {text}: {advice}") from None
         return text
-    known = {option.name.replace("_", "-"): option for option in fields(ours[name]) if option.name != "machine"}
+    known = ours[name].options()
     values: dict[str, Any] = {}
     for setting in settings.removesuffix("}").split():
         key, _, value = setting.partition("=")

@@ -1,11 +1,10 @@
 """Compiler options, set by `-O KEY=VALUE` or by a launch keyword of the same name."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import MtiacError, did_you_mean
 
 PID_MAPPINGS = ("auto", "linear", "round_robin", "zigzag")
 
@@ -40,8 +39,7 @@ class Options:
     def parse(settings: Mapping[str, object]) -> "Options":
         known = {option.name: option for option in fields(Options)}
         for name in settings.keys() - known.keys():
-            close = difflib.get_close_matches(name, known, n=1)
-            advice = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
+            advice = did_you_mean(name, known) or f"the options are {', '.join(known)}"
             raise MtiacError(f"there is no compiler option {name}; {advice}")
         return Options(**{name: parse_setting(known[name], value) for name, value in settings.items()})
 

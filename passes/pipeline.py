@@ -103,7 +103,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
     )
 
 
-def to_llvm(options: Options, machine: Machine) -> list[Step]:
+def to_registers(options: Options, machine: Machine) -> list[Step]:
+    """From commands to register writes and vector loops, from which C or `llvm` is written."""
     return _for_machine(
         machine,
         SynchronizeCores(),
@@ -115,6 +116,14 @@ def to_llvm(options: Options, machine: Machine) -> list[Step]:
         HOIST,
         options.hoist_registers and HoistRegisters(),
         options.step_registers and StepRegisters(),
+    )
+
+
+def to_llvm(options: Options, machine: Machine) -> list[Step]:
+    """All the way from what `to_mtia` leaves."""
+    return _for_machine(
+        machine,
+        *to_registers(options, machine),
         ConvertMtiaToLlvm(),
         "convert-scf-to-cf",
         "convert-ub-to-llvm",

@@ -65,7 +65,7 @@ def _pass(name: str, kind: type[Pass]) -> str:
     text = _EXAMPLE.sub(
         lambda found: f"{found[1]}:\n\n```mlir\n{textwrap.dedent(found[2])}```\n\n", _docstring(kind) + "\n"
     )
-    options = [(f"`{each.name.replace('_', '-')}`", *_values(each)) for each in fields(kind) if each.name != "machine"]
+    options = [(f"`{key}`", *_values(each)) for key, each in kind.options().items()]
     parts = [f"### {name}", text.replace("\n\n\n", "\n\n").strip()]
     parts += [markdown_table(["Option", "Values", "Default"], options).strip()] if options else []
     return "\n\n".join(parts) + "\n"

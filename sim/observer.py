@@ -18,8 +18,6 @@ GlobalRequest = Load | Store | Gather | Scatter | Atomic
 # the other PEs of a broadcast, a chain or a barrier.
 Stall = Literal["data", "room", "dependency", "issue", "memory", "peers"]
 
-CORE_NAMES = ("scalar_core", "vector_core")
-
 
 class Observer:
     """A window stands for its core. What a core does is heard when it runs, which may be ahead of the clock."""

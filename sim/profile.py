@@ -6,10 +6,11 @@ from dataclasses import replace
 from mtiac.sim.clock import INSTANT
 from mtiac.sim.command import Command, Engine, Window
 from mtiac.sim.interface import LineProfile
-from mtiac.sim.observer import CORE_NAMES, Observer, Stall
+from mtiac.sim.observer import Observer, Stall
 from mtiac.sim.system import System
 from mtiac.sim.timeline import TimelineRecorder
 from mtiac.target.errors import SourcePosition
+from mtiac.target.registers import CORE_NAMES
 
 _BUSY = "busy"
 

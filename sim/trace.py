@@ -7,9 +7,10 @@ from typing import TextIO
 
 from mtiac.sim.circular import Advance, Pointer
 from mtiac.sim.command import Command, Engine, Window
-from mtiac.sim.observer import CORE_NAMES, Observer, Stall
+from mtiac.sim.observer import Observer, Stall
 from mtiac.sim.system import System
 from mtiac.target.commands import Unit
+from mtiac.target.registers import CORE_NAMES
 
 _TRACKS = (*CORE_NAMES, *(unit.name.lower() for unit in Unit))  # of each PE, numbered from 1
 

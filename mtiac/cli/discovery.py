@@ -1,6 +1,5 @@
 """Works out what to compile a kernel for: from the flags, its annotations and defaults, or its first launch."""
 
-import difflib
 import shlex
 import sys
 from collections.abc import Mapping
@@ -15,7 +14,6 @@ from mtiac.language.functions import Parameter, unwrap
 from mtiac.runtime import hooks
 from mtiac.runtime.autotune import Autotuner, Wrapper
 from mtiac.runtime.jit import JITFunction
-from mtiac.runtime.settings import GPU_OPTIONS
 from mtiac.runtime.signature import format_entry, parse_constant, parse_entry, split_entries, without_overlaps
 from mtiac.runtime.specialize import scalar_type
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
@@ -48,7 +46,7 @@ def discover(path: str, kernel: str | None, signature: str | None, defines: Mapp
             if signature is None and isinstance(launch := _first_launch(path, name), Request):
                 return _overridden(launch, constants)
             raise error from None
-        _check_constants(function, constants)
+        function.check_defines(constants)
         known = _declared(function) | ({} if signature is None else _from_signature(function, signature)) | constants
         missing = [parameter for parameter in function.params if parameter.name not in known]
         if missing and all(parameter.is_constexpr for parameter in missing):
@@ -118,14 +116,6 @@ def _from_signature(function: JITFunction, signature: str) -> dict[str, Any]:
     return {each.name: parse_constant(entry) if each.is_constexpr else parse_entry(entry) for each, entry in pairs}
 
 
-def _check_constants(function: JITFunction, constants: Mapping[str, Any]) -> None:
-    for name in constants.keys() - {*function.arg_names, *GPU_OPTIONS}:
-        own = ", ".join(function.arg_names[number] for number in function.constexprs) or "none"
-        close = difflib.get_close_matches(name, function.arg_names, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"its constants: {own}"
-        raise CompileError(f"-D names {name}, which is no parameter of {function.name}", hint=hint)
-
-
 def _first_config(file: KernelFile, name: str) -> dict[str, Any]:
     """The constants of an autotuned kernel's first configuration, if its decorators can be run here."""
     with suppress(Exception):
@@ -161,6 +151,6 @@ def _first_launch(path: str, name: str) -> Request | str:
 
 
 def _overridden(launch: Request, constants: Mapping[str, Any]) -> Request:
-    _check_constants(launch.function, constants)
+    launch.function.check_defines(constants)
     given = zip(launch.function.arg_names, launch.arguments, strict=True)
     return replace(launch, arguments=tuple(constants.get(name, argument) for name, argument in given))

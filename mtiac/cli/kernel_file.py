@@ -3,7 +3,6 @@
 import ast
 import codecs
 import copy
-import difflib
 import os
 import symtable
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.errors import CompileError, MtiacError, SourcePosition, did_you_mean
 
 PACKAGES = ("triton", "mtiac")
 _PYTHON_FRAMES = 10_000  # a walk over a long sum, as generated kernels have, takes a few for each term
@@ -35,8 +34,7 @@ class KernelFile:
         if not kernels:
             raise CompileError(f"{self.path} defines no kernel", hint="put @triton.jit or @mtiac.jit above a function")
         if wanted:
-            close = difflib.get_close_matches(wanted, self._definitions, n=1)
-            advice = f"did you mean {close[0]}?" if close else f"its kernels are {', '.join(kernels)}"
+            advice = did_you_mean(wanted, self._definitions) or f"its kernels are {', '.join(kernels)}"
             raise CompileError(f"{self.path} has no kernel named {wanted}", hint=advice)
         if len(kernels) > 1:
             raise CompileError(f"{self.path} has several kernels", hint=f"choose one with -k: {', '.join(kernels)}")

@@ -12,9 +12,8 @@ import click
 
 from mtiac.cli.common import check_kind, check_writable, write_output
 from mtiac.cli.reporting import launch_flags, start_reporting
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.settings import Settings
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import ArgumentError, MtiacError
 from mtiac.target.metadata import Parameter
 
 

@@ -1,6 +1,5 @@
 """`mtiac sweep`: measures one launch over kernel configurations and machine parameters."""
 
-import difflib
 import os
 import sys
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from mtiac.cli import scripts
 from mtiac.cli.common import ListsOptions, check_kind, check_writable, machine_flag, names, worker_flags, write_output
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
-from mtiac.target.errors import CompileError, MtiacError
+from mtiac.target.errors import CompileError, MtiacError, did_you_mean
 
 if TYPE_CHECKING:
     from mtiac.sweep.axes import Point
@@ -137,9 +136,8 @@ def _catch(file: str, arguments: Sequence[str], kernel: str | None, home: str) -
         message = f"{file} fails before it launches {wanted}: {kind}{error}"
         raise CompileError(message, [position] if position else []) from None
     if not launch:
-        close = difflib.get_close_matches(kernel or "", passed, n=1)
         others = f"it launches {', '.join(dict.fromkeys(passed))}" if passed else "a sweep takes its arguments from one"
-        raise CompileError(f"{file} does not launch {wanted}", hint=f"did you mean {close[0]}?" if close else others)
+        raise CompileError(f"{file} does not launch {wanted}", hint=did_you_mean(kernel or "", passed) or others)
     if launch.read_machine:
         _forget_modules(set(sys.modules) - loaded, Path(file).resolve().parent)
     return launch

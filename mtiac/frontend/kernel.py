@@ -1,7 +1,6 @@
 """Translates a kernel, with every call inlined, to one `func.func`."""
 
 import inspect
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from types import MethodType
@@ -9,6 +8,7 @@ from typing import Any
 
 import mtiac.language as tl
 from mtiac.dialects import build
+from mtiac.dialects.context import deep_recursion
 from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import walk
@@ -107,12 +107,11 @@ def _attributes(name: str, value: RuntimeValue) -> ir.Attribute:
 
 @contextmanager
 def _building(inliner: Inliner) -> Iterator[None]:
-    token, frames = ACTIVE.set(inliner), sys.getrecursionlimit()
-    sys.setrecursionlimit(max(frames, _PYTHON_FRAMES))
+    token = ACTIVE.set(inliner)
     try:
-        yield
+        with deep_recursion(_PYTHON_FRAMES):
+            yield
     finally:
-        sys.setrecursionlimit(frames)
         ACTIVE.reset(token)
 
 

@@ -1,7 +1,6 @@
 """What a name means when it is not a local variable, and what an attribute means."""
 
 import builtins
-import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable
@@ -15,7 +14,7 @@ from mtiac.language import environment
 from mtiac.language.aggregates import Aggregate
 from mtiac.language.functions import ConstexprFunction, JitFunction
 from mtiac.language.values import Number, Record
-from mtiac.target.errors import CompileError
+from mtiac.target.errors import CompileError, did_you_mean
 
 
 def _extreme(python: Callable[..., Any], runtime: Callable[..., tl.tensor]) -> Callable[..., Any]:
@@ -52,9 +51,9 @@ def _is_constant(value: Any) -> bool:
     return value is None or isinstance(value, kinds) or marked or home.startswith(("mtiac.language", "triton."))
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, [each for each in known if not each.startswith("_")], 1, 0.7)
-    return f"did you mean `{close[0]}`?" if close else ""
+def spelling_hint(name: str, known: Iterable[str]) -> str:
+    """A module has so many names that only a close likeness means anything."""
+    return did_you_mean(name, [each for each in known if not each.startswith("_")], "`", likeness=0.7)
 
 
 def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
@@ -71,7 +70,7 @@ def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
             hint = "a variable first assigned in a loop, or in one branch of a run-time `if`, does not outlive it"
             hint += "; give it a value before"
         else:
-            hint = did_you_mean(name, [*python.__code__.co_varnames, *python.__globals__])
+            hint = spelling_hint(name, [*python.__code__.co_varnames, *python.__globals__])
         raise CompileError(f"`{name}` is not defined", hint=hint) from None
     value = adopt(found)
     if not (_is_constant(found) or _is_constant(value) or environment.ALLOW_NON_CONSTEXPR_GLOBALS.get()):
@@ -104,4 +103,4 @@ def attribute(owner: Any, name: str) -> Any:
         hint = f"make a tensor of it with tl.to_tensor({owner!r}) or tl.cast"
         raise CompileError(f"the compile-time number {owner!r} has no attribute `{name}`", hint=hint)
     shown = f"module `{owner.__name__.replace('mtiac', 'triton', 1)}`" if isinstance(owner, ModuleType) else repr(owner)
-    raise CompileError(f"{shown} has no attribute `{name}`", hint=did_you_mean(name, dir(owner)))
+    raise CompileError(f"{shown} has no attribute `{name}`", hint=spelling_hint(name, dir(owner)))

@@ -13,7 +13,7 @@ from mtiac.dialects.diagnostics import error_at
 from mtiac.dialects.mlir import PassManager, ir
 from mtiac.dialects.query import walk
 from mtiac.frontend.emitter import ON_FP8
-from mtiac.frontend.names import did_you_mean
+from mtiac.frontend.names import spelling_hint
 from mtiac.language.builder import ACTIVE, Builder
 from mtiac.language.casts import type_of
 from mtiac.language.functions import JitFunction
@@ -126,7 +126,8 @@ def bind(name: str, signature: inspect.Signature, args: tuple[Any, ...], kwargs:
         return signature.bind(*args, **kwargs)
     except TypeError as error:
         unknown = next((each for each in kwargs if each not in signature.parameters), "")
-        raise CompileError(f"cannot call `{name}`: {error}", hint=did_you_mean(unknown, signature.parameters)) from None
+        hint = spelling_hint(unknown, signature.parameters)
+        raise CompileError(f"cannot call `{name}`: {error}", hint=hint) from None
 
 
 def check_call(function: Any, args: tuple[Any, ...], kwargs: Arguments) -> None:

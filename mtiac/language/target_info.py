@@ -1,16 +1,20 @@
-"""What kernels may ask about the target. It is no GPU, so they take their portable paths."""
+"""What kernels and scripts may ask about the target. It is no GPU, so they take their portable paths."""
 
-from typing import NamedTuple
-
-
-class Target(NamedTuple):
-    backend: str = "mtia"
-    arch: str = "mtia-2i"
-    warp_size: int = 32
+from dataclasses import dataclass
 
 
-def current_target() -> Target:
-    return Target()
+@dataclass(frozen=True)
+class GPUTarget:
+    backend: str
+    arch: int | str
+    warp_size: int
+
+
+TARGET = GPUTarget("mtia", "mtia-2i", warp_size=32)  # the chip has no warps, but scripts divide by this
+
+
+def current_target() -> GPUTarget:
+    return TARGET
 
 
 def is_cuda() -> bool:

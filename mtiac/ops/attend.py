@@ -22,8 +22,8 @@ from mtiac.ops.operands import (
     result,
 )
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
+from mtiac.target.errors import ArgumentError
 from mtiac.target.machine import Machine
 
 LOWEST = Constant(-3.4028234663852886e38)  # of FP32. As a row's first peak, it keeps -inf from meeting -inf.

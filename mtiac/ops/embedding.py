@@ -7,8 +7,8 @@ from mtiac.ops.blocks import INFINITY, Constant, Span, load, segment, span, stor
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, choice, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
+from mtiac.target.errors import ArgumentError
 
 
 def embedding_bag(

@@ -14,8 +14,8 @@ from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
 from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, optional, result
 from mtiac.runtime.arithmetic import next_power_of_2
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
+from mtiac.target.errors import ArgumentError
 
 
 def matmul(

@@ -1,15 +1,14 @@
 """The machine that an operation plans for, and the launch of its kernel."""
 
-import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from mtiac.ops.blocks import Strided
 from mtiac.ops.operands import Operand
-from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.jit import LAUNCH_KEYWORDS
 from mtiac.runtime.settings import active_settings
+from mtiac.target.errors import ArgumentError, LaunchError, did_you_mean
 from mtiac.target.machine import Machine
 
 BLOCKS_IN_MEMORY = 8  # of FP32: two on the way in, two on the way out, temporaries and parameters
@@ -50,7 +49,7 @@ def launch(kernel: Any, programs: int, keywords: Mapping[str, Any], **arguments:
     """`keywords` are the caller's. A kernel names its arrays as its operation does, so `dram` needs no translation."""
     for name in keywords.keys() - LAUNCH_KEYWORDS:
         arrays = [each for each, value in arguments.items() if value is None or isinstance(value, Strided)]
-        close = difflib.get_close_matches(name, [*arrays, *LAUNCH_KEYWORDS], n=1)
-        advice = f"; did you mean `{close[0]}`?" if close else ""
-        raise LaunchError(f"`{name}` is neither a parameter of this operation nor a launch keyword{advice}")
+        advice = did_you_mean(name, [*arrays, *LAUNCH_KEYWORDS], "`")
+        problem = f"`{name}` is neither a parameter of this operation nor a launch keyword"
+        raise LaunchError(f"{problem}; {advice}" if advice else problem)
     kernel[(programs,)](**arguments, **keywords)

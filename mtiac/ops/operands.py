@@ -14,7 +14,7 @@ from mtiac.frontend.foreign import adopt
 from mtiac.language.functions import JitFunction
 from mtiac.ops.blocks import ACTIVATIONS, Constant, Strided
 from mtiac.runtime.arrays import as_array, is_torch
-from mtiac.runtime.errors import ArgumentError
+from mtiac.target.errors import ArgumentError
 
 FLOATS = ("float16", "bfloat16", "float32")
 INDICES = ("int32", "int64")

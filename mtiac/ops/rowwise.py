@@ -15,8 +15,8 @@ from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, spa
 from mtiac.ops.launching import block_elements, launch, machine_for
 from mtiac.ops.operands import FLOATS, Operand, activation_of, fold_rows, number, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.jit import jit
+from mtiac.target.errors import ArgumentError
 from mtiac.target.machine import Machine
 
 PROGRAMS_PER_PE = 16  # so that the first load and the last store, which nothing overlaps, are a small part

@@ -9,11 +9,12 @@ from typing import Any
 
 from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
+from mtiac.target.registers import CORE_NAMES
 
 Launch = dict[str, Any]  # as in the JSON report
 Uses = Counter[str]  # cycles summed over PEs: "busy", and each of STALLS
 
-UNITS = (*(unit.name.lower() for unit in Unit), "scalar_core", "vector_core")
+UNITS = (*(unit.name.lower() for unit in Unit), *CORE_NAMES)
 STALLS = ("data", "room", "dependency", "memory", "issue", "peers")
 MEMORIES = ("sram", "dram")
 NEGLIGIBLE = 0.005  # a share of a kernel's cycles

@@ -10,8 +10,8 @@ import numpy as np
 
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
-from mtiac.runtime.errors import ArgumentError
 from mtiac.sim.interface import Buffer
+from mtiac.target.errors import ArgumentError
 
 # NumPy, ml_dtypes and torch agree on these names.
 ELEMENTS = {

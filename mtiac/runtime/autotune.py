@@ -12,13 +12,12 @@ import numpy as np
 from mtiac.language import environment
 from mtiac.runtime import history
 from mtiac.runtime.arrays import TensorWrapper
-from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.jit import KernelInterface
 from mtiac.runtime.progress import progress
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.specialize import cache_key
 from mtiac.runtime.trials import Outcome, Trials, unwatched
-from mtiac.target.errors import CompileError
+from mtiac.target.errors import CompileError, LaunchError
 
 
 @dataclass

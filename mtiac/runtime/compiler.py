@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 from mtiac.dialects.context import mlir_context
@@ -93,13 +92,11 @@ class Compilation(Mapping[str, str]):
     @cached_property
     def c(self) -> str:
         from mtiac.codegen.c.writer import write_c
-        from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
-        from mtiac.passes.pipeline import to_llvm
+        from mtiac.passes.pipeline import to_registers
 
-        steps = takewhile(lambda step: not isinstance(step, ConvertMtiaToLlvm), to_llvm(self._options, self._target))
-        metadata = self._lowered[1]
+        steps, metadata = to_registers(self._options, self._target), self._lowered[1]
         with mlir_context():
-            return write_c(self._after(self._mtia, list(steps), Instruments()), metadata)
+            return write_c(self._after(self._mtia, steps, Instruments()), metadata)
 
     @cached_property
     def asm(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mtiac.runtime.errors import LaunchError
+from mtiac.target.errors import LaunchError
 
 
 @dataclass

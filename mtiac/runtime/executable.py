@@ -14,7 +14,6 @@ import numpy as np
 from mtiac.language import dtypes
 from mtiac.runtime import history
 from mtiac.runtime.arrays import Array, as_array, numpy_type_of
-from mtiac.runtime.errors import ArgumentError, LaunchError
 from mtiac.runtime.memory import BufferFinder, overlap_groups
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
 from mtiac.runtime.shipping import Simulation
@@ -24,7 +23,7 @@ from mtiac.runtime.undo import Undo
 from mtiac.runtime.watching import bare_settings, watching
 from mtiac.sim.interface import Buffer, FindBuffer, Report
 from mtiac.target.commands import Unit
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import ArgumentError, LaunchError, MtiacError
 from mtiac.target.metadata import Metadata, Parameter
 
 Grid = tuple[int, int, int]

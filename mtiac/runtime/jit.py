@@ -1,6 +1,5 @@
 """`@jit`, and `kernel[grid](...)`: compile for these arguments unless that has been done, then launch."""
 
-import difflib
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 from mtiac.frontend.foreign import adopt
 from mtiac.language import environment
 from mtiac.language.functions import JitFunction
+from mtiac.language.target_info import TARGET
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
 from mtiac.runtime.arrays import MockTensor, is_torch
-from mtiac.runtime.device import TARGET
-from mtiac.runtime.errors import LaunchError
 from mtiac.runtime.executable import Executable, normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
 from mtiac.runtime.source_key import source_key
 from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
+from mtiac.target.errors import CompileError, LaunchError, did_you_mean
 from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
@@ -175,6 +174,14 @@ class JITFunction(JitFunction, KernelInterface):
             self._kernels[key] = CompiledKernel(self, compilation, compilation.executable, constants)
         return replace(self._kernels[key], keywords=keywords)
 
+    def check_defines(self, names: Iterable[str]) -> None:
+        """Refuses a -D flag that names nothing which this kernel takes."""
+        own = ", ".join(self.arg_names[number] for number in self.constexprs) or "none"
+        for name in names:
+            if name not in (*self.arg_names, *GPU_OPTIONS):
+                hint = did_you_mean(name, self.arg_names) or f"its constants: {own}"
+                raise CompileError(f"-D names {name}, which is no parameter of {self.name}", hint=hint)
+
     def wants_debug(self, keywords: Mapping[str, Any]) -> bool:
         """Whether `tl.device_assert` checks anything."""
         return bool(keywords.get("debug", self.debug)) or environment.DEBUG.get()
@@ -183,8 +190,10 @@ class JITFunction(JitFunction, KernelInterface):
         """Each parameter's argument, and the keywords that are not parameters."""
         keywords = {name: value for name, value in kwargs.items() if name not in self.arg_names}
         for name in keywords.keys() - LAUNCH_KEYWORDS:
-            close = difflib.get_close_matches(name, [*self.arg_names, *LAUNCH_KEYWORDS], n=1)
-            advice = f"did you mean `{close[0]}`?" if close else f"its parameters are {', '.join(self.arg_names)}"
+            advice = (
+                did_you_mean(name, [*self.arg_names, *LAUNCH_KEYWORDS], "`")
+                or f"its parameters are {', '.join(self.arg_names)}"
+            )
             raise LaunchError(f"`{name}` is neither a parameter of {self.name} nor an option; {advice}")
         try:
             bound = self.signature.bind(*args, **{name: kwargs[name] for name in kwargs.keys() - keywords.keys()})

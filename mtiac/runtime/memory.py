@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from mtiac.runtime.arrays import TensorWrapper, as_array, host_buffer
-from mtiac.runtime.errors import LaunchError
 from mtiac.sim.interface import Buffer
+from mtiac.target.errors import LaunchError
 
 _registered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 

@@ -4,11 +4,11 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 
 from mtiac.dialects.mlir import ir
 from mtiac.passes.base import Step
+from mtiac.passes.manager import format_pipeline
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine, default_machine, machine_text
 
@@ -24,18 +24,10 @@ def save_reproducer(error: Exception, text: str, steps: Sequence[Step], machine:
         suppress(OSError),  # the fault matters more than its reproducer
         tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="mtiac-fault-", suffix=".mlir", delete=False) as file,
     ):
-        command = ["mtiac", "opt", file.name, "--traceback", f"--pass-pipeline={','.join(map(_spelling, steps))}"]
+        command = ["mtiac", "opt", file.name, "--traceback", f"--pass-pipeline={format_pipeline(steps)}"]
         if machine != default_machine():
             machine_file = Path(file.name).with_suffix(".toml")
             machine_file.write_text(machine_text(machine), encoding="utf-8")
             command += ["--machine", str(machine_file)]
         file.write(f"// {shlex.join(command)}\n{text}")
         error.add_note(f"This is a fault in mtiac, not in the kernel. The first line of {file.name} reproduces it.")
-
-
-def _spelling(step: Step) -> str:
-    if isinstance(step, str):
-        return step
-    names = [each.name for each in fields(step) if each.name != "machine"]
-    options = " ".join(f"{name.replace('_', '-')}={getattr(step, name)}" for name in names)
-    return step.pass_name() + (f"{{{options}}}" if options else "")

@@ -13,9 +13,9 @@ from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
 from mtiac.language.functions import JitFunction, Parameter, constexpr, labelled, like
 from mtiac.runtime.arrays import Array, as_array, is_torch
-from mtiac.runtime.errors import ArgumentError
 from mtiac.runtime.memory import BufferFinder, overlap_groups, reach_of
 from mtiac.runtime.structures import Scalar, unpack
+from mtiac.target.errors import ArgumentError
 
 DIVISOR = 16
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from mtiac.language import dtypes
 from mtiac.runtime.arrays import Array, element_type
-from mtiac.runtime.errors import ArgumentError
 from mtiac.sim.interface import FindBuffer
+from mtiac.target.errors import ArgumentError
 
 _NUMBER_CODES = tuple("?bBhHiIlLqQfd")  # as in the `struct` module, and in NumPy
 

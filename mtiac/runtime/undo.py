@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from mtiac.runtime.errors import LaunchError
 from mtiac.sim.interface import Buffer, Bytes
+from mtiac.target.errors import LaunchError
 
 
 class Undo:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mtiac.runtime.device import TARGET, WARP_SIZE, GPUTarget
+from mtiac.language.target_info import TARGET, GPUTarget
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.testing import do_bench
 
@@ -51,7 +51,7 @@ class Driver:
             "multiprocessor_count": machine.chip.pes,
             "max_shared_mem": machine.local.bytes,
             "max_num_regs": REGISTERS,
-            "warpSize": WARP_SIZE,
+            "warpSize": TARGET.warp_size,
             "sm_clock_rate": kilohertz,
             # Scripts take bandwidth to be two transfers of this many bits in each cycle.
             "mem_clock_rate": kilohertz,

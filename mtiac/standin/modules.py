@@ -7,12 +7,12 @@ import mtiac
 from mtiac.language.aggregates import aggregate
 from mtiac.language.core import must_use_result
 from mtiac.language.functions import ConstexprFunction, constexpr_function
+from mtiac.language.target_info import GPUTarget
 from mtiac.runtime import testing
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.arrays import MockTensor, TensorWrapper, reinterpret
 from mtiac.runtime.autotune import Autotuner, Config, Heuristics, autotune, heuristics
 from mtiac.runtime.descriptor import TensorDescriptor
-from mtiac.runtime.device import GPUTarget
 from mtiac.runtime.jit import CompiledKernel, JITFunction, KernelInterface, jit
 from mtiac.runtime.memory import set_allocator
 from mtiac.standin import knobs, proton

@@ -1,7 +1,6 @@
 """The grid of a sweep whose launch has a fixed one: an expression of the kernel's parameters."""
 
 import ast
-import difflib
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import SimpleNamespace
@@ -9,7 +8,7 @@ from typing import Any
 
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.specialize import plain
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import MtiacError, did_you_mean
 
 _FUNCTIONS = {"cdiv": cdiv, "next_power_of_2": next_power_of_2, "min": min, "max": max, "len": len}
 _HELPERS = _FUNCTIONS | dict.fromkeys(("triton", "mtiac"), SimpleNamespace(**_FUNCTIONS))
@@ -22,8 +21,7 @@ def parse_grid(text: str, parameters: Collection[str]) -> Callable[[Mapping[str,
         raise MtiacError(f"--grid takes sizes in Python, as in 'cdiv(M, ROWS), N', not '{text}'") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id not in (*parameters, *_HELPERS):
-            close = difflib.get_close_matches(node.id, [*parameters, *_FUNCTIONS], n=1)
-            advice = f"did you mean {close[0]}?" if close else f"they are {', '.join(parameters)}"
+            advice = did_you_mean(node.id, [*parameters, *_FUNCTIONS]) or f"they are {', '.join(parameters)}"
             raise MtiacError(f"--grid uses {node.id}, which is no parameter of the kernel; {advice}")
     code = compile(tree, "--grid", "eval")
 

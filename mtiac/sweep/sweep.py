@@ -1,13 +1,12 @@
 """Turns a script's launch and some axes into points, and measures them."""
 
-import difflib
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from mtiac.runtime.executable import normal_grid
-from mtiac.runtime.settings import GPU_OPTIONS, Settings
+from mtiac.runtime.settings import Settings
 from mtiac.runtime.shipping import own_version
 from mtiac.runtime.source_key import source_key
 from mtiac.runtime.trials import Trials, unwatched
@@ -84,10 +83,7 @@ class Sweep:
     def _check_names(self) -> None:
         function, arguments = self._launch.function, self._launch.arguments
         own = [function.arg_names[number] for number in function.constexprs]
-        for name in self._axes.constants.keys() - {*function.arg_names, *GPU_OPTIONS}:
-            close = difflib.get_close_matches(name, function.arg_names, n=1)
-            advice = f"did you mean {close[0]}?" if close else f"its constants: {', '.join(own) or 'none'}"
-            raise CompileError(f"-D names {name}, which is no parameter of {self.kernel}", hint=advice)
+        function.check_defines(self._axes.constants)
         for name in self._axes.constants:
             if hasattr(arguments.get(name), "shape") and arguments[name].shape:
                 raise CompileError(f"-D names {name}, which is an array", hint=f"its constants: {', '.join(own)}")

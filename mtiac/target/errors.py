@@ -1,8 +1,9 @@
 """Errors that are the user's to mend, shown without a traceback."""
 
 import linecache
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 _CALLS_SHOWN = 4  # at each end of a long chain
 
@@ -13,6 +14,15 @@ class MtiacError(Exception):
 
 class LaunchError(MtiacError):
     """A launch's grid, arguments or keywords cannot be used."""
+
+
+class ArgumentError(LaunchError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"argument `{self.name}` {self.problem}"
 
 
 @dataclass(frozen=True)
@@ -50,3 +60,8 @@ class CompileError(MtiacError):
             lines += [f"{position}: {'note: called from here' if depth else 'error: ' + self.message}"]
             lines += position.excerpt()
         return "\n".join([*lines, f"hint: {self.hint}"] if self.hint else lines)
+
+
+def did_you_mean(name: str, known: Iterable[str], quote: str = "", likeness: float = 0.6) -> str:
+    """A question that offers the nearest of the known names; empty if none is near."""
+    return "".join(f"did you mean {quote}{each}{quote}?" for each in get_close_matches(name, list(known), 1, likeness))

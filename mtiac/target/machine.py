@@ -5,13 +5,12 @@ import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from difflib import get_close_matches
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.errors import CompileError, MtiacError, SourcePosition, did_you_mean
 from mtiac.target.files import decode, parse_toml, remember
 from mtiac.target.registers import AMOUNT, MAX_CONTEXTS
 
@@ -238,8 +237,7 @@ def _unmet_demand(table: str, key: str, value: object, *, whole: bool) -> str | 
 
 
 def _suggest(name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name, list(known), n=1)
-    return f"did you mean '{close[0]}'?" if close else f"it has {', '.join(known)}"
+    return did_you_mean(name, known, "'") or f"it has {', '.join(known)}"
 
 
 def _line_of(text: str, table: str, key: str) -> int:

@@ -81,13 +81,13 @@ class Metadata:
 
 
 _TYPE = re.compile(r"\*[*k]{0,64}\w+|\w+")  # as a signature spells it
-_LEAST = {"divisor": 1, "equals": -(2**63)}  # other numbers are not negative
+LEAST = {"divisor": 1, "equals": -(2**63)}  # other numbers are not negative
 T = TypeVar("T")
 
 
 def _is_in_range(name: str, value: object) -> bool:
     if isinstance(value, int):
-        return _LEAST.get(name, 0) <= value < 2**64
+        return LEAST.get(name, 0) <= value < 2**64
     return name not in ("type", "types") or bool(_TYPE.fullmatch(str(value)))
 
 

@@ -16,6 +16,7 @@ REGISTER_BYTES = 8
 
 SCALAR_CORE = 0
 VECTOR_CORE = 1
+CORE_NAMES = ("scalar_core", "vector_core")  # by those numbers
 
 
 class Documented(IntEnum):

@@ -7,9 +7,7 @@ from mtiac.dialects.mlir import ir
 from mtiac.dialects.query import attribute_of, walk
 from mtiac.passes.analysis.slices import backward_slice, core_slices
 from mtiac.passes.base import Pass
-from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
-
-_SUFFIXES = {SCALAR_CORE: "scalar_core", VECTOR_CORE: "vector_core"}
+from mtiac.target.registers import CORE_NAMES, SCALAR_CORE
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class SplitCores(Pass):
 
     def run(self, function: ir.Operation) -> None:
         kernel = attribute_of(function, "sym_name")
-        for core, suffix in _SUFFIXES.items():
+        for core, suffix in enumerate(CORE_NAMES):
             share = function.clone(ip=ir.InsertionPoint(function)).operation
             kept = core_slices(share)[core]
             if not kept and core == SCALAR_CORE:

@@ -1,15 +1,14 @@
 """The comment in a C file that says how to launch it: the ELF's metadata, as TOML."""
 
-import difflib
 import json
 import re
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
-from mtiac.target.errors import CompileError, SourcePosition
+from mtiac.target.errors import CompileError, SourcePosition, did_you_mean
 from mtiac.target.files import parse_toml
 from mtiac.target.machine import Machine
-from mtiac.target.metadata import Metadata, Parameter
+from mtiac.target.metadata import LEAST, Metadata, Parameter
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 FORMAT = 1
@@ -19,7 +18,7 @@ STACK_ALIGNMENT = 16
 _COMMENT = re.compile(rf"^{re.escape(OPENING)}[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _KINDS = {int: "a whole number", bool: "true or false", str: "a string"}
-_LEAST = {"divisor": 1, "stack_bytes": 1, "equals": -(2**63)}  # other numbers are not negative
+_LEAST = LEAST | {"stack_bytes": 1}
 # The cores have no arithmetic on BF16 and FP8, so C sees their bits.
 _C_TYPES = {
     **{f"{sign}{bits}": f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)},
@@ -125,8 +124,7 @@ class Manifest:
         types = get_type_hints(record)
         for key in table:
             if key not in types:
-                close = difflib.get_close_matches(key, types, n=1)
-                hint = f"did you mean `{close[0]}`?" if close else f"the keys here are {', '.join(types)}"
+                hint = did_you_mean(key, types, "`") or f"the keys here are {', '.join(types)}"
                 raise self._error((*path, key), f"there is no key `{key}`", hint)
         for field in fields(record):
             if field.default is MISSING and field.name not in table:

@@ -25,22 +25,21 @@ from mtiac.dialects.query import (
 )
 from mtiac.dialects.rules import Rules
 from mtiac.target.metadata import Message, Metadata
-from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+from mtiac.target.registers import CORE_NAMES
 
 LONGEST_FOLDED = 60  # characters; a longer expression gets a variable
-_FUNCTIONS = {SCALAR_CORE: "scalar_core", VECTOR_CORE: "vector_core"}
 
 
 def write_c(module: ir.Operation, metadata: Metadata) -> str:
     functions = {attribute_of(each, "sym_name"): each for each in walk(module, "func.func")}
-    named = tuple(replace(entry, symbol=_FUNCTIONS[entry.core]) for entry in metadata.entries)
+    named = tuple(replace(entry, symbol=CORE_NAMES[entry.core]) for entry in metadata.entries)
     types = {each.type for op in walk(module) for each in values_of(op)}
     lanes = sorted({each.shape[0] for each in types if isinstance(each, ir.VectorType)})
     parts = [
         "// `mtiac compile` builds this file, and `mtiac compile --print-header` shows its header.",
         write_manifest(replace(metadata, entries=named)),
         "\n".join([f"#include <{HEADER_NAME}>", *(f"MTIA_VECTORS({each});" for each in lanes)]),
-        *(_Function(metadata).write(functions[each.symbol], _FUNCTIONS[each.core]) for each in metadata.entries),
+        *(_Function(metadata).write(functions[each.symbol], CORE_NAMES[each.core]) for each in metadata.entries),
     ]
     return "\n\n".join(parts) + "\n"
 
