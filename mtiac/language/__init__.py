@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 from builtins import slice, tuple
 
-from mtiac.language import core, extra, math, mtia, random, standard, target_info
+from mtiac.language import core, extra, math, mtia, operators, random, standard, target_info
 from mtiac.language.aggregates import aggregate_replace
 from mtiac.language.arithmetic import PropagateNan, add, cdiv, clamp, maximum, minimum, mul, sub, where
 from mtiac.language.atomics import (

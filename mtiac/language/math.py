@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from mtiac.language import elementary, floats, reductions, special
+from mtiac.language import reductions
 from mtiac.language.arithmetic import elementwise, promote
 from mtiac.language.builder import emit
 from mtiac.language.casts import to_tensor
 from mtiac.language.dtypes import dtype, float32, float64, int32, int64, uint32, uint64
+from mtiac.language.libm import elementary, floats, special
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -60,8 +61,7 @@ def fma(x: Operand, y: Operand, z: Operand) -> tensor:
 def fdiv(x: Operand, y: Operand, ieee_rounding: bool = False, approx: bool = False) -> tensor:
     if ieee_rounding and approx:
         raise CompileError("`ieee_rounding` and `approx` cannot both be set")
-    operands = promote(x, y, dividing=True)
-    return elementwise(operands, "tt.precise_divf" if ieee_rounding and operands[0].dtype == float32 else "arith.divf")
+    return floats.rounded_quotient(x, y) if ieee_rounding else elementwise(promote(x, y, dividing=True), "arith.divf")
 
 
 def div_rn(x: Operand, y: Operand) -> tensor:

@@ -5,12 +5,12 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from mtiac.language import bessel, directed, elementary, floats, special
 from mtiac.language import math as tl_math
 from mtiac.language.arithmetic import clamp, promote, where
 from mtiac.language.builder import emit, refused, require_option
 from mtiac.language.casts import cast, to_tensor, type_of
 from mtiac.language.dtypes import dtype, float32, float64, get_int_dtype, int32, int64, uint32, uint64
+from mtiac.language.libm import bessel, directed, elementary, floats, special
 from mtiac.language.shapes import broadcast
 from mtiac.language.values import Operand, tensor
 from mtiac.target.errors import CompileError
@@ -86,7 +86,7 @@ add_rn = _on_floats(lambda x, y: floats.fused(x, 1.0, y))
 sub_rn = _on_floats(lambda x, y: floats.fused(y, -1.0, x))
 mul_rn = _on_floats(lambda x, y: floats.fused(x, y, -0.0))
 fma = fma_rn = _on_floats(floats.fused)
-div_rn = _on_floats(partial(tl_math.fdiv, ieee_rounding=True))
+div_rn = _on_floats(floats.rounded_quotient)
 fast_dividef = _on_floats(operator.truediv)
 rcp_rn = _reciprocal(lambda x: x)
 sqrt = sqrt_rn = _tabled(floats.square_root)

@@ -11,8 +11,18 @@ from mtiac.language.arithmetic import maximum, promote, where
 from mtiac.language.builder import emit
 from mtiac.language.casts import constant
 from mtiac.language.dtypes import float64
-from mtiac.language.floats import copysign, decompose, fused, isfinite, isinf, ldexp, magnitude, nextafter, square_root
-from mtiac.language.math import fdiv
+from mtiac.language.libm.floats import (
+    copysign,
+    decompose,
+    fused,
+    isfinite,
+    isinf,
+    ldexp,
+    magnitude,
+    nextafter,
+    rounded_quotient,
+    square_root,
+)
 from mtiac.language.values import Operand, tensor
 
 _FAR = 200  # binades: a term this far below another only decides the sign of the error
@@ -79,7 +89,7 @@ def mul(mode: str, x: tensor, y: tensor) -> tensor:
 
 
 def div(mode: str, x: tensor, y: tensor) -> tensor:
-    nearest = fdiv(x, y, ieee_rounding=True)
+    nearest = rounded_quotient(x, y)
     (top, top_exponent), (bottom, bottom_exponent) = _parts(x), _parts(y)
     rest = fused(ldexp(nearest.to(float64), bottom_exponent - top_exponent), -bottom, top)
     return _stepped(mode, nearest, where(_is_ordinary(x) & _is_ordinary(y), rest * bottom, 0))

@@ -4,10 +4,10 @@ import functools
 import math
 from collections.abc import Sequence
 
-from mtiac.language.arithmetic import clamp, maximum, promote, where
+from mtiac.language.arithmetic import clamp, elementwise, maximum, promote, where
 from mtiac.language.builder import builder, emit
 from mtiac.language.casts import constant
-from mtiac.language.dtypes import dtype, float64, get_int_dtype, int32
+from mtiac.language.dtypes import dtype, float32, float64, get_int_dtype, int32
 from mtiac.language.narrow_floats import bits_of
 from mtiac.language.reductions import any_lane
 from mtiac.language.values import Operand, tensor
@@ -27,6 +27,12 @@ def square_root(x: tensor) -> tensor:
 
 def fused(x: Operand, y: Operand, z: Operand) -> tensor:
     return emit("math.fma", promote(x, y, z))
+
+
+def rounded_quotient(x: Operand, y: Operand) -> tensor:
+    """Correctly rounded, where `/` on FP32 may be off by two units in the last place."""
+    operands = promote(x, y, dividing=True)
+    return elementwise(operands, "tt.precise_divf" if operands[0].dtype == float32 else "arith.divf")
 
 
 def copysign(x: Operand, y: Operand) -> tensor:

@@ -9,8 +9,8 @@ from itertools import accumulate
 from mtiac.language.arithmetic import minimum, where
 from mtiac.language.builder import builder, emit
 from mtiac.language.casts import constant
-from mtiac.language.elementary import cos, exp, log, sin
-from mtiac.language.floats import isinf, magnitude, polynomial, square_root
+from mtiac.language.libm.elementary import cos, exp, log, sin
+from mtiac.language.libm.floats import isinf, magnitude, polynomial, square_root
 from mtiac.language.reductions import any_lane
 from mtiac.language.values import tensor
 

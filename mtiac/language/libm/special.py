@@ -7,8 +7,8 @@ import operator
 from mtiac.language.arithmetic import minimum, where
 from mtiac.language.builder import builder
 from mtiac.language.casts import constant, to_tensor
-from mtiac.language.elementary import exp, exp_of_product, in_fp64, log, on_se, pow, sinpi
-from mtiac.language.floats import copysign, fused, isinf, magnitude, nearest_integer, polynomial, square_root
+from mtiac.language.libm.elementary import exp, exp_of_product, in_fp64, log, on_se, pow, sinpi
+from mtiac.language.libm.floats import copysign, fused, isinf, magnitude, nearest_integer, polynomial, square_root
 from mtiac.language.values import tensor
 
 _ROOT_PI = math.sqrt(math.pi)

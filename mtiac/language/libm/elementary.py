@@ -12,7 +12,7 @@ from mtiac.language.arithmetic import clamp, where
 from mtiac.language.builder import builder, emit
 from mtiac.language.casts import constant
 from mtiac.language.dtypes import float32, float64, int32, int64, uint64
-from mtiac.language.floats import (
+from mtiac.language.libm.floats import (
     copysign,
     decompose,
     fused,
