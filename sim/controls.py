@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from mtiac.sim.barrier import Arrival
-from mtiac.sim.command import Access, Command, Resume, Window
-from mtiac.sim.decoder import Decoder
-from mtiac.sim.dma import DmaPlan
 from mtiac.sim.errors import Refusal
-from mtiac.sim.meetings import JointCommand
 from mtiac.sim.messages import format_message
-from mtiac.sim.observer import Observers
+from mtiac.sim.processor.barrier import Arrival
+from mtiac.sim.processor.command import Command, Resume, Window
+from mtiac.sim.processor.meetings import JointCommand
+from mtiac.sim.processor.waits import Wait
 from mtiac.sim.riscv.integers import wrap
 from mtiac.sim.system import Pe, System
+from mtiac.sim.units.decoder import Decoder
+from mtiac.sim.units.dma import DmaPlan
 from mtiac.target.commands import Unit
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, VECTOR_CORE, Control
 
@@ -21,40 +21,6 @@ _ADVANCES = {int(Control.CB_PUSH): True, int(Control.CB_POP): False}  # whether 
 _CB_READS = {int(Control.CB_BACK): True, int(Control.CB_FRONT): False}  # whether it reads the back
 _READS = {int(each): each for each in (Control.CB_FRONT, Control.CB_BACK, Control.SCRATCH_READ, Control.SCRATCH_WRITE)}
 _unpack_amount, _unpack_range = lru_cache(AMOUNT.unpack), lru_cache(RANGE.unpack)
-
-
-class Wait(Access):
-    """A core blocked on a control register."""
-
-    __slots__ = ("control", "drains", "observers", "value")
-
-    def __init__(self, window: Window, time: float, pc: int, control: Control, observers: Observers) -> None:
-        super().__init__(window, None, time, pc)
-        self.control, self.observers = control, observers
-        self.value: int | None = None
-        self.drains: list[Unit] = []
-
-    def must_wait(self) -> bool:
-        if self.drains:
-            for command in reversed(self.window.commands):
-                if command.plan.unit in self.drains:
-                    command.on_retired.append(self)
-                    return True
-        if super().must_wait():
-            return True
-        for observer in self.observers:
-            observer.waited(self)
-        return False
-
-    def begin(self) -> bool:
-        """Returns whether the core is blocked."""
-        for observer in self.observers:
-            observer.issued(self)
-        return self.must_wait()
-
-    def wake(self) -> None:
-        if not self.must_wait():
-            self.window.resume(self.value, self.stall, self.pc)
 
 
 class Controls:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtiac.sim.barrier import Arrival
-from mtiac.sim.circular import Pointer
-from mtiac.sim.controls import Wait
 from mtiac.sim.driver import Driver
 from mtiac.sim.errors import Note, SimulationError
 from mtiac.sim.image import Image
-from mtiac.sim.meetings import JointCommand, Meeting
+from mtiac.sim.processor.barrier import Arrival
+from mtiac.sim.processor.circular import Pointer
+from mtiac.sim.processor.meetings import JointCommand, Meeting
+from mtiac.sim.processor.waits import Wait
 from mtiac.sim.tile import name_pes
 
 Cores = Sequence[Driver]  # those of one PE
@@ -28,7 +28,7 @@ def open_meetings(cores: Cores) -> Iterator[tuple[Driver, Meeting, int]]:
 
 
 def _lack(pointer: Pointer, target: int) -> str:
-    return f"waits for {pointer.lacks(target)} more bytes of {'room' if pointer.back else 'data'} in CB {pointer.cb}"
+    return f"waits for {pointer.shortage(target)}"
 
 
 def _waits(cores: Cores) -> Iterator[tuple[Driver, str, int]]:

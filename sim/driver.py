@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from mtiac.sim import atomics
 from mtiac.sim.controls import Controls
 from mtiac.sim.errors import Refusal, SimulationError
-from mtiac.sim.fabric import Footprint
-from mtiac.sim.observer import GlobalRequest, Stall
+from mtiac.sim.memory import atomics
+from mtiac.sim.memory.fabric import Footprint
+from mtiac.sim.processor.observer import GlobalRequest, Stall
 from mtiac.sim.riscv.core import Core
 from mtiac.sim.riscv.port import Atomic, Fault, Gather, Load, ReadControl, Request, Scatter, Stop, Store
 from mtiac.sim.riscv.program import Program
@@ -143,8 +143,7 @@ class Driver:
             footprint = fabric.run_footprint(region, first.address, first.size)
             return footprint, atomics.perform(request, parts, memory), fabric.hold_beat(region, first.address)
 
-        address = request.address
-        size = len(request.data) if isinstance(request, Store) else request.size
+        address, size = request.address, request.size
         region = memory.locate(address, size, isinstance(request, Store))
         footprint = fabric.run_footprint(region, address, size)
         if isinstance(request, Store):

@@ -11,7 +11,7 @@ from mtiac.target.errors import SourcePosition
 
 if TYPE_CHECKING:
     from mtiac.sim.debugger.session import Debugger
-    from mtiac.sim.trace import Trace
+    from mtiac.sim.observers.trace import Trace
 
 Bytes = NDArray[np.uint8]
 SPILL_AREA = "the spill area"  # the name of the buffer that a launch adds for the compiler's own use

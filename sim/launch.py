@@ -13,20 +13,20 @@ from threading import RLock
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from mtiac.sim.check import Checker
 from mtiac.sim.clock import INSTANT
 from mtiac.sim.deadlock import Cores, check_finished, is_finished
 from mtiac.sim.driver import Driver
 from mtiac.sim.image import Image
 from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
-from mtiac.sim.memory import GlobalMemory
-from mtiac.sim.plan import bank_bytes
-from mtiac.sim.profile import Profiler
+from mtiac.sim.memory.contents import GlobalMemory
+from mtiac.sim.observers.check import Checker
+from mtiac.sim.observers.profile import Profiler
+from mtiac.sim.observers.work import WorkMeter
+from mtiac.sim.processor.plan import bank_bytes
 from mtiac.sim.riscv.program import Program
 from mtiac.sim.system import Pe, System
 from mtiac.sim.tile import Tile
 from mtiac.sim.watchdog import Watchdog
-from mtiac.sim.work import WorkMeter
 from mtiac.target.commands import Unit
 from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Machine, default_machine

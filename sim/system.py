@@ -1,22 +1,22 @@
 """The parts of the chip, put together for one launch."""
 
-from mtiac.sim.barrier import Barrier
-from mtiac.sim.circular import CircularBuffers
 from mtiac.sim.clock import Clock, JitteredClock
-from mtiac.sim.command import Engine
-from mtiac.sim.decoder import Decoder
-from mtiac.sim.dma import DmaEngine
-from mtiac.sim.dpe import DpeEngine
-from mtiac.sim.fabric import Fabric
 from mtiac.sim.image import Image
 from mtiac.sim.interface import Settings
-from mtiac.sim.meetings import Meetings
-from mtiac.sim.memory import GlobalMemory
-from mtiac.sim.observer import Observer
-from mtiac.sim.plan import LocalMemory
+from mtiac.sim.memory.contents import GlobalMemory
+from mtiac.sim.memory.fabric import Fabric
+from mtiac.sim.processor.barrier import Barrier
+from mtiac.sim.processor.circular import CircularBuffers
+from mtiac.sim.processor.command import Engine
+from mtiac.sim.processor.meetings import Meetings
+from mtiac.sim.processor.observer import Observer
+from mtiac.sim.processor.plan import LocalMemory
 from mtiac.sim.programs import Roll
-from mtiac.sim.reduction import ChainEngine
 from mtiac.sim.tile import Tile
+from mtiac.sim.units.decoder import Decoder
+from mtiac.sim.units.dma import DmaEngine
+from mtiac.sim.units.dpe import DpeEngine
+from mtiac.sim.units.reduction import ChainEngine
 from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
 

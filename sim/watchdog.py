@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from mtiac.sim.barrier import Arrival
-from mtiac.sim.command import Command
 from mtiac.sim.deadlock import Cores, open_meetings
 from mtiac.sim.driver import Driver
+from mtiac.sim.processor.barrier import Arrival
+from mtiac.sim.processor.command import Command
 from mtiac.sim.system import System
 
 _MAX_SAMPLES = 1024  # of one PE

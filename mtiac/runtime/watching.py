@@ -15,7 +15,7 @@ from mtiac.sim import interface
 
 if TYPE_CHECKING:
     from mtiac.sim.debugger.session import Debugger
-    from mtiac.sim.trace import Trace
+    from mtiac.sim.observers.trace import Trace
 
 QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
 
@@ -75,7 +75,7 @@ def tracing(settings: Settings) -> Iterator["Trace | None"]:
 
 @cache
 def _open_trace(path: Path) -> tuple[TextIO, "Trace"]:
-    from mtiac.sim.trace import Trace
+    from mtiac.sim.observers.trace import Trace
 
     file = path.open("w", encoding="utf-8")
     return file, Trace(file)

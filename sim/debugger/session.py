@@ -2,64 +2,30 @@
 
 import inspect
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from pathlib import PurePath
 
-from mtiac.sim.debugger import views
+from mtiac.sim.debugger import terminal, views
+from mtiac.sim.debugger.breakpoints import Breakpoint, Line, lines_of
 from mtiac.sim.debugger.stepping import Stepper
 from mtiac.sim.debugger.values import Mistake, address, number, type_named
 from mtiac.sim.driver import Driver
 from mtiac.sim.errors import SimulationError
-from mtiac.sim.image import Image
 from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES
 from mtiac.sim.riscv.integers import wrap
 from mtiac.sim.system import System
 from mtiac.target.registers import CODE_BASE
 
-PROMPT = "(mtiac) "
 _MOST_SHOWN = 65536  # elements or instructions, for one command
 _X = {name: index for index in range(32) for name in (f"x{index}", X_NAMES[index])}
 _F = {name: index for index in range(32) for name in (f"f{index}", F_NAMES[index])}
 _V = {f"v{index}": index for index in range(32)}
 
-Line = tuple[str, int]  # a file and a line's number
 Goal = Callable[[Stepper], bool]  # asked before each instruction of each core: whether to stop there
-
-
-def _lines_of(image: Image) -> dict[int, Line]:
-    """The source line of each instruction that has one."""
-    positions = {pc: image.position(pc) for pc in range(CODE_BASE, CODE_BASE + len(image.code), 4)}
-    return {pc: (position.file, position.line) for pc, position in positions.items() if position}
-
-
-@dataclass(frozen=True)
-class Breakpoint:
-    """One on a line holds in every kernel, and one on an address only in the kernel that it was set in."""
-
-    any_pe: bool
-    line: Line | None = None  # its file may be just the end of a path
-    pc: int | None = None
-    code: bytes = b""
-
-    def __str__(self) -> str:
-        place = f"{PurePath(self.line[0]).name}:{self.line[1]}" if self.line else address(self.pc or 0)
-        return f"{place}, on {'any' if self.any_pe else 'the chosen'} PE"
-
-    def addresses(self, image: Image, lines: dict[int, Line]) -> list[int]:
-        if not self.line:
-            return [self.pc] if self.pc and image.code == self.code else []
-        end = PurePath(self.line[0]).parts
-        return [pc for pc, (file, line) in lines.items() if line == self.line[1] and _ends_with(file, end)]
-
-
-def _ends_with(file: str, end: tuple[str, ...]) -> bool:
-    return PurePath(file).parts[-len(end) :] == end
 
 
 class Debugger:
@@ -75,7 +41,7 @@ class Debugger:
         self._goal: Goal | None = None
         self._heeds_breakpoints = self._stops_at_launch = True
         self._failed = self._interrupted = False
-        self._lines_of = cache(_lines_of)
+        self._lines_of = cache(lines_of)
         self._place = 0, 0  # the PE and the core that were chosen last
 
     # Running and stopping.
@@ -105,7 +71,7 @@ class Debugger:
     @contextmanager
     def _ctrl_c_stops(self) -> Iterator[None]:
         """At a terminal, Ctrl-C stops at the next instruction and leaves the launch whole."""
-        if not (_is_interactive() and threading.current_thread() is threading.main_thread()):
+        if not (terminal.is_interactive() and threading.current_thread() is threading.main_thread()):
             yield
             return
 
@@ -149,17 +115,17 @@ class Debugger:
     def _stop(self, reason: str = "") -> None:
         self._goal, self._interrupted = None, False
         if self.attached:
-            _show([reason] * bool(reason) + self._position())
+            terminal.show([reason] * bool(reason) + self._position())
         while self.attached and not self._goal:
             try:
-                _show(self._carry_out(_ask().split()))
+                terminal.show(self._carry_out(terminal.ask().split()))
             except Mistake as mistake:
                 print(f"error: {mistake}")
             except EOFError:
                 print()
                 self.attached = self._heeds_breakpoints = False
             except KeyboardInterrupt:
-                if not _is_interactive():
+                if not terminal.is_interactive():
                     raise
                 print()
 
@@ -356,26 +322,3 @@ def _command_named(word: str) -> Handler:
 def _help(command: Handler) -> tuple[str, str]:
     usage, _, effect = (command.__doc__ or "").partition(": ")
     return usage, effect
-
-
-def _is_interactive() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
-def _ask() -> str:
-    """Commands that come from a file are echoed, so that the output reads like a session at a terminal."""
-    if _is_interactive():
-        with suppress(ImportError):
-            import readline  # noqa: F401  (importing it gives `input` editing and a history)
-        return input(PROMPT)
-    try:
-        line = input(PROMPT)
-    except (RuntimeError, ValueError) as error:  # standard input is closed, or is not text
-        raise EOFError from error
-    print(line, flush=True)
-    return line
-
-
-def _show(lines: Iterable[str]) -> None:
-    for line in lines:
-        print("".join(each if each.isprintable() else " " for each in line), flush=True)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from mtiac.sim.command import Access, Command
-from mtiac.sim.controls import Wait
 from mtiac.sim.debugger.stepping import Stepper
 from mtiac.sim.debugger.values import TYPES, Mistake, address, elements
-from mtiac.sim.dma import DmaPlan
 from mtiac.sim.image import Image
+from mtiac.sim.processor.command import Access, Command
+from mtiac.sim.processor.waits import Wait
 from mtiac.sim.riscv.csrs import element_bytes
 from mtiac.sim.riscv.fpu import H, S
 from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES, Csr
 from mtiac.sim.riscv.isa import decode, disassemble
 from mtiac.sim.system import Pe, System
+from mtiac.sim.units.dma import DmaPlan
 from mtiac.target.registers import (
     CODE_BASE,
     CONTEXT_SLOTS,
@@ -93,8 +93,8 @@ def status(stepper: Stepper) -> str:
 
 def _obstacle(access: Access) -> str:
     for pointer, target in reversed(access.needs):
-        if (lack := pointer.lacks(target)) > 0:
-            return f"{lack} more bytes of {'room' if pointer.back else 'data'} in CB {pointer.cb}"
+        if pointer.lacks(target) > 0:
+            return pointer.shortage(target)
     return "other PEs" if access.stall == "peers" else "earlier commands"
 
 

@@ -84,6 +84,10 @@ class Store:
     address: int
     data: bytes
 
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
 
 @dataclass(slots=True)
 class Gather:

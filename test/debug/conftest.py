@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mtiac.sim.debugger.session import PROMPT
+from mtiac.sim.debugger.terminal import PROMPT
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "sim"))  # for `tiny`
 

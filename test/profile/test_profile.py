@@ -14,7 +14,7 @@ import mtiac
 import mtiac.language as tl
 from mtiac.profile.bottleneck import bottleneck_sentence
 from mtiac.profile.kernels import kernel_profiles
-from mtiac.sim.timeline import TimelineRecorder
+from mtiac.sim.observers.timeline import TimelineRecorder
 from mtiac.target.machine import default_machine
 
 

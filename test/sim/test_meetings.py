@@ -8,7 +8,7 @@ from tiny import A0, A1, A3, ABSENT, T0, T1, Code, X, Y, Z, banks, front, launch
 
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
-from mtiac.sim.meetings import Meeting
+from mtiac.sim.processor.meetings import Meeting
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import LaunchSlot

@@ -30,7 +30,7 @@ from tiny import (
 
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
-from mtiac.sim.trace import Trace
+from mtiac.sim.observers.trace import Trace
 from mtiac.target.commands import Unit
 from mtiac.target.registers import LOCAL_BASE, Control, Element
 

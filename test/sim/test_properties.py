@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from test_ordering import floats
 from tiny import ABSENT, Code, X, Y, back, banks, front, launch, machine, number, scratch
 
-from mtiac.sim.bandwidth import Channel, Leftovers
 from mtiac.sim.clock import INSTANT, Clock
 from mtiac.sim.interface import Settings
-from mtiac.sim.trace import Trace
+from mtiac.sim.memory.bandwidth import Channel, Leftovers
+from mtiac.sim.observers.trace import Trace
 from mtiac.target.registers import Control, Element
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)

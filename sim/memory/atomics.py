@@ -7,7 +7,7 @@ outside the element's buffer. Such a half reads as zero, and only changing it is
 from dataclasses import replace
 
 from mtiac.sim.errors import Refusal
-from mtiac.sim.memory import GlobalMemory
+from mtiac.sim.memory.contents import GlobalMemory
 from mtiac.sim.riscv.port import Atomic
 
 

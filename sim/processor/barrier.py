@@ -3,9 +3,9 @@
 from functools import partial
 
 from mtiac.sim.clock import Clock
-from mtiac.sim.command import Access, Window
-from mtiac.sim.meetings import Meeting, Meetings
-from mtiac.sim.observer import Observers
+from mtiac.sim.processor.command import Access, Window
+from mtiac.sim.processor.meetings import Meeting, Meetings
+from mtiac.sim.processor.observer import Observers
 from mtiac.target.machine import Sram
 
 

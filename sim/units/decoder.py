@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from mtiac.sim.dma import DmaPlan
-from mtiac.sim.dpe import DpePlan
 from mtiac.sim.errors import Refusal
-from mtiac.sim.mlu import MluPlan
-from mtiac.sim.plan import Fields, Plan
-from mtiac.sim.reduction import ChainPlan
-from mtiac.sim.se import plan_se
+from mtiac.sim.processor.plan import Fields, Plan
+from mtiac.sim.units.dma import DmaPlan
+from mtiac.sim.units.dpe import DpePlan
+from mtiac.sim.units.mlu import MluPlan
+from mtiac.sim.units.reduction import ChainPlan
+from mtiac.sim.units.se import plan_se
 from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, Unit
 from mtiac.target.machine import Machine
 from mtiac.target.registers import CONTEXT_SLOTS, ISSUE, STEPS, Register

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 from mtiac.sim.riscv.port import Atomic, Gather, Load, Scatter, Store
 
 if TYPE_CHECKING:
-    from mtiac.sim.circular import Advance, Pointer
-    from mtiac.sim.command import Access, Command, Engine, Window
-    from mtiac.sim.controls import Wait
+    from mtiac.sim.processor.circular import Advance, Pointer
+    from mtiac.sim.processor.command import Access, Command, Engine, Window
+    from mtiac.sim.processor.waits import Wait
 
 GlobalRequest = Load | Store | Gather | Scatter | Atomic
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from mtiac.sim.clock import Clock
 from mtiac.sim.errors import Refusal
-from mtiac.sim.observer import Observers
+from mtiac.sim.processor.observer import Observers
 from mtiac.target.machine import Machine
 from mtiac.target.registers import DEFINITION
 
 if TYPE_CHECKING:
-    from mtiac.sim.command import Command, Window
+    from mtiac.sim.processor.command import Command, Window
 
 
 class Waiter(Protocol):
@@ -71,6 +71,9 @@ class Pointer:
     def lacks(self, target: int) -> int:
         """How many more bytes the other pointer must move before this one can reach `target`."""
         return target - self.lead - self.other.position
+
+    def shortage(self, target: int) -> str:
+        return f"{self.lacks(target)} more bytes of {'room' if self.back else 'data'} in CB {self.cb}"
 
     def advance(self, amount: int, time: float, window: Window, pc: int) -> None:
         if amount > self.size:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mtiac.sim.bandwidth import Leftovers
 from mtiac.sim.errors import Refusal
+from mtiac.sim.memory.bandwidth import Leftovers
 from mtiac.sim.numerics import BITS, DTYPES, Array
 from mtiac.target import commands
 from mtiac.target.machine import Machine
 from mtiac.target.registers import FORM, Element, Register, Space
 
 if TYPE_CHECKING:
-    from mtiac.sim.command import Command
+    from mtiac.sim.processor.command import Command
 
 LOCAL_SPACES = (Space.SCRATCH, Space.FRONT, Space.BACK)
 ACCUMULATOR_BYTES = 4

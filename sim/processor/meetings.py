@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Hashable
 
 from mtiac.sim.clock import Clock
-from mtiac.sim.command import Access, Command
 from mtiac.sim.errors import Refusal
 from mtiac.sim.numerics import Array
+from mtiac.sim.processor.command import Access, Command
 from mtiac.sim.tile import Tile, name_pes
 
 _KINDS = {"dma": "the broadcast ", "re": "the reduction "}  # in a kernel author's words

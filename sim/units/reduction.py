@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import ceil
 
 from mtiac.sim.clock import Clock
-from mtiac.sim.command import Command, Engine
-from mtiac.sim.dpe import DpeEngine
-from mtiac.sim.meetings import JointCommand
 from mtiac.sim.numerics import Array
-from mtiac.sim.observer import Observers
-from mtiac.sim.plan import ACCUMULATOR_BYTES, LOCAL_SPACES, Fields, LocalMemory, Plan, matrix
+from mtiac.sim.processor.command import Command, Engine
+from mtiac.sim.processor.meetings import JointCommand
+from mtiac.sim.processor.observer import Observers
+from mtiac.sim.processor.plan import ACCUMULATOR_BYTES, LOCAL_SPACES, Fields, LocalMemory, Plan, matrix
+from mtiac.sim.units.dpe import DpeEngine
 from mtiac.target.machine import Machine
 from mtiac.target.registers import Element, Space
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtiac.sim.errors import Refusal
 from mtiac.sim.numerics import COMPARISONS, FUNCTIONS, REDUCTIONS, Array, narrow, widen
-from mtiac.sim.plan import LOCAL_SPACES, Fields, LocalMemory, Operand, Plan, matrix
+from mtiac.sim.processor.plan import LOCAL_SPACES, Fields, LocalMemory, Operand, Plan, matrix
 from mtiac.target.commands import SE_RESULTS, SE_SOURCES
 from mtiac.target.registers import Space
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from mtiac.sim.clock import INSTANT
-from mtiac.sim.command import Command, Engine, Window
 from mtiac.sim.interface import LineProfile
-from mtiac.sim.observer import Observer, Stall
+from mtiac.sim.observers.timeline import TimelineRecorder
+from mtiac.sim.processor.command import Command, Engine, Window
+from mtiac.sim.processor.observer import Observer, Stall
 from mtiac.sim.system import System
-from mtiac.sim.timeline import TimelineRecorder
 from mtiac.target.errors import SourcePosition
 from mtiac.target.registers import CORE_NAMES
 

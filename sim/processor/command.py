@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from mtiac.sim.circular import Pointer, Waiter, wake_all
 from mtiac.sim.clock import Clock
-from mtiac.sim.observer import Observers, Stall
-from mtiac.sim.plan import LocalMemory, Plan
+from mtiac.sim.memory.fabric import Transfer
+from mtiac.sim.processor.circular import Pointer, Waiter, wake_all
+from mtiac.sim.processor.observer import Observers, Stall
+from mtiac.sim.processor.plan import LocalMemory, Plan
 from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
-    from mtiac.sim.dma import Transfer
-    from mtiac.sim.meetings import Meeting
+    from mtiac.sim.processor.meetings import Meeting
 
 Resume = Callable[[int | None, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
 Span = tuple[int, int]  # local bytes from, and up to; the RE's banks count on from the end of local memory

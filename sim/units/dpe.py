@@ -7,11 +7,21 @@ from math import ceil
 import numpy as np
 
 from mtiac.sim.clock import Clock
-from mtiac.sim.command import Command, Engine
 from mtiac.sim.errors import Refusal
 from mtiac.sim.numerics import matrix_product
-from mtiac.sim.observer import Observers
-from mtiac.sim.plan import ACCUMULATOR_BYTES, LOCAL_SPACES, Fields, Form, LocalMemory, Operand, Plan, bank_bytes, matrix
+from mtiac.sim.processor.command import Command, Engine
+from mtiac.sim.processor.observer import Observers
+from mtiac.sim.processor.plan import (
+    ACCUMULATOR_BYTES,
+    LOCAL_SPACES,
+    Fields,
+    Form,
+    LocalMemory,
+    Operand,
+    Plan,
+    bank_bytes,
+    matrix,
+)
 from mtiac.target.commands import DPE_ACCUMULATORS
 from mtiac.target.machine import Machine
 from mtiac.target.registers import Element, Register, Space

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from mtiac.sim.errors import Refusal
-from mtiac.sim.plan import Fields, LocalMemory, Plan, matrix
+from mtiac.sim.processor.plan import Fields, LocalMemory, Plan, matrix
 
 
 class MluPlan(Plan):

@@ -1,34 +1,25 @@
 """The Fabric Interface: DMA in and out."""
 
-from dataclasses import dataclass
 from functools import partial
 from math import prod
 
 import numpy as np
 
 from mtiac.sim.clock import INSTANT, Clock
-from mtiac.sim.command import Command, Engine
 from mtiac.sim.errors import Refusal
-from mtiac.sim.fabric import Fabric, Footprint, Lines, lines_touched
-from mtiac.sim.meetings import JointCommand
-from mtiac.sim.memory import Addresses, GlobalMemory, Region
+from mtiac.sim.memory.contents import GlobalMemory
+from mtiac.sim.memory.fabric import Fabric, Footprint, Lines, Transfer, lines_touched
 from mtiac.sim.numerics import Array
-from mtiac.sim.observer import Observers
-from mtiac.sim.plan import Fields, LocalMemory, Operand, Plan
+from mtiac.sim.processor.command import Command, Engine
+from mtiac.sim.processor.meetings import JointCommand
+from mtiac.sim.processor.observer import Observers
+from mtiac.sim.processor.plan import Fields, LocalMemory, Operand, Plan
+from mtiac.sim.riscv.port import Addresses
 from mtiac.target.commands import STRIDES, Unit
 from mtiac.target.machine import Machine
 from mtiac.target.registers import Register
 
 _ADDRESS_LIMIT = 2**62
-
-
-@dataclass(slots=True)
-class Transfer:
-    """The global side of one DMA."""
-
-    address: int
-    region: Region | None  # None if its elements lie in several
-    footprint: Footprint
 
 
 def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> Addresses:

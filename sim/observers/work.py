@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from mtiac.sim.command import Command, Window
-from mtiac.sim.dma import DmaPlan
-from mtiac.sim.dpe import DpePlan
 from mtiac.sim.interface import SPILL_AREA, Work
-from mtiac.sim.memory import Addresses, Region
-from mtiac.sim.observer import GlobalRequest, Observer
-from mtiac.sim.riscv.port import Atomic, Gather, Load, Scatter, Store
+from mtiac.sim.memory.contents import Region
+from mtiac.sim.processor.command import Command, Window
+from mtiac.sim.processor.observer import GlobalRequest, Observer
+from mtiac.sim.riscv.port import Addresses, Atomic, Gather, Load, Scatter, Store
 from mtiac.sim.system import System
+from mtiac.sim.units.dma import DmaPlan
+from mtiac.sim.units.dpe import DpePlan
 
 Marks = NDArray[np.bool_]  # one for each byte
 
@@ -44,11 +44,10 @@ class WorkMeter(Observer):
         if isinstance(request, Gather | Scatter):
             self._mark_each(request.addresses, request.size, isinstance(request, Scatter))
             return
-        size = len(request.data) if isinstance(request, Store) else request.size
-        region = self._memory.locate(request.address, size, not isinstance(request, Load))
+        region = self._memory.locate(request.address, request.size, not isinstance(request, Load))
         start = request.address - region.start
         for write in (False, True) if isinstance(request, Atomic) else (isinstance(request, Store),):
-            self._marks_of(region, write)[start : start + size] = True
+            self._marks_of(region, write)[start : start + request.size] = True
 
     def _mark_each(self, addresses: Addresses, size: int, write: bool) -> None:
         for region, _, offsets in self._memory.scattered(addresses, size, write).parts:

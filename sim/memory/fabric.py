@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from mtiac.sim.bandwidth import Channel, Streamed
 from mtiac.sim.clock import Clock
-from mtiac.sim.memory import Addresses, GlobalMemory, Region, Scattered
+from mtiac.sim.memory.bandwidth import Channel, Streamed
+from mtiac.sim.memory.contents import GlobalMemory, Region, Scattered
+from mtiac.sim.riscv.port import Addresses
 from mtiac.target.machine import Machine
 
 Lines = dict[int, bool]  # the number of each DRAM line touched, and whether all of it is
@@ -21,6 +22,15 @@ class Footprint:
     bytes: int  # in whole beats
     lines: Lines | None = None
     first_line: int = 0  # what the numbers in `lines` count from
+
+
+@dataclass(slots=True)
+class Transfer:
+    """The global side of one DMA."""
+
+    address: int
+    region: Region | None  # None if its elements lie in several
+    footprint: Footprint
 
 
 def lines_touched(starts: Addresses, length: int, line: int) -> Lines:

@@ -11,20 +11,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mtiac.sim.circular import Advance, Pointer
-from mtiac.sim.command import Access, Command, Window
-from mtiac.sim.controls import Wait
-from mtiac.sim.dma import DmaPlan, Transfer
-from mtiac.sim.dpe import DpePlan
 from mtiac.sim.errors import Note, SimulationError
 from mtiac.sim.interface import SPILL_AREA
-from mtiac.sim.memory import Region
-from mtiac.sim.observer import GlobalRequest, Observer
-from mtiac.sim.plan import bank_bytes
-from mtiac.sim.programs import ProgramOrder
-from mtiac.sim.riscv.port import Atomic, Gather, Load, Scatter, Store
-from mtiac.sim.shadow import Block, GlobalShadow, LocalShadow
+from mtiac.sim.memory.contents import Region
+from mtiac.sim.memory.fabric import Transfer
+from mtiac.sim.observers.order import ProgramOrder
+from mtiac.sim.observers.shadow import Block, GlobalShadow, LocalShadow
+from mtiac.sim.processor.circular import Advance, Pointer
+from mtiac.sim.processor.command import Access, Command, Window
+from mtiac.sim.processor.observer import GlobalRequest, Observer
+from mtiac.sim.processor.plan import bank_bytes
+from mtiac.sim.processor.waits import Wait
+from mtiac.sim.riscv.port import Atomic, Gather, Load, Scatter
 from mtiac.sim.system import System
+from mtiac.sim.units.dma import DmaPlan
+from mtiac.sim.units.dpe import DpePlan
 from mtiac.target.commands import Unit
 
 
@@ -197,14 +198,13 @@ class Checker(Observer):
     def accessed_global(self, window: Window, request: GlobalRequest) -> None:
         core, write = _core(window), not isinstance(request, Load | Gather)
         addresses = request.addresses.tolist() if isinstance(request, Gather | Scatter) else [request.address]
-        size = len(request.data) if isinstance(request, Store) else request.size
         program = self._programs.get(core)
         if isinstance(request, Atomic | Load) and request.address in self._atomics:  # a load may poll a flag
             self._learn(core, self._atomics[request.address])
             if program is not None:
                 self._order.synchronise(program, request.address, releases=False)
         what = _ATOMIC if isinstance(request, Atomic) else _STORE if write else _LOAD
-        self._touch_each(addresses, size, self._core_event(core, request.pc, what), write)
+        self._touch_each(addresses, request.size, self._core_event(core, request.pc, what), write)
         if isinstance(request, Atomic):
             self._atomics[request.address] = self._tell(core)
             if program is not None:

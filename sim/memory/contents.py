@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from mtiac.sim.errors import Refusal
 from mtiac.sim.interface import Buffer, Bytes, FindBuffer
+from mtiac.sim.riscv.port import Addresses
 from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Machine
-
-Addresses = NDArray[np.int64]
 
 _PAGE_BITS = 16
 _ALLOCATION_LINES = 0x1_9E37_79B9  # not a power of two, or the lines of all buffers would collide in the cache's dict

@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import PurePath
 from typing import TextIO
 
-from mtiac.sim.circular import Advance, Pointer
-from mtiac.sim.command import Command, Engine, Window
-from mtiac.sim.observer import Observer, Stall
+from mtiac.sim.processor.circular import Advance, Pointer
+from mtiac.sim.processor.command import Command, Engine, Window
+from mtiac.sim.processor.observer import Observer, Stall
 from mtiac.sim.system import System
 from mtiac.target.commands import Unit
 from mtiac.target.registers import CORE_NAMES

@@ -1,0 +1,1 @@
+"""Global memory: what it holds, and how long an access to it takes."""
