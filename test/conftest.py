@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mtiac.runtime import cache
+from mtiac.runtime.compiling import cache
 from mtiac.runtime.settings import VARIABLE, Settings
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads" / "kernels.py"

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from mtiac.cli.common import show_error
 from mtiac.cli.compile import compile_
 from mtiac.cli.debug import debug
+from mtiac.cli.files import show_error
 from mtiac.cli.opt import opt
 from mtiac.cli.profile import profile
 from mtiac.cli.run import run

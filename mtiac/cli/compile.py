@@ -8,17 +8,8 @@ from typing import Any
 
 import click
 
-from mtiac.cli.common import (
-    ListsOptions,
-    assignments,
-    check_kind,
-    check_writable,
-    dump_flags,
-    machine_flag,
-    options_flag,
-    output_flag,
-    write_output,
-)
+from mtiac.cli.files import check_kind, check_writable, write_output
+from mtiac.cli.flags import ListsOptions, assignments, dump_flags, machine_flag, options_flag, output_flag
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
@@ -108,7 +99,7 @@ def _compile_python(
     settings: Settings,
 ) -> str | bytes:
     from mtiac.cli.discovery import discover
-    from mtiac.runtime.compiler import Compilation
+    from mtiac.runtime.compiling.compiler import Compilation
     from mtiac.runtime.jit import own_mapping
 
     Settings(machine_file=settings.machine_file).activate()  # for the file's own code, should it be run

@@ -12,10 +12,10 @@ from mtiac.cli.kernel_file import KernelFile
 from mtiac.frontend.arguments import RuntimeValue
 from mtiac.language.functions import Parameter, unwrap
 from mtiac.runtime import hooks
+from mtiac.runtime.arguments.signature import format_entry, parse_constant, parse_entry, split_entries, without_overlaps
+from mtiac.runtime.arguments.specialize import scalar_type
 from mtiac.runtime.autotune import Autotuner, Wrapper
 from mtiac.runtime.jit import JITFunction
-from mtiac.runtime.signature import format_entry, parse_constant, parse_entry, split_entries, without_overlaps
-from mtiac.runtime.specialize import scalar_type
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
 
 

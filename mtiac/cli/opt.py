@@ -12,7 +12,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from mtiac.cli.common import check_kind, dump_flags, machine_flag, output_flag, show_error, write_output
+from mtiac.cli.files import check_kind, show_error, write_output
+from mtiac.cli.flags import dump_flags, machine_flag, output_flag
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.files import decode, remember

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mtiac.cli.common import check_writable
+from mtiac.cli.files import check_writable
 from mtiac.cli.run import program_command, run_program
 from mtiac.target.errors import MtiacError
 

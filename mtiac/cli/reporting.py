@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from mtiac.cli.common import Command, check_writable, machine_flag, names, show_error, write_output
+from mtiac.cli.files import check_writable, show_error, write_output
 from mtiac.cli.summary import model_summary, summary
 from mtiac.profile.kernels import Launch, kernel_profiles
 from mtiac.profile.model import ModelProfile
@@ -20,27 +20,6 @@ from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
 REPORT_FORMAT = 1
-
-
-def launch_flags(command: Command) -> Command:
-    for flag in (
-        machine_flag,
-        click.option("--cycle-limit", type=click.IntRange(min=1), help="Stop a launch that takes more cycles."),
-        click.option(
-            "--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."
-        ),
-        click.option("--check", is_flag=True, help="Stop at a race, or where an uninitialised value is used."),
-        click.option(
-            "--trace",
-            "trace_file",
-            type=click.Path(dir_okay=False, resolve_path=True),
-            help="Write a timeline that Perfetto opens.",
-        ),
-        click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Parameters to hold in DRAM."),
-        click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the launches as JSON."),
-    ):
-        command = flag(command)
-    return command
 
 
 def start_reporting(settings: Settings, report: Path | None, page: Path | None = None) -> None:
@@ -59,7 +38,7 @@ def start_reporting(settings: Settings, report: Path | None, page: Path | None =
 
 
 def _start_trace(settings: Settings) -> None:
-    from mtiac.runtime.watching import tracing
+    from mtiac.runtime.launching.watching import tracing
 
     try:
         with tracing(settings):

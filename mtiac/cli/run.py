@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import ListsOptions, check_kind, dump_flags, options_flag, show_error, worker_flags
-from mtiac.cli.reporting import launch_flags, start_reporting
+from mtiac.cli.files import check_kind, show_error
+from mtiac.cli.flags import ListsOptions, dump_flags, launch_flags, options_flag, together, worker_flags
+from mtiac.cli.reporting import start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
 
@@ -33,18 +34,17 @@ def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Co
     """Makes a command that takes a program and the flags of `mtiac run`, to hand on to `run_program`."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        for parameter in (
-            dump_flags,
-            options_flag,
-            click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),
-            worker_flags,
-            launch_flags,
-            click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
+        parameters = together(
             click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]..."),
-        ):
-            function = parameter(function)
+            click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
+            launch_flags,
+            worker_flags,
+            click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),
+            options_flag,
+            dump_flags,
+        )
         settings = {"allow_interspersed_args": False}
-        return click.command(cls=_StopsAtModule, short_help=short_help, context_settings=settings)(function)
+        return click.command(cls=_StopsAtModule, short_help=short_help, context_settings=settings)(parameters(function))
 
     return decorate
 

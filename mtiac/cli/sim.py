@@ -10,8 +10,9 @@ from typing import Any
 
 import click
 
-from mtiac.cli.common import check_kind, check_writable, write_output
-from mtiac.cli.reporting import launch_flags, start_reporting
+from mtiac.cli.files import check_kind, check_writable, write_output
+from mtiac.cli.flags import launch_flags
+from mtiac.cli.reporting import start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import ArgumentError, MtiacError
 from mtiac.target.metadata import Parameter
@@ -50,7 +51,7 @@ def sim(
     """
     import numpy as np
 
-    from mtiac.runtime.executable import load
+    from mtiac.runtime.launching.executable import load
 
     check_kind(elf, ".elf")
     executable = load(elf)
@@ -93,7 +94,7 @@ def _split_arguments(arguments: Sequence[str], names: Sequence[str]) -> tuple[li
 
 
 def _value(parameter: Parameter, text: str, arrays: dict[Path, Any]) -> Any:
-    from mtiac.runtime.signature import parse_constant
+    from mtiac.runtime.arguments.signature import parse_constant
 
     if parameter.type.startswith("*"):
         path = Path(text).resolve()
@@ -108,7 +109,7 @@ def _read_array(parameter: Parameter, file: str) -> Any:
     import numpy as np
 
     from mtiac.language.dtypes import parse_type
-    from mtiac.runtime.arrays import numpy_type_of
+    from mtiac.runtime.arguments.arrays import numpy_type_of
 
     try:
         with open(file, "rb") as stream:

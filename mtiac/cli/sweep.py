@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.common import ListsOptions, check_kind, check_writable, machine_flag, names, worker_flags, write_output
+from mtiac.cli.files import check_kind, check_writable, write_output
+from mtiac.cli.flags import ListsOptions, dram_flag, machine_flag, worker_flags
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError, did_you_mean
@@ -63,7 +64,7 @@ class _SplitsAtDashes(ListsOptions):
 @click.option("--plot", "picture", type=_output, help="Draw the results in a .png, .svg or .pdf file.")
 @click.option("--restart", is_flag=True, help="Discard the CSV's rows, and measure every point again.")
 @worker_flags
-@click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Parameters to hold in DRAM.")
+@dram_flag
 @click.option("--cycle-limit", type=click.IntRange(min=1), help="Fail a point that takes more cycles.")
 @machine_flag
 def sweep(
@@ -155,7 +156,7 @@ def _forget_modules(new: set[str], folder: Path) -> None:
 
 def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> list[tuple["Point", "Row"]]:
     from mtiac.runtime.progress import on_terminal, progress
-    from mtiac.runtime.trials import Trials
+    from mtiac.runtime.tuning.trials import Trials
     from mtiac.sweep.axes import label
     from mtiac.sweep.table import CannotResume, Table
 

@@ -4,7 +4,7 @@ from mtiac.ops.attend import attention, jagged_attention
 from mtiac.ops.embedding import embedding_bag
 from mtiac.ops.gemm import matmul
 from mtiac.ops.rowwise import layer_norm, quantize_rows, rms_norm, softmax
-from mtiac.runtime.history import collected as reports
+from mtiac.runtime.launching.history import collected as reports
 
 __all__ = [
     "attention",

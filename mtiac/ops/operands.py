@@ -13,7 +13,7 @@ import numpy as np
 from mtiac.frontend.foreign import adopt
 from mtiac.language.functions import JitFunction
 from mtiac.ops.blocks import ACTIVATIONS, Constant, Strided
-from mtiac.runtime.arrays import as_array, is_torch
+from mtiac.runtime.arguments.arrays import as_array, is_torch
 from mtiac.target.errors import ArgumentError
 
 FLOATS = ("float16", "bfloat16", "float32")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from mtiac.profile.model import ModelProfile
 from mtiac.pytorch.options import BackendOptions
-from mtiac.runtime import history
+from mtiac.runtime.launching import history
 from mtiac.target.errors import CompileError, SourcePosition
 
 

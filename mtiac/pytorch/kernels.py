@@ -9,8 +9,8 @@ from typing import Any
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch.accounts import launch_keywords
 from mtiac.pytorch.blocks import Footprint, Work, best_blocks
+from mtiac.runtime.arguments.arrays import MockTensor
 from mtiac.runtime.arithmetic import cdiv
-from mtiac.runtime.arrays import MockTensor
 from mtiac.runtime.autotune import Autotuner, Config
 from mtiac.runtime.jit import KernelInterface, jit
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from mtiac.language import environment
-from mtiac.runtime import history
-from mtiac.runtime.arrays import TensorWrapper
+from mtiac.runtime.arguments.arrays import TensorWrapper
+from mtiac.runtime.arguments.specialize import cache_key
 from mtiac.runtime.jit import KernelInterface
+from mtiac.runtime.launching import history
 from mtiac.runtime.progress import progress
 from mtiac.runtime.settings import active_settings
-from mtiac.runtime.specialize import cache_key
-from mtiac.runtime.trials import Outcome, Trials, unwatched
+from mtiac.runtime.tuning.trials import Outcome, Trials, unwatched
 from mtiac.target.errors import CompileError, LaunchError
 
 

@@ -12,17 +12,17 @@ from mtiac.language.functions import JitFunction
 from mtiac.language.target_info import TARGET
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
-from mtiac.runtime.arrays import MockTensor, is_torch
-from mtiac.runtime.executable import Executable, normal_grid
+from mtiac.runtime.arguments.arrays import MockTensor, is_torch
+from mtiac.runtime.arguments.specialize import cache_key, specialize
+from mtiac.runtime.compiling.source_key import source_key
+from mtiac.runtime.launching.executable import Executable, normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
-from mtiac.runtime.source_key import source_key
-from mtiac.runtime.specialize import cache_key, specialize
 from mtiac.sim.interface import Report
 from mtiac.target.errors import CompileError, LaunchError, did_you_mean
 from mtiac.target.machine import Machine
 
 if TYPE_CHECKING:
-    from mtiac.runtime.compiler import Compilation
+    from mtiac.runtime.compiling.compiler import Compilation
 
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
 
@@ -158,7 +158,7 @@ class JITFunction(JitFunction, KernelInterface):
 
     def compile(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledKernel:
         """The kernel for these arguments, described as the frontend takes them."""
-        from mtiac.runtime.compiler import Compilation  # MLIR is slow to load
+        from mtiac.runtime.compiling.compiler import Compilation  # MLIR is slow to load
 
         hooks.before_compile(self, arguments, keywords)
         settings = active_settings()

@@ -95,7 +95,7 @@ class Settings:
         self.machine()
         self.compiler_options({})
         if scheduler := self.workers()[1]:
-            from mtiac.runtime.workers import check_address
+            from mtiac.runtime.tuning.workers import check_address
 
             check_address(scheduler)
         if self.print_after:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtiac.language.functions import unwrap
+from mtiac.runtime.arguments.signature import parse_entry, without_overlaps
 from mtiac.runtime.jit import CompiledKernel, JITFunction
-from mtiac.runtime.signature import parse_entry, without_overlaps
 from mtiac.target.errors import LaunchError
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from mtiac.language.target_info import TARGET, GPUTarget
+from mtiac.runtime.bench import do_bench
 from mtiac.runtime.settings import active_settings
-from mtiac.runtime.testing import do_bench
 
 # The chip has no register file to share out. This lets a script's occupancy sums come out above zero.
 REGISTERS = 65536
@@ -57,6 +57,10 @@ class Driver:
             "mem_clock_rate": kilohertz,
             "mem_bus_width": round(machine.dram.bytes_per_cycle * 8 / 2),
         }
+
+
+def set_allocator(allocator: Callable[..., Any] | None) -> None:
+    """Accepted for scripts written for a GPU. Descriptors made in a kernel need no global memory here."""
 
 
 def max_shared_mem(device: Any = None) -> int:

@@ -8,16 +8,15 @@ from mtiac.language.aggregates import aggregate
 from mtiac.language.core import must_use_result
 from mtiac.language.functions import ConstexprFunction, constexpr_function
 from mtiac.language.target_info import GPUTarget
-from mtiac.runtime import testing
+from mtiac.runtime.arguments.arrays import MockTensor, TensorWrapper, reinterpret
+from mtiac.runtime.arguments.descriptor import TensorDescriptor
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
-from mtiac.runtime.arrays import MockTensor, TensorWrapper, reinterpret
 from mtiac.runtime.autotune import Autotuner, Config, Heuristics, autotune, heuristics
-from mtiac.runtime.descriptor import TensorDescriptor
+from mtiac.runtime.bench import do_bench
 from mtiac.runtime.jit import CompiledKernel, JITFunction, KernelInterface, jit
-from mtiac.runtime.memory import set_allocator
-from mtiac.standin import knobs, proton
+from mtiac.standin import knobs, proton, testing
 from mtiac.standin.ahead_of_time import ASTSource, compile_source
-from mtiac.standin.driver import Driver, max_shared_mem
+from mtiac.standin.driver import Driver, max_shared_mem, set_allocator
 from mtiac.target.errors import CompileError, MtiacError
 
 VERSION = "3.9.0"
@@ -76,10 +75,10 @@ MODULES: dict[str, dict[str, Any]] = {
     "triton.runtime.interpreter": _named(InterpretedFunction),
     "triton.runtime.jit": _jit | _named(ConstexprFunction),
     "triton.testing": _named(
-        *(testing.do_bench, testing.do_bench_cudagraph, testing.assert_close, testing.get_dram_gbps),
+        *(do_bench, testing.do_bench_cudagraph, testing.assert_close, testing.get_dram_gbps),
         *(testing.perf_report, testing.Benchmark, testing.Mark),
         *(testing.get_max_tensorcore_tflops, testing.get_max_simd_tflops, testing.nvsmi),
-        do_bench_proton=testing.do_bench,
+        do_bench_proton=do_bench,
         do_bench_cudagraph_proton=testing.do_bench_cudagraph,
     ),
     "triton.tools": {},

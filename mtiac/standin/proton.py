@@ -6,7 +6,7 @@ from functools import cache, wraps
 from itertools import count
 from typing import Any
 
-from mtiac.runtime.testing import notice
+from mtiac.runtime.bench import notice
 
 _sessions = count()
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtiac.passes.options import Options
-from mtiac.runtime.signature import format_entry, parse_constant, split_entries
-from mtiac.runtime.specialize import plain
+from mtiac.runtime.arguments.signature import format_entry, parse_constant, split_entries
+from mtiac.runtime.arguments.specialize import plain
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine, with_keys
 

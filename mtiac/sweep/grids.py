@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from mtiac.runtime.arguments.specialize import plain
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
-from mtiac.runtime.specialize import plain
 from mtiac.target.errors import MtiacError, did_you_mean
 
 _FUNCTIONS = {"cdiv": cdiv, "next_power_of_2": next_power_of_2, "min": min, "max": max, "len": len}

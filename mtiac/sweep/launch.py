@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mtiac.runtime import hooks
-from mtiac.runtime.arrays import as_array, is_torch
+from mtiac.runtime.arguments.arrays import as_array, is_torch
+from mtiac.runtime.arguments.memory import BufferFinder
 from mtiac.runtime.autotune import Autotuner, Config, Heuristics
 from mtiac.runtime.jit import JITFunction
-from mtiac.runtime.memory import BufferFinder
 from mtiac.runtime.settings import GPU_OPTIONS
 from mtiac.sweep.axes import Point, spelled
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from mtiac.runtime.executable import normal_grid
+from mtiac.runtime.compiling.source_key import source_key
+from mtiac.runtime.launching.executable import normal_grid
 from mtiac.runtime.settings import Settings
-from mtiac.runtime.shipping import own_version
-from mtiac.runtime.source_key import source_key
-from mtiac.runtime.trials import Trials, unwatched
+from mtiac.runtime.tuning.shipping import own_version
+from mtiac.runtime.tuning.trials import Trials, unwatched
 from mtiac.sweep.axes import Axes, Point, label
 from mtiac.sweep.grids import likely_flag, parse_grid
 from mtiac.sweep.launch import Launch

@@ -5,8 +5,8 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from mtiac.runtime.history import milliseconds
-from mtiac.runtime.trials import Outcome
+from mtiac.runtime.launching.history import milliseconds
+from mtiac.runtime.tuning.trials import Outcome
 from mtiac.sweep.axes import Point
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import Machine

@@ -14,7 +14,7 @@ from mtiac import CompileError
 from mtiac.cli.kernel_file import KernelFile
 from mtiac.dialects.context import mlir_context
 from mtiac.frontend.kernel import build_module
-from mtiac.runtime.signature import parse_signature
+from mtiac.runtime.arguments.signature import parse_signature
 
 HEAD = "import mtiac\nimport mtiac.language as tl\n"
 STORE = "def put(out):\n    tl.store(out, VALUE)\n"

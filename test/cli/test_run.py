@@ -222,8 +222,8 @@ def test_check_stops_a_race_that_otherwise_runs(mtiac, write):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(write, tmp_path):
     script = """
-    import mtiac.runtime.watching, numpy as np
-    mtiac.runtime.watching.QUIET_SECONDS = 0
+    import mtiac.runtime.launching.watching, numpy as np
+    mtiac.runtime.launching.watching.QUIET_SECONDS = 0
     x = np.ones(1024, np.float32)
     try:
         scale[(2**28,)](x, x, 1024, 1)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import mtiac.language as tl
-from mtiac.runtime import hooks, testing
+from mtiac.runtime import hooks
 from mtiac.runtime.settings import VARIABLE
+from mtiac.standin import testing
 from mtiac.standin.knobs import GROUPS
 from mtiac.target.errors import MtiacError
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mtiac.codegen.c.clang import CKernel, find_clang
-from mtiac.runtime.executable import Executable
+from mtiac.runtime.launching.executable import Executable
 from mtiac.target.errors import CompileError
 from mtiac.target.machine import default_machine
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mtiac.codegen.backend import build_elf
-from mtiac.runtime.executable import Executable
+from mtiac.runtime.launching.executable import Executable
 from mtiac.target.machine import default_machine
 from mtiac.target.metadata import Entry, LaunchSlot, Metadata, Parameter
 

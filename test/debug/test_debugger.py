@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import mtiac
 import mtiac.language as tl
-from mtiac.runtime import watching
+from mtiac.runtime.launching import watching
 from mtiac.sim.debugger.session import COMMANDS
 
 

@@ -16,7 +16,7 @@ from mtiac.dialects.query import walk
 from mtiac.frontend.arguments import RuntimeValue
 from mtiac.passes.manager import Instruments, known_passes
 from mtiac.passes.options import Options
-from mtiac.runtime.compiler import Compilation
+from mtiac.runtime.compiling.compiler import Compilation
 from mtiac.target.machine import default_machine
 
 BF16, F16, F32, I32 = (tl.pointer_type(each) for each in (tl.bfloat16, tl.float16, tl.float32, tl.int32))

@@ -19,8 +19,8 @@ from click.testing import CliRunner
 import mtiac
 import mtiac.language as tl
 from mtiac.cli import main
-from mtiac.runtime import cache
-from mtiac.runtime.compiler import Compilation
+from mtiac.runtime.compiling import cache
+from mtiac.runtime.compiling.compiler import Compilation
 from mtiac.standin.driver import Driver
 
 SOURCE = """\

@@ -7,7 +7,7 @@ import pytest
 
 import mtiac
 from mtiac.frontend import emitter, kernel
-from mtiac.runtime.executable import MAX_GRID
+from mtiac.runtime.launching.executable import MAX_GRID
 from mtiac.sim import interface
 
 PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")

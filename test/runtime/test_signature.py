@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import mtiac.language as tl
 from mtiac import CompileError
 from mtiac.frontend.arguments import RuntimeValue
-from mtiac.runtime.signature import format_entry, parse_constant, parse_signature, without_overlaps
+from mtiac.runtime.arguments.signature import format_entry, parse_constant, parse_signature, without_overlaps
 
 
 def test_types_hints_and_constants():

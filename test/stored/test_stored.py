@@ -11,7 +11,7 @@ import pytest
 
 import mtiac
 from mtiac.codegen.c.clang import CKernel, find_clang
-from mtiac.runtime.executable import Executable
+from mtiac.runtime.launching.executable import Executable
 from mtiac.target.machine import default_machine, load_machine
 
 pytestmark = pytest.mark.parametrize("release", [each.parent for each in Path(__file__).parent.glob("*/kernel.elf")])

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from mtiac.runtime import cache
+from mtiac.runtime.compiling import cache
 
 # It has no `__main__` guard. With AT and DO in the environment, it does something just before its AT-th launch.
 SCRIPT = """\

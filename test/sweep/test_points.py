@@ -8,7 +8,7 @@ import pytest
 import mtiac
 import mtiac.language as tl
 from mtiac.runtime.settings import Settings, active_settings
-from mtiac.runtime.trials import Trials
+from mtiac.runtime.tuning.trials import Trials
 from mtiac.sweep.axes import Axes
 from mtiac.sweep.launch import catch_launch
 from mtiac.sweep.sweep import Sweep

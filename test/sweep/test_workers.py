@@ -12,7 +12,7 @@ import pytest
 
 import mtiac
 import mtiac.language as tl
-from mtiac.runtime import trials, workers
+from mtiac.runtime.tuning import trials, workers
 from mtiac.sim import launch as simulator
 
 TURNS = "sweep scale.py -D turns=2,3,4,5,6"

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from mtiac.language import dtypes
-from mtiac.runtime import history
-from mtiac.runtime.arrays import Array, as_array, numpy_type_of
-from mtiac.runtime.memory import BufferFinder, overlap_groups
+from mtiac.runtime.arguments.arrays import Array, as_array, numpy_type_of
+from mtiac.runtime.arguments.memory import BufferFinder, overlap_groups
+from mtiac.runtime.arguments.specialize import plain
+from mtiac.runtime.arguments.undo import Undo
+from mtiac.runtime.launching import history
+from mtiac.runtime.launching.watching import bare_settings, watching
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
-from mtiac.runtime.shipping import Simulation
-from mtiac.runtime.specialize import plain
-from mtiac.runtime.trials import Trial, current_trials
-from mtiac.runtime.undo import Undo
-from mtiac.runtime.watching import bare_settings, watching
+from mtiac.runtime.tuning.shipping import Simulation
+from mtiac.runtime.tuning.trials import Trial, current_trials
 from mtiac.sim.interface import Buffer, FindBuffer, Report
 from mtiac.target.commands import Unit
 from mtiac.target.errors import ArgumentError, LaunchError, MtiacError

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from mtiac.runtime.arrays import TensorWrapper, as_array, host_buffer
+from mtiac.runtime.arguments.arrays import TensorWrapper, as_array, host_buffer
 from mtiac.sim.interface import Buffer
 from mtiac.target.errors import LaunchError
 
@@ -23,10 +23,6 @@ def register(array: Any) -> int:
         raise LaunchError(f"mtiac.register takes a NumPy array or a torch tensor, not a {type(array).__name__}")
     _registered[id(array)] = array
     return seen.address
-
-
-def set_allocator(allocator: Callable[..., Any] | None) -> None:
-    """Accepted for scripts written for a GPU. Descriptors made in a kernel need no global memory here."""
 
 
 def registered_buffers() -> list[Buffer]:

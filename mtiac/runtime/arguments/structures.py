@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mtiac.language import dtypes
-from mtiac.runtime.arrays import Array, element_type
+from mtiac.runtime.arguments.arrays import Array, element_type
 from mtiac.sim.interface import FindBuffer
 from mtiac.target.errors import ArgumentError
 

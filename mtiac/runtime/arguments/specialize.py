@@ -12,9 +12,9 @@ from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
 from mtiac.language.functions import JitFunction, Parameter, constexpr, labelled, like
-from mtiac.runtime.arrays import Array, as_array, is_torch
-from mtiac.runtime.memory import BufferFinder, overlap_groups, reach_of
-from mtiac.runtime.structures import Scalar, unpack
+from mtiac.runtime.arguments.arrays import Array, as_array, is_torch
+from mtiac.runtime.arguments.memory import BufferFinder, overlap_groups, reach_of
+from mtiac.runtime.arguments.structures import Scalar, unpack
 from mtiac.target.errors import ArgumentError
 
 DIVISOR = 16

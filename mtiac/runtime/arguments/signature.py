@@ -8,7 +8,7 @@ from typing import Any
 
 from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.language import dtypes
-from mtiac.runtime.specialize import with_alias_groups
+from mtiac.runtime.arguments.specialize import with_alias_groups
 from mtiac.target.errors import CompileError
 
 MAX_DEPTH = 32

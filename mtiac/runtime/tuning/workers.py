@@ -14,7 +14,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from mtiac.runtime.shipping import Simulation, Snapshot, own_version, run_shipped
+from mtiac.runtime.tuning.shipping import Simulation, Snapshot, own_version, run_shipped
 from mtiac.sim.interface import Report
 from mtiac.target.errors import MtiacError
 

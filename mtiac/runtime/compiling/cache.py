@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 import mtiac
-from mtiac.runtime.executable import Executable
+from mtiac.runtime.launching.executable import Executable
 from mtiac.target.metadata import Metadata
 
 VARIABLE = "MTIAC_CACHE"

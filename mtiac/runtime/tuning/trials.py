@@ -11,10 +11,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from mtiac.runtime.memory import BufferFinder, registered_buffers
-from mtiac.runtime.shipping import NotShipped, Simulation, Snapshot
-from mtiac.runtime.undo import Undo
-from mtiac.runtime.workers import (
+from mtiac.runtime.arguments.memory import BufferFinder, registered_buffers
+from mtiac.runtime.arguments.undo import Undo
+from mtiac.runtime.tuning.shipping import NotShipped, Simulation, Snapshot
+from mtiac.runtime.tuning.workers import (
     ClusterError,
     DaskWorkers,
     Job,

@@ -1,8 +1,6 @@
 """`triton.testing`: benchmarks in the simulator's time."""
 
 import csv
-import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,33 +9,10 @@ from typing import Any
 import numpy as np
 
 from mtiac.language import dtypes
-from mtiac.runtime import history
-from mtiac.runtime.arrays import element_type, is_torch
+from mtiac.runtime.arguments.arrays import element_type, is_torch
+from mtiac.runtime.bench import do_bench, notice
 from mtiac.runtime.settings import active_settings
 from mtiac.target.errors import MtiacError
-
-
-def do_bench(
-    fn: Callable[[], Any],
-    warmup: int = 25,
-    rep: int = 100,
-    grad_to_none: Sequence[Any] | None = None,
-    quantiles: Sequence[float] | None = None,
-    return_mode: str = "mean",
-) -> Any:
-    """Call `fn` once and give the simulated milliseconds of its launches. Every statistic of one run is the same."""
-    for tensor in grad_to_none or ():
-        tensor.grad = None
-    with history.collected() as reports:
-        fn()
-    if reports:
-        time = history.milliseconds(sum(report.cycles for report in reports), active_settings().machine())
-    else:
-        time = math.nan
-        notice("do_bench gives NaN: its function launched no kernel, and only kernels have a simulated time")
-    if quantiles is not None:
-        return time if len(quantiles) == 1 else [time] * len(quantiles)
-    return [time] if return_mode == "all" else time
 
 
 def do_bench_cudagraph(fn: Callable[[], Any], rep: int = 20, *args: Any, **kwargs: Any) -> Any:
@@ -142,7 +117,3 @@ def _print_table(title: str, table: Sequence[Sequence[Any]]) -> None:
     cells = [[f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     print(f"{title}:", *("  ".join(map(str.rjust, row, widths)) for row in cells), sep="\n")
-
-
-def notice(text: str) -> None:
-    print(f"mtiac: {text}", file=sys.stderr)

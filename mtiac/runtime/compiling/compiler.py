@@ -13,9 +13,9 @@ from mtiac.language.functions import JitFunction
 from mtiac.passes.base import Step
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
-from mtiac.runtime import cache
-from mtiac.runtime.executable import Executable
-from mtiac.runtime.reproducer import is_our_fault, save_reproducer
+from mtiac.runtime.compiling import cache
+from mtiac.runtime.compiling.reproducer import is_our_fault, save_reproducer
+from mtiac.runtime.launching.executable import Executable
 from mtiac.target.machine import Machine, as_compiler_sees
 from mtiac.target.metadata import Metadata
 

@@ -1,0 +1,1 @@
+"""From a kernel and its described arguments to an executable, by way of the cache on disk."""
