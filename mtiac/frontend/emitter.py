@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mtiac.dialects import build, tt
 from mtiac.dialects.mlir import ir
+from mtiac.language.builder import require_operands
 from mtiac.language.casts import constant
 from mtiac.language.dtypes import dtype, int1, shaped
 from mtiac.language.values import Number, tensor, tensors_in, with_tensors
@@ -129,6 +130,7 @@ class Emitter:
         self, name: str, operands: Sequence[tensor], results: Sequence[dtype], /, **attributes: Any
     ) -> tuple[tensor, ...]:
         self.spend()
+        require_operands(name, operands)
         if self._combining and name in _EFFECTS:
             raise CompileError(
                 "a function that is applied to every lane cannot access memory or print, or meet other PEs"

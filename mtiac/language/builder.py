@@ -54,8 +54,17 @@ def builder() -> Builder:
     return active
 
 
+def require_operands(name: str, operands: Sequence[object]) -> None:
+    """Verifiers do not run in a compile, and MLIR may crash on an operation that lacks an operand."""
+    for each in operands:
+        if not isinstance(each, tensor):
+            hint = "the builtin that emits it must convert its arguments, with `to_tensor` or `promote`"
+            raise CompileError(f"the operands of {name} must be tensors, not {each!r}", hint=hint)
+
+
 def emit(name: str, operands: Sequence[tensor], result: dtype | None = None, /, **attributes: Any) -> tensor:
     """The result of a new operation; by default it has the type of the first operand."""
+    require_operands(name, operands[:1])
     return builder().operation(name, operands, [result or operands[0].type], **attributes)[0]
 
 

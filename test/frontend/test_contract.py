@@ -102,6 +102,20 @@ def test_an_early_return_is_one_plain_branch(kernels):
     assert text.count("scf.if") == 1 and "scf.yield" not in text and "else" not in text
 
 
+@pytest.mark.parametrize("operands", ["[n, 2]", "[2, n]"])
+def test_a_builtin_that_emits_a_number_gets_a_located_error(kernels, operands):
+    source = f"""
+        from mtiac.language.builder import emit
+
+        @jit
+        def kernel(n):
+            emit("arith.addi", {operands})
+    """
+    with pytest.raises(CompileError, match=r"operands of arith\.addi must be tensors, not 2") as caught:
+        kernels.ours(kernels.load(source).kernel, "i32")
+    assert "emit(" in caught.value.positions[0].excerpt()[0]
+
+
 def test_importing_the_language_does_not_load_mlir():
     check = "import sys, mtiac.language; sys.exit('torch_mlir' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
