@@ -12,7 +12,7 @@ from mtiac.dialects.query import bits_of, constant_of, is_bool, producer
 
 Flag: TypeAlias = bool | ir.Value
 
-_SIGNED = {"eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sle": operator.le}
+_SIGNED = {"eq": operator.eq, "slt": operator.lt, "sle": operator.le}
 
 
 @dataclass(frozen=True)
@@ -132,9 +132,6 @@ class Int:
 
     def equals(self, other: "int | Int") -> Flag:
         return self._compare("eq", other)
-
-    def differs(self, other: "int | Int") -> Flag:
-        return self._compare("ne", other)
 
 
 def flag_of(value: ir.Value) -> Flag:

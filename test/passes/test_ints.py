@@ -18,7 +18,7 @@ SHIFTS = [(a, b) for a, b in ALL_PAIRS if 0 <= b < 64]
 OPERATIONS = {
     **dict.fromkeys((operator.add, operator.sub, operator.mul, operator.and_), ALL_PAIRS),
     **dict.fromkeys((Int.min, Int.max, Int.unsigned_min), ALL_PAIRS),
-    **dict.fromkeys((operator.lt, operator.le, operator.gt, operator.ge, Int.equals, Int.differs), ALL_PAIRS),
+    **dict.fromkeys((operator.lt, operator.le, operator.gt, operator.ge, Int.equals), ALL_PAIRS),
     **dict.fromkeys((operator.floordiv, operator.mod), DIVISIONS),
     **dict.fromkeys((operator.lshift, operator.rshift), SHIFTS),
 }
@@ -65,7 +65,7 @@ def test_identities_emit_nothing(here):
     n = Int(here.n)
     assert [n + 0, Int(0) + n, n - 0, n * 1, Int(1) * n, n // 1, n.min(n), n.max(n)] == [n] * 8
     assert [n - n, n * 0, Int(0) * n, n % 1] == [0] * 4
-    assert [n < n, n <= n, n.equals(n), n.differs(n)] == [False, True, True, False]
+    assert [n < n, n <= n, n.equals(n)] == [False, True, True]
     assert [choose(True, n, 5), choose(False, 5, n), choose(here.flag, n, n)] == [n] * 3
     assert [both(here.flag, False), either(here.flag, True)] == [False, True]
     assert [both(True, here.flag), either(False, here.flag)] == [here.flag] * 2
