@@ -212,7 +212,7 @@ def test_the_least_recently_used_go_and_only_files_of_ours(numbered, cache_folde
 KILLED = """
 import os, resource, signal, sys
 import mtiac
-from mtiac.runtime import cache
+from mtiac.runtime.compiling import cache
 file, key, moment = sys.argv[1:]
 executable = mtiac.load(file)
 if moment == "writing":  # the system ends a process that writes past this size

@@ -117,7 +117,7 @@ def test_a_bad_flag_is_refused_before_the_script_runs(flags, status, message, pr
 
 def test_ctrl_c_while_tuning_leaves_no_worker(project):
     project.end_script_with(
-        "from mtiac.runtime import trials\ntrials.WORTH_WORKERS = -1\n"
+        "from mtiac.runtime.tuning import trials\ntrials.WORTH_WORKERS = -1\n"
         f"configs = [triton.Config({{'turns': {ENDLESS} + more}}) for more in range(3)]\n"
         "triton.autotune(configs, key=[])(scale)[grid](x, out, 512, shift=0, BLOCK=128)"
     )
