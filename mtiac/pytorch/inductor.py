@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial, wraps
+from math import prod
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -309,6 +310,11 @@ class _Scheduling(TritonScheduling):
     backend_features = TritonScheduling.backend_features - OrderedSet(
         [common.BackendFeature.FOREACH, common.BackendFeature.TRITON_TEMPLATES]
     )
+
+    @classmethod
+    def create_tiling(cls, pointwise: Sequence[Any], reduced: Sequence[Any]) -> Any:
+        """Inductor may ask for three reduced axes, and has names for two."""
+        return super().create_tiling(pointwise, reduced if len(reduced) < 3 else [prod(reduced[:-1]), reduced[-1]])
 
     def _emit_kernel_to_wrapper(self, wrapper: Any, kernel: _Kernel, source: str, name: str, *_: Any) -> None:
         """Keeps the kernel, with its scalars' types as annotations, and drops Inductor's launcher from around it."""

@@ -1,12 +1,11 @@
 """The `options` that `torch.compile` hands to the backend."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from mtiac.runtime.jit import LAUNCH_KEYWORDS
-from mtiac.target.errors import MtiacError
+from mtiac.target.errors import MtiacError, did_you_mean
 
 _OWN = ("strict", "templates")
 # `dram` names one kernel's parameters, which mean nothing for a whole model.
@@ -23,8 +22,7 @@ class BackendOptions:
     def parse(cls, given: Mapping[str, Any] | None) -> "BackendOptions":
         keywords = dict(given or {})
         for name in keywords.keys() - _NAMES:
-            close = difflib.get_close_matches(str(name), _NAMES, n=1)
-            advice = f"did you mean `{close[0]}`?" if close else f"it takes {', '.join(_OWN)} and launch keywords"
+            advice = did_you_mean(str(name), _NAMES, "`") or f"it takes {', '.join(_OWN)} and launch keywords"
             raise MtiacError(f'`{name}` is not an option of the backend "mtiac"; {advice}')
         own = {name: keywords.pop(name) for name in _OWN if name in keywords}
         for name, value in own.items():

@@ -25,6 +25,10 @@ def test_pointwise_reduction_and_scan_kernels(agree):
     ]
 
 
+def test_a_reduction_over_three_axes_that_do_not_merge(agree):
+    agree(lambda x: x[:, ::2, :5, :3].sum((1, 2, 3)), torch.randn(4, 6, 7, 5))
+
+
 def test_a_scan_longer_than_local_memory(agree):
     agree(lambda x: x.cumsum(0), torch.randint(9, (70_000,), dtype=torch.int32))
 
