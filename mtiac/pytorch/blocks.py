@@ -14,6 +14,7 @@ SPARE_BUFFERS = 3  # circular buffers for what passes between the units and the 
 SMALLEST_BLOCK = 1024  # lanes; a command on fewer costs more to issue than to run
 ROW_TEMPORARIES = 3
 INSTRUCTIONS_PER_COMMAND = 12
+CYCLES_PER_AXIS = 80  # for a core to find a block's place and its live extent
 LANE_BYTES = 4  # Inductor computes in FP32
 
 
@@ -104,7 +105,7 @@ def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str,
     commands = footprint.work.commands + len(footprint.accesses)
     issue = commands * (INSTRUCTIONS_PER_COMMAND * machine.core.instruction_cycles + machine.commands.result_latency)
     busiest = max(
-        cdiv(programs, machine.chip.pes) * steps * max(link, compute + issue),
+        cdiv(programs, machine.chip.pes) * steps * max(link, compute + issue, issue + CYCLES_PER_AXIS * len(sizes)),
         programs * steps * moved / machine.sram.bytes_per_cycle,
     )
     return busiest + min(max(link, shared), compute + issue) + max(link, shared) / 2

@@ -33,7 +33,7 @@ def test_an_operator_matches_on_opinfo(benchmark_script, name):
     assert outcome.verdict == "matches", outcome
 
 
-@pytest.mark.parametrize("name", ["broadcast_row", "transposed_add", "sum_rows", "sum_columns"])
+@pytest.mark.parametrize("name", ["broadcast_middle", "transpose", "sum_rows", "sum_columns"])
 def test_a_generated_kernel_reaches_its_share_of_the_roofline(benchmark_script, name):
     _, share = benchmark_script("kernels")["share_of_roofline"](name)
     assert share >= 0.7
