@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import signal
 import textwrap
 from pathlib import Path
 
@@ -16,6 +17,11 @@ import mtiac
 import mtiac.language as tl
 from mtiac.language.extra import libdevice
 """
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the children that some tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
