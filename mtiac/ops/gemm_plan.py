@@ -150,6 +150,8 @@ class Cost:
         network = self.reductions * self.block * 4 / machine.re.link_bytes_per_cycle
         epilogue = self.m * self.n * product.epilogue_commands / machine.se.elements_per_cycle
         splitting = (self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split / machine.se.elements_per_cycle
+        # Each of a step's cutting commands waits for the one before it.
+        splitting += cdiv(self.depth, self.plan.k) * SPLIT_COMMANDS * self.split * machine.commands.result_latency
         compute = self._compute()
         tile = _overlapped(compute, memory, network, epilogue + splitting)
         tile += machine.commands.result_latency * (1 + self.reductions)
