@@ -13,7 +13,7 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q mtiac dialects passes sim
 	$(BIN)/lit -sv test/lit
-	$(BIN)/pytest -q -n 2 -rs
+	$(BIN)/pytest -q -n 2 --dist worksteal -rs
 
 # Install a wheel in an empty environment and use it there. It needs the package index.
 test-install:
@@ -41,6 +41,10 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.references: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
+$(VENV)/.test: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[test]'
 	@touch $@ $(VENV)/.base
+
+$(VENV)/.references: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[test,references]'
+	@touch $@ $(VENV)/.test $(VENV)/.base

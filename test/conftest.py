@@ -1,5 +1,6 @@
 """Fixtures that several folders need: kernels given as source, and what the command line would set."""
 
+import gc
 import importlib.util
 import itertools
 import signal
@@ -20,7 +21,8 @@ from mtiac.language.extra import libdevice
 
 
 def pytest_configure():
-    """A shell's background job ignores Ctrl-C, and so would the children that some tests interrupt."""
+    gc.set_threshold(50_000)  # with PyTorch loaded, each full collection walks millions of objects
+    # A shell's background job ignores Ctrl-C, and so would the children that some tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

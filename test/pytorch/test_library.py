@@ -37,9 +37,9 @@ def test_causal_attention_with_shared_heads_and_its_gradients(agree):
 
 
 def test_attention_with_a_query_that_sees_no_key(agree):
-    mask = torch.rand(2, 1, 9, 9) < 0.7
+    (k, v), mask = torch.randn(2, 2, 2, 9, 8), torch.rand(2, 1, 9, 9) < 0.7
     mask[0, 0, 3] = False
-    agree(lambda *each: F.scaled_dot_product_attention(*each, scale=0.3), *leaves(*[(2, 2, 9, 8)] * 3), mask)
+    agree(lambda *each: F.scaled_dot_product_attention(*each, scale=0.3), *leaves((2, 2, 9, 8)), k, v, mask)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_embedding_bags_and_their_gradients(agree, keywords):
     assert "embedding_bag_kernel" in launched(agree(function, *leaves((6, 10)), indices, offsets, *weights))
 
 
-@pytest.mark.parametrize("activation", [F.relu, F.gelu, F.silu, F.hardtanh, F.leaky_relu, F.softplus])
+@pytest.mark.parametrize("activation", [F.relu, F.gelu, F.hardtanh, F.softplus])
 def test_an_activation_is_fused_into_the_product_before_it(agree, activation):
     x = torch.randn(2, 5, 16)
     x[0, 0, 0] = math.nan

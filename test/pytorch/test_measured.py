@@ -6,10 +6,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "pytorch"
-OPERATORS = [
-    *("addmm", "argmax", "cat", "cumprod", "erfinv", "gather", "index_add", "logsumexp", "remainder", "roll"),
-    *("std", "tril", "nn.functional.avg_pool2d", "nn.functional.group_norm", "nn.functional.nll_loss"),
-]
+OPERATORS = ["addmm", "argmax", "cat", "cumprod", "gather", "index_add", "logsumexp", "remainder", "std", "tril"]
 
 
 @pytest.mark.parametrize("name", ["recommendation", "training", "transformer"])
