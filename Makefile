@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-install lint docs references
+.PHONY: demo test test-slow test-install lint docs references
 
 # Compile a matrix product, simulate it and check it.
 demo: $(VENV)/.base
@@ -13,7 +13,11 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q mtiac dialects passes sim
 	$(BIN)/lit -sv test/lit
-	$(BIN)/pytest -q -n 2 --dist worksteal -rs
+	$(BIN)/pytest -q -n 2 --dist worksteal -rs -m 'not slow'
+
+# The exhaustive comparisons, and the larger models.
+test-slow: $(VENV)/.test
+	$(BIN)/pytest -q -n 2 --dist worksteal -rs -m slow
 
 # Install a wheel in an empty environment and use it there. It needs the package index.
 test-install:

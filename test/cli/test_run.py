@@ -161,6 +161,7 @@ def test_sweeps_run_only_on_request(mtiac, write):
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 @pytest.mark.parametrize("real_triton", ["installed", "absent"])
+@pytest.mark.slow
 def test_pytorch_works(write, tmp_path, real_triton):
     script = """
     import torch, torch._dynamo

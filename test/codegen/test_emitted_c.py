@@ -106,6 +106,7 @@ def pairs(values, dtype):
 
 @pytest.mark.parametrize("lanes", ["scalar", "vector"])
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint32, np.int64, np.uint64])
+@pytest.mark.slow
 def test_integers_wrap(dtype, lanes, agree, define):
     bits = 8 * np.dtype(dtype).itemsize
     expressions = [
@@ -130,6 +131,7 @@ def test_integers_wrap(dtype, lanes, agree, define):
 
 @pytest.mark.parametrize("lanes", ["scalar", "vector"])
 @pytest.mark.parametrize("dtype", [f16, ml_dtypes.bfloat16, f32, np.float64])
+@pytest.mark.slow
 def test_floats_round_and_saturate(dtype, lanes, agree, define):
     expressions = [
         *("x * y + x", "x * x * y", "x % y", "x < y", "x != y", "~(x >= y)", "tl.maximum(x, y)", "tl.abs(x) * -0.1"),

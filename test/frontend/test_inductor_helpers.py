@@ -58,6 +58,7 @@ def test_no_helper_is_left_out():
     assert names and names <= {call.partition("(")[0] for call in CALLS}
 
 
+@pytest.mark.slow
 def test_they_also_compile_as_our_objects():
     """Under `mtiac run`, `triton` is ours."""
     command = [

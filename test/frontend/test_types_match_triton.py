@@ -73,6 +73,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize("template", BINARY)
+@pytest.mark.slow
 def test_two_tensors(kernels, capsys, template):
     signatures = itertools.combinations_with_replacement(TYPES, 2)
     compare(kernels, capsys, template.format("a", "b"), signatures)
@@ -80,11 +81,13 @@ def test_two_tensors(kernels, capsys, template):
 
 @pytest.mark.parametrize("template", ["{1} - {0}", "{0} // {1}", "{0} / {1}", "tl.where(c, {0}, {1})"])
 @pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.slow
 def test_a_tensor_and_a_number(kernels, capsys, template, number):
     compare(kernels, capsys, template.format("a", number), zip(TYPES, TYPES, strict=True))
 
 
 @pytest.mark.parametrize("expression", listed(UNARY))
+@pytest.mark.slow
 def test_one_tensor(kernels, capsys, expression):
     expression = f"({expression}).to(tl.int64)" if expression in ("p + a", "p - a", "a + p") else expression
     compare(kernels, capsys, expression, zip(TYPES, TYPES, strict=True))

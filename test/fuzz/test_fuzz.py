@@ -49,6 +49,7 @@ def test_catches_a_missing_wait(monkeypatch):
     assert check(case, evaluate(case)) is None
 
 
+@pytest.mark.slow
 def test_catches_and_shrinks_a_mask_that_is_one_lane_too_long(monkeypatch, tmp_path):
     def run(self, function, run=BoundMasks.run):
         for op in walk(function, "arith.cmpi"):

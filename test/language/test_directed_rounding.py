@@ -46,6 +46,7 @@ def is_rounded(found, mode, negative, excess):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.slow
 def test_results_are_the_next_float_in_that_direction(evaluate, rng, operation, dtype):
     x, y, z = operands(rng, dtype)
     found = evaluate({call(operation, mode): x for mode in MODES}, x=x, y=y, z=z)
@@ -63,6 +64,7 @@ def test_square_roots(evaluate, rng, dtype):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_zeros_infinities_and_nans(evaluate, rng, mode):
     x, y = np.array(list(itertools.product([0.0, -0.0, 4.0, -4.0, np.inf, -np.inf, np.nan, 1.0], repeat=2)), "f4").T
     wanted = {"add(x, y)": -(-x - y) if mode == "rd" else x + y, "mul(x, y)": x * y, "div(x, y)": x / y}

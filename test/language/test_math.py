@@ -52,6 +52,7 @@ GROUPS = {
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.slow
 def test_within_four_epsilons(check, rng, group, dtype):
     x = samples(rng, dtype)
     check_ulps(check, dtype, 4, {f"libdevice.{name}(x)": f(x.astype(float)) for name, f in GROUPS[group].items()}, x=x)
@@ -83,6 +84,7 @@ def test_exact_functions(check, rng, dtype):
     check({f"libdevice.{call}": each for call, each in expected.items()}, x=x, y=y, n=n)
 
 
+@pytest.mark.slow
 def test_gamma_and_the_normal_distribution(check, rng):
     x = np.concatenate([[1, 2, 0.5, 1e-300, np.inf, np.nan, 171.5, 172], rng.uniform(-30, 30, 120)])
     p = np.concatenate([[0, 1, 0.5, 2, np.nan, 1e-300, 1e-20, 1 - 1e-12], rng.random(120)])
@@ -93,6 +95,7 @@ def test_gamma_and_the_normal_distribution(check, rng):
     check({"libdevice.erf(libdevice.erfinv(x))": small}, rtol=1e-15, x=small)
 
 
+@pytest.mark.slow
 def test_bessel_functions_match_their_integrals(check, rng):
     x = rng.uniform(0.1, 40, 64)
     nodes, weights = np.polynomial.legendre.leggauss(400)
@@ -115,6 +118,7 @@ def test_bessel_functions_match_their_integrals(check, rng):
     check({"libdevice.jn(n, -x)": j * (-1) ** n, "libdevice.yn(n, x)": y}, rtol=1e-10, atol=1e-10, x=x, n=n)
 
 
+@pytest.mark.slow
 def test_bessel_functions_of_any_order_at_their_limits(check):
     n = np.array([0, 3, 3, 3, -1, 3, 200, 5], "int32")
     x = np.array([0, 0, np.inf, np.nan, 1, -np.inf, 1e-3, -1e-3], "float32")

@@ -11,6 +11,7 @@ F = torch.nn.functional
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("float16", 4e-3), ("bfloat16", 3e-2)])
+@pytest.mark.slow
 def test_a_layer_and_its_gradients_in_each_type(agree, dtype, tolerance):
     x, weight = (torch.randn(shape, dtype=getattr(torch, dtype), requires_grad=True) for shape in ((9, 20), (7, 20)))
     agree(lambda x, weight: F.linear(x, weight * 0.25).softmax(-1), x, weight, tolerance=tolerance)
@@ -40,6 +41,7 @@ def test_extremes_keep_nans_and_infinities(agree, length):
     agree(lambda x: (x.amax(1), x.amin(1), x.softmax(1)), x)
 
 
+@pytest.mark.slow
 def test_changing_shapes_share_one_graph():
     def function(x, weight):
         return F.layer_norm(x @ weight, (24,)).sum(0) / x.shape[0]

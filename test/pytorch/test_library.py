@@ -29,6 +29,7 @@ def test_products_in_types_that_the_dpe_lacks(agree, dtype):
     agree(lambda a, b: a @ b, a, b, tolerance=1e-14)
 
 
+@pytest.mark.slow
 def test_causal_attention_with_shared_heads_and_its_gradients(agree):
     def function(q, k, v):
         return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
@@ -36,6 +37,7 @@ def test_causal_attention_with_shared_heads_and_its_gradients(agree):
     assert "attention_kernel" in launched(agree(function, *leaves((2, 4, 9, 16), (2, 2, 12, 16), (2, 2, 12, 16))))
 
 
+@pytest.mark.slow
 def test_attention_with_a_query_that_sees_no_key(agree):
     (k, v), mask = torch.randn(2, 2, 2, 9, 8), torch.rand(2, 1, 9, 9) < 0.7
     mask[0, 0, 3] = False
@@ -47,6 +49,7 @@ def test_attention_with_a_query_that_sees_no_key(agree):
     [{"mode": "sum"}, {"mode": "mean", "padding_idx": 2}, {"mode": "mean", "include_last_offset": True}],
     ids=str,
 )
+@pytest.mark.slow
 def test_embedding_bags_and_their_gradients(agree, keywords):
     def function(table, indices, offsets, weights=None):
         return F.embedding_bag(indices, table, offsets, per_sample_weights=weights, **keywords)
@@ -78,6 +81,7 @@ def test_templates_can_be_turned_off(agree):
     assert len(agree(lambda a: (a @ a).relu(), torch.randn(8, 8), templates=False).kernels) == 2
 
 
+@pytest.mark.slow
 def test_flex_attention_becomes_products(agree):
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
@@ -90,6 +94,7 @@ def test_flex_attention_becomes_products(agree):
         assert "matmul_kernel" in launched(agree(function, *(torch.randn(1, 2, 9, 16) for _ in range(3))))
 
 
+@pytest.mark.slow
 def test_pytorchs_own_transformer_layer_is_not_left_to_its_fast_path(agree):
     with torch.no_grad():
         agree(torch.nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval(), torch.randn(2, 5, 16))

@@ -15,6 +15,7 @@ def test_an_example_matches_eager_with_no_fallback(name):
     assert profile.kernels and profile.chip_share == 1
 
 
+@pytest.mark.slow
 def test_a_small_gpt2_matches_eager_with_no_fallback(agree):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=99, n_embd=32, n_layer=1, n_head=2)).eval()

@@ -66,6 +66,7 @@ def test_python_and_mtiac_run_give_the_same_results_and_cycles(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="Inductor needs a C++ compiler")
+@pytest.mark.slow
 def test_inductor_itself_is_unaffected():
     from torch._inductor.utils import run_and_get_code
 

@@ -50,6 +50,7 @@ def test_cases_cover_every_instruction_but_the_traps():
 
 @needs("qemu-riscv64")
 @pytest.mark.parametrize("section", SECTIONS)
+@pytest.mark.slow
 def test_each_instruction(section, tmp_path):
     accesses = section == "A" or any(each.kind in MEMORY_KINDS for each in SECTIONS[section])
     compare(cases_for(section, 0), tmp_path, places=("local", "global", "checked") if accesses else ("local",))

@@ -127,6 +127,7 @@ def kernel(element, lanes, bodies, results):
 
 @pytest.mark.parametrize("lanes", [4, 20, 128])
 @pytest.mark.parametrize("element", TYPES)
+@pytest.mark.slow
 def test_vector_operations(element, lanes):
     random, dtype = np.random.default_rng(lanes), np.dtype(TYPES[element])
     if dtype.kind == "i":

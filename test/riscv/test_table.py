@@ -41,6 +41,7 @@ def test_disassembly_is_that_of_objdump(tmp_path):
 
 
 @needs("riscv64-linux-gnu-objdump")
+@pytest.mark.slow
 def test_the_table_lacks_only_what_the_manual_says(tmp_path):
     """Tries every major opcode, funct3 and funct7, with the values of rs1 and rs2 that select an instruction."""
     opcodes = {each.match & 0x7F for each in INSTRUCTIONS} - {0x73}  # the rest of SYSTEM is privileged
