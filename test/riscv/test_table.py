@@ -1,6 +1,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 
 from mtiac.sim.riscv.isa import INSTRUCTIONS, decode, disassemble
 
