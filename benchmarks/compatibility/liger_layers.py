@@ -161,8 +161,7 @@ def attentions(dtype: torch.dtype, head: int) -> Iterator[Case]:
     yield Case("liger/neighborhood_attention", name, function, neighbourhood, arguments, _dot_tolerance(dtype))
     arguments = new(1, 2, head, head), new(2, 2, 3, 3), new(2), 1, 1
     function, name = ops.LigerMultiTokenAttentionFunction.apply, label(dtype, 1, 2, head, head)
-    tolerance = 0.1 if dtype == torch.bfloat16 else None  # its host code takes softmax's gradient in BF16
-    yield Case("liger/multi_token_attention", name, function, multi_token, arguments, tolerance)
+    yield Case("liger/multi_token_attention", name, function, multi_token, arguments)
     arguments = new(3, 2, 5, head), new(head, scale=0.1), new(head), EPSILON
     yield Case("liger/attn_res", label(dtype, 3, 2, 5, head), ops.LigerAttnResFunction.apply, over_depth, arguments)
 
