@@ -13,11 +13,11 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q mtiac dialects passes sim
 	$(BIN)/lit -sv test/lit
-	$(BIN)/pytest -q -n 2 --dist worksteal -rs -m 'not slow'
+	$(BIN)/pytest -q -n 2 --dist worksteal -rfEs -m 'not slow' $(PYTEST_FLAGS)
 
 # The exhaustive comparisons, and the larger models.
 test-slow: $(VENV)/.test
-	$(BIN)/pytest -q -n 2 --dist worksteal -rs -m slow
+	$(BIN)/pytest -q -n 2 --dist worksteal -rfEs -m slow $(PYTEST_FLAGS)
 
 # Install a wheel in an empty environment and use it there. It needs the package index.
 test-install:

@@ -20,6 +20,26 @@ from mtiac.language.extra import libdevice
 """
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that skips, as CI does.")
+
+
+def _failed_if_skipped(report, config):
+    if report.skipped and config.getoption("--no-skips") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"--no-skips forbids this. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return _failed_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(collector):
+    return _failed_if_skipped((yield), collector.config)
+
+
 def pytest_configure():
     gc.set_threshold(50_000)  # with PyTorch loaded, each full collection walks millions of objects
     # A shell's background job ignores Ctrl-C, and so would the children that some tests interrupt.
