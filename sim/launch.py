@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import chain
 from math import ceil, inf, prod
-from threading import RLock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -29,12 +28,13 @@ from mtiac.sim.tile import Tile
 from mtiac.sim.watchdog import Watchdog
 from mtiac.target.commands import Unit
 from mtiac.target.errors import LaunchError
+from mtiac.target.locks import fork_safe_lock
 from mtiac.target.machine import Machine, default_machine
 from mtiac.target.metadata import LaunchSlot, Metadata
 
 _WATCH_CYCLES = 2000  # between the watchdog's looks
 _SPILL_ADDRESS = 2**60  # above every host's addresses, so it meets no buffer even of another process
-_TURN = RLock()  # launches of one ELF share its translated code, so threads take turns
+_TURN = fork_safe_lock()  # launches of one ELF share its translated code, so threads take turns
 
 
 def simulate(
