@@ -1,5 +1,7 @@
 """The `mtiac` command. Each subcommand imports the compiler only once it runs, so that `--help` answers at once."""
 
+import os
+import sys
 from typing import Any
 
 import click
@@ -16,17 +18,19 @@ from mtiac.target.errors import MtiacError
 
 
 class _Group(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (None if it was closed at the start)
+        try:
+            return super().main(*args, **kwargs)  # which ends quietly on a closed pipe
+        except MtiacError as error:
+            show_error(error)
+        except OSError as error:
+            show_error(MtiacError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
+        sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except MtiacError as error:
-            show_error(error)
-            ctx.exit(1)
-        except BrokenPipeError:  # click ends quietly
-            raise
-        except OSError as error:
-            show_error(MtiacError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
-            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(130)

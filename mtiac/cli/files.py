@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.target.writing import WriteError, write_whole
 
 _KINDS = {
     ".py": ("Python", "use `mtiac run {0}`, or `mtiac compile {0}` for an ELF or MLIR"),
@@ -21,7 +24,7 @@ _KINDS = {
 
 def show_error(error: MtiacError, raised_at: SourcePosition | None = None) -> None:
     """Print an error, with the line of the user's program that led to it if that is known."""
-    sys.stdout.flush()
+    flush_output()
     text = str(error)
     if not re.match(r"((\w:)?[^:\n]*(:\d+)*: )?(fatal )?error: ", text):
         text = str(CompileError(text, [raised_at] if raised_at else []))
@@ -40,32 +43,46 @@ def check_kind(file: str, *suffixes: str) -> None:
 
 def check_writable(path: Path) -> None:
     """Refuse now, before a long run, a file that could not be written after it."""
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        reason = "permission denied" if path.parent.is_dir() else f"there is no folder {path.parent}"
-        raise MtiacError(f"cannot write {path}: {reason}")
+    is_device = os.path.exists(path) and not os.path.isfile(path)
+    folder = os.path.dirname(os.path.realpath(path))  # in which the new file is made
+    if not os.path.isdir(path.parent):
+        raise WriteError(path, f"there is no folder {path.parent}")
+    if (os.path.exists(path) and not os.access(path, os.W_OK)) or not (is_device or os.access(folder, os.W_OK)):
+        raise WriteError(path, "permission denied")
+
+
+def check_distinct(inputs: Iterable[str | Path | None], outputs: Mapping[str, str | Path | None]) -> None:
+    """Refuse an output that would be written over an input or another output. `outputs` are by their flags."""
+    taken = {os.path.realpath(each): "which the command reads" for each in inputs if each}
+    for flag, path in outputs.items():
+        if path and (os.path.isfile(path) or not os.path.exists(path)):
+            if (real := os.path.realpath(path)) in taken:
+                raise MtiacError(f"{flag} names {path}, {taken[real]}")
+            taken[real] = f"and so does {flag}"
 
 
 def write_output(content: str | bytes, path: Path | None) -> None:
     """Write to standard output, or to a file that appears whole or not at all."""
-    data = content.encode() if isinstance(content, str) else content
-    if path is None or str(path) == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    if path is not None and str(path) != "-":
+        write_whole(path, data)
         return
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
-            path.write_bytes(data)
-        else:
-            _replace(path.resolve(), data)
+        sys.stdout.flush()
+        rest = memoryview(data)
+        while rest:  # under `python -u`, a write may take only a part
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # the reader has all that it wants
+        raise
     except OSError as error:
-        raise MtiacError(f"cannot write {path}: {error.strerror}") from None
+        raise WriteError("standard output", error.strerror or str(error)) from None
 
 
-def _replace(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def flush_output() -> None:
+    """What standard output will not take is dropped, or Python would complain of it again as it exits."""
+    with suppress(ValueError):  # the program may have closed it
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

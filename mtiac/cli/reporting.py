@@ -5,26 +5,36 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from mtiac.cli.files import check_writable, show_error, write_output
+from mtiac.cli.files import check_distinct, check_writable, flush_output, show_error, write_output
 from mtiac.cli.summary import model_summary, summary
 from mtiac.profile.kernels import Launch, kernel_profiles
 from mtiac.profile.model import ModelProfile
 from mtiac.profile.text import profile_text
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
+from mtiac.target.writing import writing
 
 REPORT_FORMAT = 1
 
 
-def start_reporting(settings: Settings, report: Path | None, page: Path | None = None) -> None:
-    """Put the settings in force for every launch from now on. `page` is for the profile as HTML."""
+def start_reporting(
+    settings: Settings, report: Path | None, page: Path | None = None, inputs: Sequence[str] = ()
+) -> None:
+    """Put the settings in force for every launch from now on. `page` is for the profile as HTML.
+
+    Nothing may be written over the `inputs`.
+    """
     settings.validate()
+    check_distinct(
+        [*inputs, settings.machine_file], {"--report": report, "--html": page, "--trace": settings.trace_file}
+    )
     if report:
         check_writable(report)
     settings = replace(settings, first_process=os.getpid())
@@ -40,27 +50,25 @@ def start_reporting(settings: Settings, report: Path | None, page: Path | None =
 def _start_trace(settings: Settings) -> None:
     from mtiac.runtime.launching.watching import tracing
 
-    try:
-        with tracing(settings):
-            pass
-    except OSError as error:
-        raise MtiacError(f"cannot write the trace to {settings.trace_file}: {error.strerror or error}") from None
+    with tracing(settings):
+        pass
 
 
 def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path | None) -> None:
     if os.getpid() != settings.first_process:  # a fork of the program
         return
-    entries = [json.loads(line) for line in log_file.read_text(encoding="utf-8").splitlines()]
-    launches, model = [each for each in entries if "kernel" in each], ModelProfile(entries)
-    log_file.unlink()
     try:
+        *lines, _unfinished = log_file.read_text(encoding="utf-8").split("\n")
+        log_file.unlink()
+        entries = list(map(json.loads, lines))
+        launches, model = [each for each in entries if "kernel" in each], ModelProfile(entries)
         if report:
             whole = {"format": REPORT_FORMAT, "launches": launches} | _model_keys(model)
             write_output(json.dumps(whole, indent=1) + "\n", report)
         if settings.profile:
             _show_profile(launches, model, settings, page)
-    except MtiacError as error:
-        show_error(error)
+    except (MtiacError, OSError) as error:
+        show_error(MtiacError(str(error)))
         os._exit(1)  # the only way to change the status this late
     with suppress(OSError, ValueError):  # the program may have closed it
         sys.stdout.flush()
@@ -78,10 +86,13 @@ def _show_profile(launches: list[Launch], model: ModelProfile, settings: Setting
     from mtiac.profile.page import profile_page
 
     kernels = kernel_profiles(launches, settings.machine())
-    with suppress(OSError, ValueError):  # the program may have closed standard output, or its reader may have gone
-        click.echo(profile_text(kernels), nl=False)
-        if not model.is_empty():
-            click.echo(f"\nThe model: {model}")
+    with writing("standard output"):
+        try:
+            click.echo(profile_text(kernels), nl=False)
+            if not model.is_empty():
+                click.echo(f"\nThe model: {model}")
+        except (BrokenPipeError, ValueError):  # its reader has gone, or the program has closed it
+            flush_output()
     if page:
         write_output(profile_page(kernels), page)
         click.echo(f"wrote {page}", err=True)

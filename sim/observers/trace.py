@@ -1,8 +1,10 @@
 """A timeline in the Trace Event format, which Perfetto opens. It is written as the launches run."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TextIO
 
 from mtiac.sim.processor.circular import Advance, Pointer
@@ -11,6 +13,7 @@ from mtiac.sim.processor.observer import Observer, Stall
 from mtiac.sim.system import System
 from mtiac.target.commands import Unit
 from mtiac.target.registers import CORE_NAMES
+from mtiac.target.writing import WriteError, writing
 
 _TRACKS = (*CORE_NAMES, *(unit.name.lower() for unit in Unit))  # of each PE, numbered from 1
 
@@ -38,6 +41,48 @@ class Trace:
 
     def finish(self) -> None:
         self._file.write("\n]}\n")
+
+
+class TraceFile(Trace):
+    """A trace whose file is complete after every launch, since a process may end without warning, or else is gone."""
+
+    def __init__(self, path: Path) -> None:
+        with writing(path):
+            super().__init__(path.open("w", encoding="utf-8"))
+        self._path, self._failure = path, ""
+
+    def write(self, fields: str) -> None:
+        try:
+            super().write(fields)
+        except OSError as error:
+            raise self._discarded(error) from None
+
+    @contextmanager
+    def launch(self) -> Iterator[Trace]:
+        if self._failure:
+            raise WriteError(self._path, self._failure)
+        try:
+            yield self
+        finally:
+            if not self._failure:
+                self._complete()
+
+    def _complete(self) -> None:
+        try:
+            end = self._file.tell()
+            self.finish()
+            self._file.seek(end)  # which flushes; the next launch writes over the closing brackets
+        except OSError as error:
+            raise self._discarded(error) from None
+
+    def _discarded(self, error: OSError) -> WriteError:
+        self._failure = error.strerror or str(error)
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            if self._path.is_file():
+                self._path.unlink()
+        return WriteError(self._path, self._failure)
 
 
 def _track(pe: int, track: int) -> str:
