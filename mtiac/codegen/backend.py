@@ -9,9 +9,11 @@ import llvmlite.binding as llvm
 
 from mtiac.codegen.elf import Object, read_object
 from mtiac.codegen.link import link, undefined_names
+from mtiac.codegen.stacks import with_fitting_stacks
+from mtiac.target.assumptions import made_for
 from mtiac.target.errors import CompileError
 from mtiac.target.machine import Machine
-from mtiac.target.metadata import Metadata
+from mtiac.target.metadata import SECTION, Metadata
 from mtiac.target.registers import VECTOR_CORE
 
 TRIPLE = "riscv64-unknown-elf"
@@ -32,11 +34,19 @@ class _Core:
 SCALAR = _Core(SCALAR_FEATURES)
 
 
-def build_elf(text: str, metadata: Metadata, machine: Machine) -> bytes:
-    """Optimise a kernel's LLVM IR, emit it and link it."""
+def build_elf(text: str, metadata: Metadata, machine: Machine, fit_stacks: bool = True) -> bytes:
+    """Optimise a kernel's LLVM IR, emit it and link it. The ELF's metadata gains the machine, and its own stacks."""
     objects = [_emit_object(text, symbol, core) for symbol, core in _entries(metadata, machine)]
+    if fit_stacks:
+        metadata = with_fitting_stacks(metadata, objects, machine)
     objects += [_runtime_object(name) for name in sorted(undefined_names(objects) & _runtime_names())]
-    return link(objects, metadata)
+    return link(objects, made_for(machine, metadata))
+
+
+def metadata_in(elf: bytes) -> Metadata:
+    """Of an ELF that `build_elf` has just made."""
+    (section,) = (each for each in read_object(elf).sections if each.name == SECTION)
+    return Metadata.from_json(section.data.decode())
 
 
 def assembly(text: str, metadata: Metadata, machine: Machine) -> str:

@@ -1,6 +1,7 @@
-"""Reads the text files that users write: machine files, MLIR and C."""
+"""Reads the text files that users write: machine files, MLIR, C and the CSVs of sweeps. Python reads its own."""
 
 import codecs
+import io
 import linecache
 import re
 import tomllib
@@ -10,12 +11,9 @@ from mtiac.target.errors import CompileError, SourcePosition
 
 
 def decode(data: bytes) -> str:
-    """The text of a file as editors and shells save it. PowerShell's `>` writes UTF-16.
-
-    Only comments and names may be other than ASCII, so a byte of some other encoding is replaced, not refused.
-    """
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace"))
+    """The one rule for text: UTF-8, or UTF-16 after its mark as PowerShell writes it. Any other byte becomes U+FFFD."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
 
 
 def remember(file: str, text: str) -> None:

@@ -7,8 +7,11 @@ from dataclasses import asdict, dataclass, is_dataclass
 from enum import IntEnum
 from typing import TypeVar, get_args, get_origin, get_type_hints
 
-FORMAT = 1
+from mtiac.target.machine import COMPILER_KEYS
+
+FORMAT = 2  # which added `machine`
 SECTION = ".mtiac"
+STACK_ALIGNMENT = 16
 
 
 class LaunchSlot(IntEnum):
@@ -54,6 +57,14 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Assumption:
+    """The value of one of the machine's keys that the code was made for."""
+
+    key: str
+    value: int
+
+
+@dataclass(frozen=True)
 class Metadata:
     kernel: str
     parameters: tuple[Parameter, ...]
@@ -62,18 +73,22 @@ class Metadata:
     spill_bytes: int = 0
     messages: tuple[Message, ...] = ()
     own_mapping: bool = False  # the author deals the programs, so a launch that announces none has run none
+    machine: tuple[Assumption, ...] = ()
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        """In the oldest format that holds it."""
+        data = {"format": FORMAT if self.machine else 1, **asdict(self)}
+        return json.dumps({key: value for key, value in data.items() if key != "machine" or value})
 
     @staticmethod
     def from_json(text: str) -> "Metadata":
         data = json.loads(text)
-        if (version := data.pop("format")) != FORMAT:
-            raise ValueError(f"its format is {version} and this mtiac reads format {FORMAT}; upgrade mtiac")
+        if (version := data.pop("format")) not in range(1, FORMAT + 1):
+            raise ValueError(f"its format is {version} and this mtiac reads up to {FORMAT}; upgrade mtiac")
         data["parameters"] = tuple(Parameter(**parameter) for parameter in data["parameters"])
         data["entries"] = tuple(Entry(**entry) for entry in data["entries"])
         data["messages"] = tuple(Message(each["template"], tuple(each["types"])) for each in data["messages"])
+        data["machine"] = tuple(Assumption(**each) for each in data.get("machine", ()))
         metadata = _validated(Metadata(**data))
         if len({each.name for each in metadata.parameters}) < len(metadata.parameters):
             raise ValueError(f"its {SECTION} section is damaged: two parameters have one name")
@@ -88,6 +103,8 @@ T = TypeVar("T")
 def _is_in_range(name: str, value: object) -> bool:
     if isinstance(value, int):
         return LEAST.get(name, 0) <= value < 2**64
+    if name == "key":
+        return value in COMPILER_KEYS
     return name not in ("type", "types") or bool(_TYPE.fullmatch(str(value)))
 
 

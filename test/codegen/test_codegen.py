@@ -82,7 +82,8 @@ def test_it_is_an_executable_at_the_code_address_with_its_metadata(image):
     assert (elf["e_type"], elf["e_machine"]) == ("ET_EXEC", "EM_RISCV")
     assert [segment["p_flags"] for segment in elf.iter_segments("PT_LOAD")] == [5, 4]
     assert elf.get_segment(0)["p_vaddr"] == CODE_BASE % 2**64
-    assert Metadata.from_json(elf.get_section_by_name(SECTION).data().decode()) == METADATA
+    stored = Metadata.from_json(elf.get_section_by_name(SECTION).data().decode())
+    assert stored.machine and replace(stored, machine=()) == METADATA
     assert sorted(symbol.name for symbol in functions(image)) == ["first", "memset", "second", "square", "square"]
 
 

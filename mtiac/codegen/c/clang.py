@@ -15,8 +15,9 @@ from mtiac.codegen.c.header import HEADER_NAME, header
 from mtiac.codegen.c.intrinsics import with_intrinsics
 from mtiac.codegen.c.manifest import Manifest, c_type
 from mtiac.codegen.link import UndefinedError
+from mtiac.target.assumptions import made_for, without_vector_length
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
-from mtiac.target.files import decode
+from mtiac.target.files import decode, remember
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import SCALAR_CORE
@@ -71,10 +72,11 @@ class CKernel:
     def __init__(self, file: str, machine: Machine, defines: Mapping[str, str] | None = None) -> None:
         self._file, self._machine = file, machine
         self._source = decode(Path(file).read_bytes())
+        remember(file, self._source)
         manifest = Manifest(file, self._source, machine)
         entries = tuple(replace(each, symbol=f"start.core{each.core}") for each in manifest.metadata.entries)
-        self.metadata = replace(manifest.metadata, entries=entries)
-        text, self.warnings = _run_clang(file, manifest, defines or {})
+        self.metadata = made_for(machine, without_vector_length(replace(manifest.metadata, entries=entries)))
+        text, self.warnings = _run_clang(file, self._source, manifest, defines or {})
         self._check(text)
         # Each core gets its own features later.
         self.llvm = with_intrinsics(_TARGET_ATTRIBUTE.sub("", text))
@@ -89,7 +91,7 @@ class CKernel:
     @property
     def elf(self) -> bytes:
         try:
-            return build_elf(self.llvm, self.metadata, self._machine)
+            return build_elf(self.llvm, self.metadata, self._machine, fit_stacks=False)  # its author places them
         except UndefinedError as error:
             # LLVM also makes calls of its own: to `expf` for an `exp`, and to helpers for types that the cores lack.
             stems = [rf"(?:__builtin_\w*)?{re.escape(name.removesuffix('f'))}f?" for name in error.names]
@@ -144,12 +146,14 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
 
-def _run_clang(file: str, manifest: Manifest, defines: Mapping[str, str]) -> tuple[str, str]:
+def _run_clang(file: str, source: str, manifest: Manifest, defines: Mapping[str, str]) -> tuple[str, str]:
     clang, path = find_clang(), os.path.abspath(file)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, HEADER_NAME).write_text(header(), encoding="utf-8")
+        # Clang gets the text as we read it, since it takes fewer encodings.
+        (copy := Path(folder, "kernel")).write_text(f"#line 1 {_quoted(path)}\n{source}\n", encoding="utf-8")
         macros = [f"-D{name}={value}" for name, value in defines.items()]
-        places = ["-I", folder, f"-ffile-prefix-map={folder}=.", "-include", path]
+        places = ["-iquote", os.path.dirname(path), "-I", folder, f"-ffile-prefix-map={folder}=.", "-include", copy]
         done = subprocess.run(
             [clang, *_FLAGS, *macros, *places, "-x", "c", "-", "-o", "-"],
             input=_starters(manifest),

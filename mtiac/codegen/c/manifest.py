@@ -5,15 +5,15 @@ import re
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
+from mtiac.target.assumptions import without_vector_length
 from mtiac.target.errors import CompileError, SourcePosition, did_you_mean
 from mtiac.target.files import parse_toml
-from mtiac.target.machine import Machine
-from mtiac.target.metadata import LEAST, Metadata, Parameter
+from mtiac.target.machine import COMPILER_KEYS, Machine
+from mtiac.target.metadata import LEAST, STACK_ALIGNMENT, Metadata, Parameter
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 FORMAT = 1
 OPENING = "/* mtiac"
-STACK_ALIGNMENT = 16
 
 _COMMENT = re.compile(rf"^{re.escape(OPENING)}[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -38,7 +38,7 @@ def c_type(parameter: Parameter) -> str:
 
 def write_manifest(metadata: Metadata) -> str:
     lines = [OPENING, f"format = {FORMAT}"]
-    for name, value in _given(metadata).items():
+    for name, value in _given(without_vector_length(metadata)).items():
         if isinstance(value, tuple):
             lines += [f"{name} = [", *(f"  {_toml(each)}," for each in value), "]"]
         else:
@@ -77,6 +77,7 @@ class Manifest:
         if version != FORMAT:
             raise self._error(("format",), f"this mtiac reads format {FORMAT}, not {version!r}; upgrade mtiac")
         self.metadata: Metadata = self._read(Metadata, data, ())
+        self._check_assumptions()
         self._check_parameters(data["parameters"])
         self._check_memory(machine)
 
@@ -130,6 +131,12 @@ class Manifest:
             if field.default is MISSING and field.name not in table:
                 raise self._error(path, f"`{field.name}` is missing")
         return record(**{key: self._read(types[key], value, (*path, key)) for key, value in table.items()})
+
+    def _check_assumptions(self) -> None:
+        for index, each in enumerate(self.metadata.machine):
+            if each.key not in COMPILER_KEYS:
+                hint = did_you_mean(each.key, COMPILER_KEYS, "`") or f"the keys are {', '.join(COMPILER_KEYS)}"
+                raise self._error(("machine", index), f"code cannot assume `{each.key}`", hint)
 
     def _check_parameters(self, tables: list[dict[str, Any]]) -> None:
         for index, parameter in enumerate(self.metadata.parameters):

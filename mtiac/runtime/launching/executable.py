@@ -3,6 +3,7 @@
 import itertools
 import operator
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,9 +22,12 @@ from mtiac.runtime.launching.watching import bare_settings, watching
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
 from mtiac.runtime.tuning.shipping import Simulation
 from mtiac.runtime.tuning.trials import Trial, current_trials
+from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Buffer, FindBuffer, Report
+from mtiac.target.assumptions import check_layouts, differences, doubt
 from mtiac.target.commands import Unit
 from mtiac.target.errors import ArgumentError, LaunchError, MtiacError
+from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata, Parameter
 
 Grid = tuple[int, int, int]
@@ -36,6 +40,7 @@ class Executable:
 
     elf: bytes = field(repr=False)
     metadata: Metadata
+    file: str = ""  # that it was loaded from
 
     def __getitem__(self, grid: Any) -> Callable[..., Report]:
         def launch(*args: Any, **kwargs: Any) -> Report:
@@ -70,8 +75,13 @@ class Executable:
             try:
                 with watching(self.metadata.kernel, settings, is_trial) as how:
                     report = simulate(self.elf, grid, slots, guarded, machine, how, find_guarded)
+                self._check_results(machine, report)
                 keep = not is_trial
                 return report
+            except SimulationError as error:
+                if difference := differences(self.metadata, machine):
+                    error.add_note(f"note: {difference}")
+                raise
             finally:
                 if not keep:
                     undo.restore()
@@ -91,6 +101,11 @@ class Executable:
             raise LaunchError(f"{self.metadata.kernel} takes ({takes}): give each one argument")
         given = dict(zip(names, args, strict=False)) | kwargs
         return {name: given[name] for name in names}
+
+    def _check_results(self, machine: Machine, report: Report) -> None:
+        check_layouts(self.metadata, machine, report.busy)
+        if self.file and (reason := doubt(self.metadata, machine, report.busy)):
+            warnings.warn(f"{self.file} {reason}", stacklevel=5)
 
     def _settings(self, keywords: Mapping[str, Any]) -> Settings:
         """The command line's settings, with this launch's own keywords laid over them."""
@@ -116,7 +131,7 @@ def load(file: str | os.PathLike[str]) -> Executable:
 
     elf = Path(file).read_bytes()
     try:
-        return Executable(elf, Image(elf).metadata)
+        return Executable(elf, Image(elf).metadata, str(file))
     except MtiacError as error:
         raise MtiacError(f"{file}: {error}") from None
 
