@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mtiac.runtime.compiling import cache
-from mtiac.runtime.settings import VARIABLE, Settings
+from mtiac.runtime.settings import Settings, active_settings
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads" / "kernels.py"
 HEADER = """\
@@ -95,11 +95,17 @@ def workload_kernels(load_source):
     return load_source(WORKLOADS.read_text(encoding="utf-8").replace("triton", "mtiac"))
 
 
+@pytest.fixture(autouse=True)
+def _settings_put_back():
+    before = active_settings()
+    yield
+    before.activate()
+
+
 @pytest.fixture
-def use_settings(tmp_path, monkeypatch):
+def use_settings(tmp_path):
     """Puts `Settings` in force until the test ends. `machine` is the text of a machine file."""
     numbers = itertools.count()
-    monkeypatch.setenv(VARIABLE, "{}")
 
     def use(machine=None, **settings):
         if machine is not None:

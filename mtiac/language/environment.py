@@ -15,12 +15,17 @@ class Variable:
 @dataclass(frozen=True)
 class Switch:
     name: str
+    default: str = "0"
 
     def get(self) -> bool:
-        return os.environ.get(self.name, "").lower() in ("1", "true", "on", "yes", "y")
+        return os.environ.get(self.name, self.default).lower() in ("1", "true", "on", "yes", "y")
 
 
 DEBUG = Switch("TRITON_DEBUG")
 PRINT_AUTOTUNING = Switch("TRITON_PRINT_AUTOTUNING")
 ALLOW_NON_CONSTEXPR_GLOBALS = Switch("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
+FP_FUSION = Switch("TRITON_DEFAULT_FP_FUSION", default="1")
+NO_FP_FUSION = Switch("TRITON_FORCE_DISABLE_FP_FUSION")
+ALWAYS_COMPILE = Switch("TRITON_ALWAYS_COMPILE")
+CACHE_AUTOTUNING = Switch("TRITON_CACHE_AUTOTUNING")
 F32_DEFAULT = Variable("TRITON_F32_DEFAULT")

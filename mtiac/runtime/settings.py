@@ -26,6 +26,7 @@ GPU_OPTIONS = (
     *("launch_cooperative_grid", "launch_pdl", "extern_libs", "ir_override", "ptx_version", "ptx_options", "sched4reg"),
     *("num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer", "stream"),
     *("waves_per_eu", "matrix_instr_nonkdim", "kpack", "schedule_hint", "llvm_fn_attrs", "wgp_cu_mode"),
+    *("arch", "backend_name", "supported_fp8_dtypes", "max_num_imprecise_acc_default", "fpsan_homomorphic_casts"),
 )
 
 
@@ -50,6 +51,8 @@ class Settings:
     dump_dir: str | None = None
     time_passes: bool = False
     benchmarks: bool = False  # run `perf_report` sweeps
+    as_cuda: bool = False  # PyTorch and Triton answer as if the chip were a CUDA device
+    cuda_capability: str = "8.9"  # which it then claims
     log_file: str | None = None  # gets a line of JSON for each launch
     jobs: int | None = None  # the most local processes for trials
     scheduler: str | None = None  # the address of a Dask cluster for them
@@ -83,12 +86,21 @@ class Settings:
         flags = {name: value for name, value in self.options.items() if name not in GPU_OPTIONS}
         if self.check:
             flags["check"] = "1"
-        if keywords.get("enable_fp_fusion") is False:  # the one GPU option that changes results
+        if not self._fuses(keywords.get("enable_fp_fusion")):
             flags["fuse_arithmetic"] = "0"
         own = {name: keywords[name] for name in OPTION_NAMES if name in keywords}
         if callable(own.get("pid_mapping")):  # it becomes part of the kernel
             del own["pid_mapping"]
         return Options.parse(flags | own)
+
+    def _fuses(self, asked: object) -> bool:
+        """What becomes of `enable_fp_fusion`, the one GPU option that changes results."""
+        from mtiac.language import environment  # the language is slow to load
+
+        asked = self.options.get("enable_fp_fusion") if asked is None else asked
+        if isinstance(asked, str):
+            asked = Options.parse({"fuse_arithmetic": asked}).fuse_arithmetic
+        return bool(environment.FP_FUSION.get() if asked is None else asked) and not environment.NO_FP_FUSION.get()
 
     def validate(self) -> None:
         """Refuse a mistaken flag now, and not at the first launch."""
@@ -111,11 +123,19 @@ class Settings:
                 raise MtiacError(f"cannot make the folder {self.dump_dir}: {error.strerror}") from None
 
     def activate(self) -> None:
+        """Put them in force, here and in the processes started from now on."""
+        _in_force()[0] = self
         os.environ[VARIABLE] = json.dumps(asdict(self))
 
 
 def active_settings() -> Settings:
-    return Settings(**json.loads(os.environ.get(VARIABLE, "{}")))
+    return _in_force()[0]
+
+
+@cache
+def _in_force() -> list[Settings]:
+    """Holds the process's one `Settings`, which are at first those that it inherited."""
+    return [Settings(**json.loads(os.environ.get(VARIABLE, "{}")))]
 
 
 @cache

@@ -1,6 +1,5 @@
 """The stand-in's knobs, peak rates and profiler."""
 
-import json
 import os
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import mtiac.language as tl
 from mtiac.runtime import hooks
-from mtiac.runtime.settings import VARIABLE
 from mtiac.standin import testing
 from mtiac.standin.knobs import GROUPS
 from mtiac.target.errors import MtiacError
@@ -59,13 +57,12 @@ def test_a_group_has_each_of_tritons_knobs(group):
     assert [name for name in theirs.__annotations__ if not hasattr(GROUPS[group], name)] == []
 
 
-def test_peak_rates_are_the_machines(monkeypatch, write, tmp_path):
+def test_peak_rates_are_the_machines(use_settings):
     peak = testing.get_max_tensorcore_tflops
     kilohertz = testing.nvsmi(["clocks.max.sm"])[0] * 1e3
     assert [round(peak(each, kilohertz)) for each in (tl.bfloat16, np.int8, np.float32)] == [177, 354, 59]
     assert testing.get_max_simd_tflops(tl.float32, kilohertz / 2) == pytest.approx(1.3824)
-    machine = tmp_path / write("small.toml", "[chip]\nrows = 2\n")
-    monkeypatch.setenv(VARIABLE, json.dumps({"machine_file": str(machine)}))
+    use_settings(machine="[chip]\nrows = 2\n")
     assert round(peak(tl.float16)) == 44
     with pytest.raises(MtiacError, match="no rate for fp64"):
         peak(tl.float64)
