@@ -26,6 +26,7 @@ class HostDescriptor:
     strides: tuple[RuntimeValue | int, ...]
     block_shape: tuple[int, ...]
     padding: str = "zero"
+    round_f32_to_tf32: bool = False
 
 
 @dataclass

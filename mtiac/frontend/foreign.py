@@ -21,10 +21,10 @@ _LANGUAGE = "triton.language"
 
 def adopt(value: Any) -> Any:
     """The value as a kernel sees it: ours, without `constexpr` wrappers, and with tuples for lists."""
-    if isinstance(value, tl.tensor | int | str | tl.dtype | None):
-        return value
     if isinstance(value, tl.constexpr):
         return adopt(value.value)
+    if isinstance(value, tl.tensor | int | str | tl.dtype | None):
+        return value
     if isinstance(value, tuple | list) and not isinstance(value, tl.tuple_type):
         return like(value, map(adopt, value)) if isinstance(value, tuple) else tuple(map(adopt, value))
     if isinstance(value, np.generic):

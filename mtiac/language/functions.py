@@ -36,8 +36,16 @@ class constexpr:
     def __getitem__(self, index: Any) -> Any:
         return self.value[unwrap(index)]
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "value":
+            raise AttributeError(name)
+        return getattr(self.value, name)
+
     def __class_getitem__(cls, _: Any) -> type:
         return cls
+
+
+ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
 
 
 def _forward_operators() -> None:
@@ -48,20 +56,19 @@ def _forward_operators() -> None:
 
         setattr(constexpr, f"__{name}__", method)
 
-    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"):
+    for name in ARITHMETIC:
         forward(name, getattr(operator, f"__{name}__"))
         forward(f"r{name}", getattr(operator, f"__{name}__"), order=-1)
     for name in ("neg", "pos", "invert", "eq", "ne", "lt", "le", "gt", "ge"):
         forward(name, getattr(operator, name))
-    for conversion in (bool, int, float, hash, format, operator.index):
+    for conversion in (bool, int, float, hash, format, len, operator.index, operator.contains):
         forward(conversion.__name__, conversion, wrap=False)
 
 
 def unwrap(value: Any) -> Any:
     """The value without `constexpr` wrappers, also inside tuples."""
-    if isinstance(value, tuple):
-        return like(value, map(unwrap, value))
-    return value.value if isinstance(value, constexpr) else value
+    value = value.value if isinstance(value, constexpr) else value
+    return like(value, map(unwrap, value)) if isinstance(value, tuple) else value
 
 
 def like(model: tuple[Any, ...], members: Iterable[Any]) -> tuple[Any, ...]:

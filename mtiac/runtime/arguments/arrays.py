@@ -1,8 +1,11 @@
 """NumPy arrays and torch tensors, seen as a typed address and the bytes that they span."""
 
+import math
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,6 +13,7 @@ import numpy as np
 
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
+from mtiac.runtime.arguments.owners import allocation_of, likely_owners
 from mtiac.sim.interface import Buffer
 from mtiac.target.errors import ArgumentError
 
@@ -23,6 +27,12 @@ ELEMENTS = {
     "float8_e5m2fnuz": dtypes.float8e5b16,
 }
 _WRITEABLE = 0x400  # NumPy's flag. Asking by its name gives a warning for what `np.broadcast_arrays` returns.
+# What gives an array's bytes again, or room for more of them, without reading them as numbers.
+_SAME_BYTES = (
+    *("clone", "copy", "copy_", "cpu", "cuda", "to", "contiguous", "detach", "pin_memory", "zero_"),
+    *("new_empty", "new_empty_strided", "new_zeros", "view", "reshape", "flatten", "ravel", "squeeze", "unsqueeze"),
+    *("T", "mT", "t", "transpose", "permute", "expand", "narrow", "select", "as_strided"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,30 +42,63 @@ class Array:
     memory: Buffer | None  # None if it only stands for an array in a warm-up
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TensorWrapper:
-    """An array whose bytes a kernel reads as another type. Everything but `dtype` is the array's."""
+    """An array whose bytes a kernel reads as another type, as do its copies and views. The rest is the array's."""
 
     base: Any
     dtype: Any
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "base"), name)
+        if name in ("base", "__copy__", "__deepcopy__", "__setstate__"):  # with the array's, a copy would be an array
+            raise AttributeError(name)
+        found = getattr(self.base, name)
+        if name not in _SAME_BYTES:
+            return found
+        return partial(self._call, found) if callable(found) else TensorWrapper(found, self.dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._call(self.base.__getitem__, index)
+
+    def _call(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = method(*(each.base if isinstance(each, TensorWrapper) else each for each in args), **kwargs)
+        names_a_type = any(is_torch(each, "dtype") or isinstance(each, np.dtype | type) for each in args)
+        is_same_kind = (is_torch(result) or isinstance(result, np.ndarray)) and result.dtype == self.base.dtype
+        return TensorWrapper(result, self.dtype) if is_same_kind and not (names_a_type or "dtype" in kwargs) else result
 
 
-@dataclass(frozen=True)
+@dataclass
 class MockTensor:
     """Stands for an aligned array of this type when a kernel is only compiled."""
 
     dtype: Any
     shape: Sequence[int] = (1,)
 
-    def data_ptr(self) -> int:
+    def __post_init__(self) -> None:
+        self.shape = (1,) if self.shape is None else self.shape
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    @staticmethod
+    def wrap_dtype(arg: Any) -> Any:
+        return MockTensor(arg) if is_torch(arg, "dtype") else arg
+
+    def stride(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+
+    @staticmethod
+    def data_ptr() -> int:
         return 0
 
+    ptr_range = data_ptr
 
-def reinterpret(tensor: Any, dtype: Any) -> TensorWrapper:
-    return TensorWrapper(tensor.base if isinstance(tensor, TensorWrapper) else tensor, dtype)
+
+def reinterpret(tensor: Any, dtype: Any) -> Any:
+    if not isinstance(tensor, TensorWrapper):
+        return TensorWrapper(tensor, dtype)
+    is_its_own = type(dtype) is type(tensor.base.dtype) and dtype == tensor.base.dtype
+    return tensor.base if is_its_own else TensorWrapper(tensor.base, dtype)
 
 
 def is_torch(value: object, class_name: str = "Tensor") -> bool:
@@ -72,6 +115,8 @@ def as_array(name: str, value: Any) -> Array | None:
         return _reinterpreted(name, value)
     if isinstance(value, MockTensor):
         return Array(element_type(name, value.dtype), 0, None)
+    if callable(getattr(value, "data_ptr", None)) and hasattr(value, "dtype"):
+        return _from_address(name, value)
     return None
 
 
@@ -110,6 +155,17 @@ def _reinterpreted(name: str, wrapper: TensorWrapper) -> Array:
     return replace(array, element=element)
 
 
+def _from_address(name: str, pointer: Any) -> Array:
+    """Its extent is not told, so it may reach all of the allocation that it points into."""
+    element, address = element_type(name, pointer.dtype), operator.index(pointer.data_ptr())
+    _span(name, address, (), (), max(element.primitive_bitwidth // 8, 1))
+    for owner in likely_owners(pointer) if address else ():
+        span, writable = allocation_of(owner)
+        if address in span:
+            return Array(element, address, host_buffer(name, owner, span, span.start, writable))
+    return Array(element, address, host_buffer(name, pointer, range(address, address), address))
+
+
 def _from_numpy(name: str, array: np.ndarray[Any, Any]) -> Array:
     element = element_type(name, array.dtype)
     if not array.dtype.isnative:
@@ -126,7 +182,7 @@ def _from_numpy(name: str, array: np.ndarray[Any, Any]) -> Array:
 
 def _from_torch(name: str, tensor: Any) -> Array:
     element = element_type(name, tensor.dtype)
-    if tensor.device.type != "cpu":
+    if not tensor.is_cpu:
         raise ArgumentError(name, f"is on the device {tensor.device}; the simulator takes CPU tensors")
     if str(tensor.layout) != "torch.strided" or tensor.is_nested:
         raise ArgumentError(name, "is not a dense tensor; pass the tensors that it is made of")

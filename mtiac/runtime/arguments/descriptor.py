@@ -18,7 +18,7 @@ class TensorDescriptor:
     strides: Sequence[int]
     block_shape: Sequence[int]
     padding: str = "zero"
-    round_f32_to_tf32: bool = False  # accepted; the elements keep their full precision
+    round_f32_to_tf32: bool = False  # loads round FP32 elements to TF32's precision
 
     def __post_init__(self) -> None:
         ranks = len(self.shape), len(self.strides), len(self.block_shape)

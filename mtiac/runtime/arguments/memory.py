@@ -1,18 +1,13 @@
 """Memory that kernels reach by address alone, and which arguments overlap."""
 
-import gc
-import sys
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 from mtiac.runtime.arguments.arrays import TensorWrapper, as_array, host_buffer
+from mtiac.runtime.arguments.owners import allocation_of, live_tensors, registered
 from mtiac.sim.interface import Buffer
 from mtiac.target.errors import LaunchError
-
-_registered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
 
 def register(array: Any) -> int:
@@ -21,12 +16,12 @@ def register(array: Any) -> int:
         array = array.base
     if (seen := as_array("array", array)) is None or seen.memory is None:
         raise LaunchError(f"mtiac.register takes a NumPy array or a torch tensor, not a {type(array).__name__}")
-    _registered[id(array)] = array
+    registered[id(array)] = array
     return seen.address
 
 
 def registered_buffers() -> list[Buffer]:
-    arrays = [as_array("a registered array", each) for each in list(_registered.values())]
+    arrays = [as_array("a registered array", each) for each in list(registered.values())]
     return [array.memory for array in arrays if array and array.memory]
 
 
@@ -37,25 +32,14 @@ class BufferFinder:
         holders = [buffer for buffer in registered_buffers() if address in span_of(buffer)]
         if holders:
             return max(holders, key=lambda buffer: buffer.data.size)
-        for storage in self._storages:
-            if address in (span := range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())):
-                return host_buffer("a torch tensor", storage, span, span.start)
+        for span, tensor in self._allocations:
+            if address in span:
+                return host_buffer("a torch tensor", tensor.untyped_storage(), span, span.start)
         return None
 
     @cached_property
-    def _storages(self) -> list[Any]:
-        return list(_live_storages())  # slow, so a launch looks at most once
-
-
-def _live_storages() -> Iterator[Any]:
-    if (torch := sys.modules.get("torch")) is None:
-        return
-    for candidate in gc.get_objects():
-        # Not isinstance, which would wake every lazy proxy in the process.
-        if issubclass(type(candidate), torch.Tensor):
-            with suppress(RuntimeError, ValueError):  # sparse tensors, wrappers and lazy parameters have no storage
-                if (storage := candidate.untyped_storage()).device.type == "cpu" and storage.data_ptr():
-                    yield storage
+    def _allocations(self) -> list[tuple[range, Any]]:
+        return [(allocation_of(each)[0], each) for each in live_tensors()]  # slow, so a launch looks at most once
 
 
 def span_of(buffer: Buffer) -> range:

@@ -11,6 +11,7 @@ import numpy as np
 from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.frontend.foreign import adopt
 from mtiac.language import dtypes
+from mtiac.language.aggregates import FieldValue
 from mtiac.language.functions import JitFunction, Parameter, constexpr, labelled, like
 from mtiac.runtime.arguments.arrays import Array, as_array, is_torch
 from mtiac.runtime.arguments.memory import BufferFinder, overlap_groups, reach_of
@@ -67,7 +68,9 @@ def cache_key(argument: Any) -> tuple[Any, ...]:
 
 
 def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python number that it holds."""
+    """A NumPy scalar, or an aggregate's field, as the Python value that it holds."""
+    if isinstance(value, FieldValue):
+        return value.value
     is_number = isinstance(value, np.generic) and value.dtype.kind not in "mM"  # a time's item may be an int too
     return value.item() if is_number else value
 
@@ -151,9 +154,10 @@ class _Describer:
         if not (array := as_array(name, descriptor.base)):
             raise ArgumentError(name, f"describes a {type(descriptor.base).__name__}, not an array")
         base = self._pointer(name, array)
-        shape = tuple(self._number(int(size), dtypes.int32) for size in descriptor.shape)
+        shape = tuple(self._number(int(size), scalar_type(name, int(size))) for size in descriptor.shape)
         strides = tuple(self._number(int(stride), dtypes.int64) for stride in descriptor.strides)
-        return HostDescriptor(base, shape, strides, _constant(name, descriptor.block_shape), descriptor.padding)
+        block_shape, rounds = _constant(name, descriptor.block_shape), getattr(descriptor, "round_f32_to_tf32", False)
+        return HostDescriptor(base, shape, strides, block_shape, getattr(descriptor, "padding", "zero"), bool(rounds))
 
     def _divisibility(self, value: float) -> int | None:
         return DIVISOR if self.notes_divisibility and value % DIVISOR == 0 else None
