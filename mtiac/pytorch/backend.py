@@ -24,11 +24,11 @@ def compile_graph(
     graph: torch.fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any] | None = None, mode: str = ""
 ) -> Any:
     """The modes of `torch.compile` tune for GPUs, so each is accepted and changes nothing."""
-    return inductor.compile_graph(graph, inputs, BackendOptions.parse(options))
+    return compiling.compile_graph(graph, inputs, BackendOptions.parse(options))
 
 
 check_installation()
 
-from mtiac.pytorch import inductor  # noqa: E402
+from mtiac.pytorch.inductor import compiling, watching  # noqa: E402
 
-inductor.watch_calls_of(compile_graph)
+watching.watch_calls_of(compile_graph)

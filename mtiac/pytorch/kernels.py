@@ -19,7 +19,6 @@ import mtiac as triton
 import mtiac.language as tl
 from mtiac.language import math as tl_math
 from mtiac.language.extra import libdevice
-from mtiac.pytorch import helpers as triton_helpers
 """
 FREE = re.compile(r"= tl\.(load|full|broadcast_to)\(|tl\.store\(|helpers\.start|= [-\d.e]+$")  # lines that need no unit
 
@@ -43,13 +42,13 @@ def work_in(source: str) -> Work:
 
 def launch_generated(file: str, name: str, footprint: Footprint, *arguments: Any) -> None:
     """Blocks are chosen for each launch, so that they follow changing shapes."""
-    kernel, keywords = function_in(file, name), launch_keywords()
+    (kernel, own_keywords), keywords = function_in(file, name), launch_keywords()
     named = dict(zip(kernel.arg_names, arguments, strict=False))
     sizes = {key.removesuffix("numel"): size for key, size in named.items() if key.endswith("numel")}
     blocks = best_blocks(footprint, tuple(sizes.items()), machine_for(keywords))
     constants = {f"{axis.upper()}BLOCK": blocks[axis] for axis in sizes if axis not in footprint.whole}
     grid = [cdiv(sizes[axis], blocks[axis]) for axis in "xyz" if axis in sizes]
-    kernel[grid](*arguments, **constants, **{"debug": True, **keywords})  # Inductor asserts that indices are in range
+    kernel[grid](*arguments, **constants, **{**own_keywords, **keywords})
 
 
 def launch_users(kernel: Any, grids: Sequence[Sequence[int]], arguments: Mapping[str, Any]) -> None:

@@ -93,13 +93,12 @@ def test_another_pytorch_is_refused(monkeypatch):
         __import__(backend.__name__)
 
 
-def test_one_module_uses_pytorchs_internals():
+def test_one_package_uses_pytorchs_internals():
     def is_internal(node):
         return isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute) and re.search(
             r"\btorch(\.utils)?(\.| import )_[a-zA-Z]", ast.unparse(node)
         )
 
     files = [each for each in (ROOT / "mtiac").rglob("*.py") if "torch" in each.read_text()]
-    assert [each.name for each in files if any(map(is_internal, ast.walk(ast.parse(each.read_text()))))] == [
-        "inductor.py"
-    ]
+    users = [each for each in files if any(map(is_internal, ast.walk(ast.parse(each.read_text()))))]
+    assert {each.parent.name for each in users} == {"inductor"}

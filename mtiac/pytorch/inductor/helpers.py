@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from torch._inductor.runtime import triton_helpers
+
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant
-from mtiac.pytorch.inductor import triton_helpers
 from mtiac.runtime.jit import jit
 
 NAN = Constant(float("nan"))
@@ -12,6 +13,10 @@ NAN = Constant(float("nan"))
 
 def __getattr__(name: str) -> Any:
     return getattr(triton_helpers, name)
+
+
+def set_driver_to_cpu() -> None:
+    """The file of each kernel calls this, to choose among the drivers of Triton."""
 
 
 @jit

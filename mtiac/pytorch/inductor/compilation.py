@@ -1,0 +1,16 @@
+"""What Inductor's hooks need to know of the compile in progress, and have no argument for."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from mtiac.pytorch.options import BackendOptions
+
+
+@dataclass
+class Compilation:
+    options: BackendOptions
+    numbers: dict[Any, int] = field(default_factory=dict)  # of the operators
+
+
+compilation: ContextVar[Compilation] = ContextVar("compilation")

@@ -1,0 +1,75 @@
+"""Has a graph say, before each of its steps, which operators the step runs and whether on the host."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch._inductor import ir, scheduler
+from torch._inductor.virtualized import V
+
+from mtiac.pytorch.accounts import Fallback, Operator
+from mtiac.pytorch.inductor.compilation import compilation
+from mtiac.pytorch.inductor.operators import computes, name_of, place_in
+from mtiac.pytorch.inductor.users_kernels import emit_users_kernel
+
+# The names that an emitted graph uses.
+IMPORTS = (
+    "from mtiac.pytorch.accounts import Fallback, Operator, begin_step",
+    "from mtiac.pytorch.blocks import Access, Footprint, Work",
+    "from mtiac.pytorch.inductor.users_kernels import launch_users_kernel",
+    "from mtiac.pytorch.kernels import launch_generated",
+)
+NO_KERNEL = "the chip has no kernel for it with these arguments"
+_BOOKKEEPING = (
+    *(ir.MultiOutput, ir.ComplexView, ir.AssertScalar, ir.DynamicScalar, ir.DynamicSliceSize),
+    *(ir.DynamicSelectStorageOffset, ir.Conditional, ir.WhileLoop, ir.InvokeSubgraph, ir.RandomSeeds),
+)
+
+
+def begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None) -> None:
+    numbers = compilation.get().numbers
+    operators: dict[Operator, None] = {}  # in order
+    for node in sorted(each for each in nodes if each.op == "call_function" and computes(each.target)):
+        for meta in (node.meta, *node.meta.get("fused", ())):
+            if not computes(original := meta.get("original_aten") or node.target):
+                original = node.target  # such as the copy that a reshape needs
+            identity = name_of(original), meta.get("seq_nr"), _first_name(meta.get("from_node", ()))
+            operators[Operator(identity[0], numbers.setdefault(identity, len(numbers)))] = None
+    arguments = [*map(repr, operators), *([f"fallback={fallback!r}"] if fallback else [])]
+    for line in IMPORTS:
+        V.graph.wrapper_code.add_import_once(line)
+    V.graph.wrapper_code.writeline(f"begin_step({', '.join(arguments)})")
+
+
+def _first_name(sources: Sequence[Any]) -> str | None:
+    """Of the node in Dynamo's graph from which a node descends."""
+    return (_first_name(sources[0].from_node) or sources[0].name) if sources else None
+
+
+def announce_external_steps(steps: list[Any]) -> list[Any]:
+    """A pass over Inductor's schedule, after fusion."""
+    for step in steps:
+        if isinstance(step, scheduler.ExternKernelSchedulerNode):
+            step.codegen = partial(_emit_external, step.node)
+    return steps
+
+
+def _emit_external(node: Any, wrapper: Any) -> None:
+    """Anything that is not a generated kernel: one of the user's, the library's, or an operator left to PyTorch."""
+    calls = [node.fx_node] if node.fx_node else sorted(node.origins)[-1:]
+    if isinstance(node, ir.UserDefinedTritonKernel):
+        begin_step(calls)
+        emit_users_kernel(node, wrapper)
+        return
+    if not isinstance(node, _BOOKKEEPING):
+        target = getattr(node, "op_overload", None) or calls[0].target
+        if getattr(target, "namespace", None) == "mtiac":
+            begin_step(calls)
+        elif computes(target):
+            trace = "".join(each.meta.get("stack_trace") or "" for each in calls)
+            fallback = Fallback(name_of(target), NO_KERNEL, *place_in(trace))
+            if compilation.get().options.strict:
+                raise fallback.error()
+            begin_step(calls, fallback)
+    node.codegen(wrapper)
