@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, Strided, activate, load, multiply, pick, segment, span, store
-from mtiac.ops.gemm_plan import SPLIT_BYTES
 from mtiac.ops.launching import launch, machine_for
 from mtiac.ops.operands import (
     FLOATS,
@@ -23,6 +22,7 @@ from mtiac.ops.operands import (
 )
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.jit import jit
+from mtiac.target.costs import SPLIT_BYTES
 from mtiac.target.errors import ArgumentError
 from mtiac.target.machine import Machine
 

@@ -8,14 +8,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.target.costs import (
+    PORT_HEADROOM,
+    SPLIT_BYTES,
+    SPLIT_COMMANDS,
+    SPLIT_PRODUCTS,
+    STEP_INSTRUCTIONS,
+    Costs,
+    overlapped,
+)
 from mtiac.target.machine import Machine
 
 DIMENSIONS = ("m", "n", "k", "batch")
-FACTOR_SLOTS = 3
-PORT_HEADROOM = 1.25
-STEP_INSTRUCTIONS = 150  # for a core to issue one step
-# FP32 factors: BF16 products for each one, and SE commands and bytes to cut an element into parts.
-SPLIT_PRODUCTS, SPLIT_COMMANDS, SPLIT_BYTES = 6, 10, 18
+FACTOR_SLOTS = 3  # one step in the DPE, the next one ready, and a third on its way
 
 
 @dataclass(frozen=True)
@@ -84,11 +89,6 @@ def _plans(product: Product, machine: Machine) -> Iterator[Plan]:
             yield plan
 
 
-def _overlapped(*times: float) -> float:
-    """A little more than the longest: resources that are about as busy as each other get in each other's way."""
-    return float(sum(time**16 for time in times) ** (1 / 16))
-
-
 class _Factor(NamedTuple):
     """What one tile needs of a or b. Times are for its whole depth."""
 
@@ -103,7 +103,7 @@ class Cost:
     """What a plan takes of each resource. Times are one PE's, in cycles."""
 
     def __init__(self, plan: Plan, product: Product, machine: Machine) -> None:
-        self.plan, self.product, self.machine = plan, product, machine
+        self.plan, self.product, self.machine, self.costs = plan, product, machine, Costs(machine)
         tiles = {"batch": product.batch, "m": cdiv(product.m, plan.m), "n": cdiv(product.n, plan.n)}
         self.turns = {name: cdiv(count, plan.ways(name, machine)) for name, count in tiles.items()}
         self.tiles = math.prod(self.turns.values())
@@ -112,7 +112,7 @@ class Cost:
         self.block = next_power_of_2(plan.m) * next_power_of_2(plan.n)  # the lanes that hold a tile
         self.reductions = (plan.down, plan.right).count("k")
         self.split = product.factor_bytes == 4  # the DPE multiplies FP32 in BF16 parts
-        self.in_banks = self.block <= machine.re.banks * machine.dpe.tile**2 and not (plan.resident or self.split)
+        self.in_banks = self.block <= self.costs.bank_elements() and not (plan.resident or self.split)
         self.factors = (
             self._factor(plan.m, self.m, "n", plan.resident == "a", product.dram_bytes[0]),
             self._factor(plan.n, self.n, "m", plan.resident == "b", product.dram_bytes[1]),
@@ -123,9 +123,8 @@ class Cost:
         sharing = {"right": machine.chip.columns, "down": machine.chip.rows, None: 1}[self.plan.direction(lacks)]
         reads = max(self.storing * self.plan.ways("k", machine) / sharing, 1)
         moved, uses = live * self.depth * element_bytes, self.turns[lacks] if resident else 1
-        sram = moved * reads / machine.sram.bytes_per_cycle
-        load = max(moved / machine.fabric.bytes_per_cycle, sram)
-        dram = dram_bytes / machine.dram.bytes_per_cycle / self.tiles
+        sram, load = self.costs.sram(moved * reads), self.costs.transfer(moved, reads)
+        dram = self.costs.dram(dram_bytes) / self.tiles
         slots = min(self.tiles // uses, 2) if resident else FACTOR_SLOTS
         block_bytes = next_power_of_2(side) * self.plan.k * element_bytes
         return _Factor(block_bytes, slots, load, max(load / uses, dram), sram / uses)
@@ -141,20 +140,17 @@ class Cost:
 
     def cycles(self) -> float:
         """The busiest resource's, plus the first step's loads and the last tile's way out, which nothing overlaps."""
-        machine, product, (a, b) = self.machine, self.product, self.factors
+        costs, product, (a, b) = self.costs, self.product, self.factors
         result_bytes = self.m * self.n * product.result_bytes
-        sram_store = result_bytes * self.storing / machine.sram.bytes_per_cycle
-        store = max(result_bytes / machine.fabric.bytes_per_cycle, sram_store)
+        sram_store, store = costs.sram(result_bytes * self.storing), costs.transfer(result_bytes, self.storing)
         # Broadcasts keep the PEs in step, so all load a and then all load b: the two times add up.
         memory = max(a.mean_load + b.mean_load, a.mean_sram + b.mean_sram + sram_store, store)
-        network = self.reductions * self.block * 4 / machine.re.link_bytes_per_cycle
-        epilogue = self.m * self.n * product.epilogue_commands / machine.se.elements_per_cycle
-        splitting = (self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split / machine.se.elements_per_cycle
-        # Each of a step's cutting commands waits for the one before it.
-        splitting += cdiv(self.depth, self.plan.k) * SPLIT_COMMANDS * self.split * machine.commands.result_latency
+        network = costs.network(self.reductions * self.block)
+        epilogue = costs.se(self.m * self.n * product.epilogue_commands)
+        splitting = costs.se((self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split)
+        splitting += costs.waits(cdiv(self.depth, self.plan.k) * SPLIT_COMMANDS * self.split)
         compute = self._compute()
-        tile = _overlapped(compute, memory, network, epilogue + splitting)
-        tile += machine.commands.result_latency * (1 + self.reductions)
+        tile = overlapped(compute, memory, network, epilogue + splitting) + costs.waits(1 + self.reductions)
         # A step's loads and its product never overlap each other, so whichever is not the limit counts once.
         first_step = min(a.load + b.load, compute) / cdiv(self.depth, self.plan.k)
         if self.plan.resident:
@@ -163,14 +159,12 @@ class Cost:
 
     def _compute(self) -> float:
         """The DPE's time for a tile, with its waits."""
-        machine, area, steps = self.machine, self.plan.m * self.plan.n, cdiv(self.depth, self.plan.k)
-        rate = machine.dpe.int8_macs_per_cycle if self.product.factor_bytes == 1 else machine.dpe.fp16_macs_per_cycle
+        costs, area, steps = self.costs, self.plan.m * self.plan.n, cdiv(self.depth, self.plan.k)
         products = SPLIT_PRODUCTS if self.split else 1
-        busy = area * self.depth * products / rate
-        port = area * 4 / machine.re.local_bytes_per_cycle
+        busy, port = costs.dpe(area * self.depth * products, self.product.factor_bytes), costs.bank_port(area)
         if self.in_banks:  # each step waits for the last, and the next tile for the banks to be read
-            busy += steps * machine.commands.result_latency
-            busy += port if self.reductions else area / machine.se.elements_per_cycle
+            busy += costs.waits(steps)
+            busy += port if self.reductions else costs.se(area)
         else:  # each step preloads and drains the banks, which hides only while the port has time to spare
             busy = max(busy, PORT_HEADROOM * 2 * port * (steps * products + self.reductions))
-        return max(busy, steps * STEP_INSTRUCTIONS * machine.core.instruction_cycles)
+        return max(busy, costs.core(steps * STEP_INSTRUCTIONS))

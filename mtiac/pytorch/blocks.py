@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.target.costs import AXIS_INSTRUCTIONS, COMMAND_INSTRUCTIONS, Costs
 from mtiac.target.machine import Machine
 
 SLOTS = 2  # of a buffer that DMA fills or drains while a unit works on it
 SPARE_BUFFERS = 3  # circular buffers for what passes between the units and the cores
 SMALLEST_BLOCK = 1024  # lanes; a command on fewer costs more to issue than to run
-ROW_TEMPORARIES = 3
-INSTRUCTIONS_PER_COMMAND = 12
-CYCLES_PER_AXIS = 80  # for a core to find a block's place and its live extent
+ROW_TEMPORARIES = 3  # a row that is kept for a later pass, and the operand and result of the command at work
 LANE_BYTES = 4  # Inductor computes in FP32
 
 
@@ -56,11 +55,13 @@ def longest_row(machine: Machine, buffers: int, across: bool) -> int:
 def reduction_parts(machine: Machine, results: int, length: int, across: bool) -> int:
     """Into how many parts to cut each reduction so that every PE has work, if that repays a second launch."""
     beat = machine.fabric.beat // LANE_BYTES
+    # Rows that do not start on a beat pay for one more, so their blocks are made wide enough to hide that.
     programs = cdiv(results, 1 if not across else 4 * beat if results % beat else beat)
     pes, volume = machine.chip.pes, results * length * LANE_BYTES
-    alone = volume / (programs * machine.fabric.bytes_per_cycle)
-    if programs >= pes or alone < volume / machine.sram.bytes_per_cycle + 2 * machine.chip.launch_cycles:
+    costs = Costs(machine)
+    if programs >= pes or costs.link(volume / programs) < costs.sram(volume) + 2 * machine.chip.launch_cycles:
         return 1
+    # Where the programs do not fill the PEs evenly, four turns each keep the idle last turn a small part.
     wanted = min(next_power_of_2(cdiv(pes, programs)) * (1 if pes % programs == 0 else 4), length)
     # An even cut keeps the addresses free of conditions.
     return next((parts for parts in range(wanted, 4 * wanted) if length % parts == 0), wanted)
@@ -98,22 +99,18 @@ def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str,
     lanes = {axis: max(sizes[axis], 1) / turns[axis] for axis in sizes}
     programs = math.prod(count for axis, count in turns.items() if not axis.startswith("r"))
     steps = math.prod(turns.values()) // programs
-    moved = sum(_bytes_moved(access, sizes, lanes, machine) for access in footprint.accesses)
-    link = moved / machine.fabric.bytes_per_cycle
-    shared = moved * min(programs, machine.chip.pes) / machine.sram.bytes_per_cycle
-    compute = footprint.work.passes * math.prod(lanes.values()) / machine.se.elements_per_cycle
+    costs, pes = Costs(machine), machine.chip.pes
+    moved = sum(_bytes_moved(access, sizes, lanes, costs) for access in footprint.accesses)
     commands = footprint.work.commands + len(footprint.accesses)
-    issue = commands * (INSTRUCTIONS_PER_COMMAND * machine.core.instruction_cycles + machine.commands.result_latency)
-    busiest = max(
-        cdiv(programs, machine.chip.pes) * steps * max(link, compute + issue, issue + CYCLES_PER_AXIS * len(sizes)),
-        programs * steps * moved / machine.sram.bytes_per_cycle,
-    )
-    return busiest + min(max(link, shared), compute + issue) + max(link, shared) / 2
+    issue = costs.core(commands * COMMAND_INSTRUCTIONS) + costs.waits(commands)
+    compute = costs.se(footprint.work.passes * math.prod(lanes.values())) + issue
+    step = max(costs.link(moved), compute, issue + costs.core(AXIS_INSTRUCTIONS * len(sizes)))
+    busiest = max(cdiv(programs, pes) * steps * step, costs.sram(programs * steps * moved))
+    transfer = costs.transfer(moved, min(programs, pes))
+    return busiest + min(transfer, compute) + transfer / 2
 
 
-def _bytes_moved(access: Access, sizes: Mapping[str, int], lanes: Mapping[str, float], machine: Machine) -> float:
-    """DMA pays for each beat that a run touches. Where rows do not start on a beat, that is most of one more."""
-    beat, axis = machine.fabric.beat, access.dense_axis
-    run, row = (lanes[axis], sizes[axis]) if axis else (1, 1)
+def _bytes_moved(access: Access, sizes: Mapping[str, int], lanes: Mapping[str, float], costs: Costs) -> float:
+    run, row = (lanes[axis], sizes[axis]) if (axis := access.dense_axis) else (1, 1)
     runs = math.prod(lanes[each] for each in access.axes) / run
-    return runs * max(run * access.element_bytes + beat * bool(row * access.element_bytes % beat), beat)
+    return runs * costs.paid_bytes(run * access.element_bytes, row * access.element_bytes)
