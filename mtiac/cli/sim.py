@@ -1,21 +1,25 @@
 """`mtiac sim`: launches a saved ELF on arrays in .npy files."""
 
-import io
+import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mtiac.cli.files import check_kind, check_writable, write_output
+from mtiac.cli.files import check_kind, check_writable
 from mtiac.cli.flags import launch_flags
 from mtiac.cli.reporting import start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import ArgumentError, MtiacError
 from mtiac.target.metadata import Parameter
+from mtiac.target.writing import staged
+
+if TYPE_CHECKING:
+    from mtiac.cli.npy import NpyFile
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[int]:
@@ -49,30 +53,30 @@ def sim(
 
     The files of the arrays that the kernel writes are updated in place.
     """
-    import numpy as np
-
+    from mtiac.cli.npy import NpyFile
     from mtiac.runtime.launching.executable import load
 
     check_kind(elf, ".elf")
     executable = load(elf)
     parameters = executable.metadata.parameters
     texts = executable.bind(*_split_arguments(arguments, [each.name for each in parameters]))
-    arrays: dict[Path, Any] = {}  # a file that is named twice is one array
+    arrays: dict[str, NpyFile] = {}  # a file that is named twice is one array
     values = [_value(each, texts[each.name], arrays) for each in parameters]
     results = {
         output_dir / f"{each.name}.npy" if output_dir else Path(texts[each.name]): value
         for each, value in zip(parameters, values, strict=True)
-        if each.written
+        if each.written and isinstance(value, NpyFile)
     }
     for path in results:
         if output_dir and path.parent != output_dir:
             raise MtiacError(f"{elf} has a parameter whose name is not a file's: {path}")
         check_writable(path)
-    start_reporting(Settings(**flags), report)
-    executable[grid](*values)
-    for path, array in results.items():
-        np.save(content := io.BytesIO(), array)
-        write_output(content.getvalue(), path)
+    start_reporting(Settings(**flags), report, inputs=[elf, *arrays, *map(str, results)])
+    executable[grid](*(each.array if isinstance(each, NpyFile) else each for each in values))
+    with ExitStack() as files:  # if the disk fills, none of them changes
+        for path, file in results.items():
+            files.enter_context(staged(path, file.content()))
+    for path in results:
         click.echo(f"wrote {path}", err=True)
 
 
@@ -93,30 +97,14 @@ def _split_arguments(arguments: Sequence[str], names: Sequence[str]) -> tuple[li
     return unnamed, named
 
 
-def _value(parameter: Parameter, text: str, arrays: dict[Path, Any]) -> Any:
+def _value(parameter: Parameter, text: str, arrays: dict[str, "NpyFile"]) -> Any:
+    from mtiac.cli.npy import NpyFile
     from mtiac.runtime.arguments.signature import parse_constant
 
     if parameter.type.startswith("*"):
-        path = Path(text).resolve()
-        return arrays[path] if path in arrays else arrays.setdefault(path, _read_array(parameter, text))
+        path = os.path.realpath(text)
+        return arrays[path] if path in arrays else arrays.setdefault(path, NpyFile(text, parameter))
     try:
         return number if isinstance(number := parse_constant(text), int) else float(text)
     except (ValueError, MtiacError):
         raise ArgumentError(parameter.name, f"must be a number ({parameter.type}), not {text!r}") from None
-
-
-def _read_array(parameter: Parameter, file: str) -> Any:
-    import numpy as np
-
-    from mtiac.language.dtypes import parse_type
-    from mtiac.runtime.arguments.arrays import numpy_type_of
-
-    try:
-        with open(file, "rb") as stream:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
-    except Exception as error:  # a damaged header raises whatever Python's parser does
-        raise ArgumentError(parameter.name, f"must be a .npy file, and {file} cannot be read as one: {error}") from None
-    # NumPy saves the types that ml_dtypes adds as plain bytes.
-    element = parse_type(parameter.type).element_ty
-    is_raw = array.dtype.kind == "V" and array.itemsize == element.itemsize and numpy_type_of(element)
-    return array.view(numpy_type_of(element)) if is_raw else array
