@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mtiac.cli import scripts
-from mtiac.cli.files import check_kind, check_writable, write_output
+from mtiac.cli.files import check_distinct, check_kind, check_writable, write_output
 from mtiac.cli.flags import ListsOptions, dram_flag, machine_flag, worker_flags
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError, did_you_mean
+from mtiac.target.writing import append_whole
 
 if TYPE_CHECKING:
     from mtiac.sweep.axes import Point
@@ -94,12 +95,13 @@ def sweep(
     settings.validate()
     axes = Axes.parse(constants, options, keys, settings.machine())
     _check_outputs(file, output, picture)
+    check_distinct([settings.machine_file], {"-o": output, "--plot": picture})
     if picture:
         check_plot(picture)
     home = os.getcwd()
     plan = Sweep(partial(_catch, file, script_arguments, kernel, home), axes, grid, settings)
     rows = _measure(plan, settings, output, restart)
-    click.echo("\n".join(_results(rows)))
+    write_output("\n".join([*_results(rows), ""]), None)
     if all(row["error"] for _, row in rows):
         raise MtiacError(f"every point failed; {output} has the reasons")
     if picture:
@@ -158,12 +160,11 @@ def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> 
     from mtiac.runtime.progress import on_terminal, progress
     from mtiac.runtime.tuning.trials import Trials
     from mtiac.sweep.axes import label
-    from mtiac.sweep.table import CannotResume, Table
+    from mtiac.sweep.table import CannotResume
 
-    rows, total, done = Table(plan.points, plan.origin), len(plan.points), 0
+    total, done = len(plan.points), 0
     try:
-        if output.exists() and not restart:
-            rows.resume(output.read_bytes())
+        rows = plan.table(output.read_bytes() if output.exists() and not restart else b"")
         left = [point for point in plan.points if not rows.results(point)]
         done = total - len(left)
         resumed = f", {done:,} of them already in {output}" if done else ""
@@ -174,8 +175,7 @@ def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> 
             write_output(rows.text(), output)
             for point, row in plan.measure(trials, left):
                 rows.add(point, row)
-                with output.open("ab") as file:
-                    file.write(rows.line(point, row).encode())
+                append_whole(output, rows.line(point, row).encode(errors="surrogateescape"))
                 show(plan.kernel, done := done + 1)
                 if not on_terminal():
                     result = f"failed: {row['error']}" if row["error"] else f"{int(row['cycles']):,} cycles"

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime.compiling.source_key import source_key
 from mtiac.runtime.launching.executable import normal_grid
-from mtiac.runtime.settings import Settings
+from mtiac.runtime.settings import GPU_OPTIONS, Settings
 from mtiac.runtime.tuning.shipping import own_version
 from mtiac.runtime.tuning.trials import Trials, unwatched
 from mtiac.sweep.axes import Axes, Point, label
 from mtiac.sweep.grids import likely_flag, parse_grid
 from mtiac.sweep.launch import Launch
-from mtiac.sweep.table import CannotResume, Origin, Row, Table, results_of
+from mtiac.sweep.table import CannotResume, Origin, Row, Table, microseconds, results_of
 from mtiac.target.errors import CompileError, MtiacError
+from mtiac.target.machine import KEYS
 
 
 class Sweep:
@@ -42,6 +44,15 @@ class Sweep:
             setup=_digest(settings.machine(), sorted(settings.dram), own_version()),
         )
 
+    def table(self, saved: bytes) -> Table:
+        """With the rows that a CSV already has."""
+        table = Table(self.points, self.origin, [*self._launch.function.arg_names, *GPU_OPTIONS, *OPTION_NAMES, *KEYS])
+        table.resume(saved)
+        for point in self.points:
+            if row := table.results(point):  # a spreadsheet may have rounded the time
+                row["microseconds"] = microseconds(int(row["cycles"]), self._settings_at(point).machine())
+        return table
+
     def measure(self, trials: Trials, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:
         """In the order in which they finish."""
         for index, outcome in trials.measure([partial(self._attempt, point) for point in points]):
@@ -53,7 +64,9 @@ class Sweep:
         configs = [point for point, _ in self._launch.configs(self._swept)]
         done = [pair for pair in table.measured() if any(config.items() <= pair[0].items() for config in configs)]
         if done:
-            point, then = min(done, key=lambda pair: int(pair[1]["instructions"]))
+            # Only of this sweep's own points is it certain what a cell such as `1` stands for.
+            own = [(point, row) for point in self.points if (row := table.results(point))]
+            point, then = min(own or done, key=lambda pair: int(pair[1]["instructions"]))
             [(_, now)] = self.measure(trials, [point])
             if now.get("cycles") != then["cycles"]:
                 found = f"fails ({now['error']})" if now["error"] else f"takes {int(now['cycles']):,}"

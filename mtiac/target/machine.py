@@ -133,6 +133,9 @@ class Machine:
     dram: Dram
 
 
+KEYS = tuple(f"{table.name}.{key}" for table in fields(Machine) for key in table.type.__annotations__)
+
+
 @cache
 def default_machine() -> Machine:
     tables = tomllib.loads(DEFAULT_FILE.read_text(encoding="utf-8"))
