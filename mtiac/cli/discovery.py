@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +17,8 @@ from mtiac.runtime.arguments.specialize import scalar_type
 from mtiac.runtime.autotune import Autotuner, Wrapper
 from mtiac.runtime.jit import JITFunction
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+
+DOUBTS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,13 @@ def discover(path: str, kernel: str | None, signature: str | None, defines: Mapp
                 return _overridden(launch, constants)
             raise error from None
         function.check_defines(constants)
-        known = _declared(function) | ({} if signature is None else _from_signature(function, signature)) | constants
+        given = ({} if signature is None else _from_signature(function, signature)) | constants
+        known = _declared(function) | given
         missing = [parameter for parameter in function.params if parameter.name not in known]
         if missing and all(parameter.is_constexpr for parameter in missing):
             known = _first_config(file, name) | known
         if known.keys() >= set(function.arg_names):
+            _warn(file, name, _declared(function).keys() - given.keys())
             return Request(function, without_overlaps([known[each] for each in function.arg_names]))
         launch = _first_launch(path, function.name) if signature is None else ""
     if isinstance(launch, Request):
@@ -60,6 +64,20 @@ def discover(path: str, kernel: str | None, signature: str | None, defines: Mapp
     hint = f"fill in the blanks and run\n    {_command_line(path, function, known, name)}"
     position = SourcePosition(function.file, function.line)
     raise CompileError(f"cannot tell what to compile {name} for: nothing gives {unknown}{launch}", [position], hint)
+
+
+def _warn(file: KernelFile, name: str, defaulted: Collection[str]) -> None:
+    """Say where the kernel may not be the one that running the file would compile."""
+    decided = file.set_by_decorators(name) if defaulted else {}
+    doubts = [(line, f"{key} has its default and not this value") for key, line in decided.items() if key in defaulted]
+    doubts = sorted({*doubts, *file.doubts})
+    for line, doubt in doubts[:DOUBTS_SHOWN]:
+        position = SourcePosition(file.path, line)
+        print(f"{position}: warning: {doubt}, which may change {name}", *position.excerpt(), sep="\n", file=sys.stderr)
+    if doubts:
+        more = f"there are {len(doubts) - DOUBTS_SHOWN} more; " * (len(doubts) > DOUBTS_SHOWN)
+        advice = "give parameters with -D, and set what the kernel reads by assignments at the top of the file"
+        print(f"hint: {more}{advice}", file=sys.stderr)
 
 
 def _command_line(path: str, function: JITFunction, known: Mapping[str, Any], name: str) -> str:
@@ -118,7 +136,7 @@ def _from_signature(function: JITFunction, signature: str) -> dict[str, Any]:
 
 def _first_config(file: KernelFile, name: str) -> dict[str, Any]:
     """The constants of an autotuned kernel's first configuration, if its decorators can be run here."""
-    with suppress(Exception):
+    with suppress(Exception, SystemExit):
         kernel = file.define(name, decorated=True)
         while isinstance(kernel, Wrapper):
             if isinstance(kernel, Autotuner):

@@ -4,17 +4,18 @@ import ast
 import codecs
 import copy
 import os
-import symtable
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.util import decode_source
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from mtiac.cli.effects import PACKAGES, Effects, import_origins
+from mtiac.cli.slicing import Slice, is_main_guard
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition, did_you_mean
 
-PACKAGES = ("triton", "mtiac")
+_UNCHANGING = (int, float, str, bytes, tuple, frozenset, type, FunctionType, ModuleType, type(None))
 _PYTHON_FRAMES = 10_000  # a walk over a long sum, as generated kernels have, takes a few for each term
 
 
@@ -22,8 +23,10 @@ class KernelFile:
     def __init__(self, path: str) -> None:
         self.path, self._file = path, os.path.abspath(path)
         self._tree = _parse(path)
-        self._origins = dict(_import_origins(self._tree))
+        self._origins = dict(import_origins(self._tree))
         self._definitions = {name: node for node in ast.walk(self._tree) if (name := self._kernel_name(node))}
+        self._effects = Effects(self._tree, Path(self._file).parent, self._origins, self._definitions)
+        self.doubts: list[tuple[int, str]] = []  # lines on which `define` may have parted from a run, and how
 
     def choose(self, wanted: str | None) -> str:
         """The kernel with that name, or else the one jit function that no other calls."""
@@ -42,64 +45,80 @@ class KernelFile:
 
     def define(self, name: str, decorated: bool = False) -> Any:
         """The jit function, or with `decorated` whatever autotune and other decorators above `jit` make of it."""
-        statements = self._tree.body
-        if target := self._definitions.get(name):
-            statements = _hoisted(statements, target)
-            if isinstance(target, ast.FunctionDef) and not decorated:
-                bare = copy.copy(target)
-                bare.decorator_list = target.decorator_list[
-                    list(map(self._is_jit, target.decorator_list)).index(True) :
-                ]
-                statements = [bare if each is target else each for each in statements]
+        statements = self._statements(name, decorated)
+        chosen, least = (Slice(statements, name, self._effects, setups) for setups in (True, False))
+        try:
+            variables = self._run(chosen.kept)
+        except (Exception, SystemExit):
+            if list(map(ast.dump, chosen.kept)) == list(map(ast.dump, least.kept)):
+                raise
+            variables = self._run((chosen := least).kept)  # a setup call may need a GPU
+        if not decorated:
+            mutable = {each for each in chosen.needed if _is_mutable(variables.get(each))}
+            self.doubts = [(each.lineno, "this line was not run") for each in chosen.doubtful(mutable)]
+            self.doubts += [
+                (each.lineno, "this line was run, and may follow the launch") for each in chosen.changed_late()
+            ]
+            self.doubts += self._lost_by_hoisting(name, chosen.needed & variables.keys())
+        return variables.get(name)
+
+    def set_by_decorators(self, name: str) -> dict[str, int]:
+        """The parameters to which the decorators above `jit` seem to give values, each with its line."""
+        if not isinstance(target := self._definitions.get(name), ast.FunctionDef):
+            return {}
+        whole = Slice(self._statements(name, decorated=True), name, self._effects, setups=False).kept
+        nodes = [node for each in whole for node in ast.walk(each)] * (not self._is_jit(target.decorator_list[0]))
+        keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys]
+        calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "dict"]
+        found = {str(key.value): key.lineno for key in keys if isinstance(key, ast.Constant)}
+        return found | {str(each.arg): each.lineno for call in calls for each in call.keywords}
+
+    def _statements(self, name: str, decorated: bool) -> list[ast.stmt]:
+        tree = copy.deepcopy(self._tree)
+        versions = [node for node in ast.walk(tree) if self._kernel_name(node) == name]
+        for each in versions:
+            if isinstance(each, ast.FunctionDef) and not decorated:
+                del each.decorator_list[: list(map(self._is_jit, each.decorator_list)).index(True)]
+        # Where the branches of the file itself choose among versions, they are left to choose.
+        if not versions or (len(versions) > 1 and set(versions) <= set(_unscoped(tree.body))):
+            return tree.body
+        return _hoisted(tree.body, versions[-1])
+
+    def _lost_by_hoisting(self, name: str, used: set[str]) -> Iterator[tuple[int, str]]:
+        """The kernel is defined as if the functions and loops around it were not there."""
+        if not (target := self._definitions.get(name)):
+            return
+        versions = [node for node in ast.walk(self._tree) if self._kernel_name(node) == name]
+        if not set(versions) <= set(_unscoped(self._tree.body)):
+            yield from (
+                (each.lineno, f"this other {name} was passed over")
+                for each in versions[:-1]
+                if isinstance(each, ast.stmt)
+            )
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.FunctionDef | ast.For) and node is not target and _holds(node, target):
+                for each in sorted(used & self._shadowed(node)):
+                    yield node.lineno, f"the file's own {each} was taken for the one here"
+
+    def _shadowed(self, scope: ast.FunctionDef | ast.For) -> set[str]:
+        """Its parameters or its loop's variables, and those of its own variables that the file sets further down."""
+        heading = ast.walk(scope.args if isinstance(scope, ast.FunctionDef) else scope.target)
+        later = [
+            each
+            for each in self._tree.body
+            if each.lineno > scope.lineno and isinstance(each, ast.Assign | ast.AnnAssign)
+        ]
+        inside, outside = (
+            {name for each in block for name in self._effects.writes(each)} for block in (scope.body, later)
+        )
+        return {getattr(each, "arg", None) or getattr(each, "id", "") for each in heading} | (inside & outside)
+
+    def _run(self, statements: list[ast.stmt]) -> dict[str, Any]:
         module = ModuleType(Path(self.path).stem.replace(".", "_"))
         module.__file__, module.__package__ = self._file, _enter_package(Path(self._file).parent)
         sys.modules.setdefault(module.__name__, module)  # dataclasses look their module up
-        code = compile(ast.Module(self._slice(statements, name), []), self._file, "exec", dont_inherit=True)
-        exec(code, vars(module))
-        return vars(module).get(name)
-
-    def _slice(self, statements: list[ast.stmt], name: str) -> list[ast.stmt]:
-        needed = {name}
-        while True:
-            kept = self._affecting(statements, needed)
-            mentioned = {name for statement in kept for name in _reads(statement)}
-            if mentioned <= needed:
-                return kept
-            needed |= mentioned
-
-    def _affecting(self, statements: Sequence[ast.stmt], names: set[str]) -> list[ast.stmt]:
-        """The statements that set or change any of the names. Branches keep only such statements of their own."""
-        kept: list[ast.stmt] = []
-        for statement in statements:
-            if isinstance(statement, ast.If | ast.Try):
-                if not _is_main_guard(statement) and (pruned := self._pruned(statement, names)):
-                    kept.append(pruned)
-            elif _is_preamble(statement) or names & self._writes(statement):
-                kept.append(statement)
-        return kept
-
-    def _pruned(self, statement: ast.If | ast.Try, names: set[str]) -> ast.stmt | None:
-        pruned = copy.deepcopy(statement)
-        blocks = [pruned.body, pruned.orelse]
-        if isinstance(pruned, ast.Try):
-            blocks += [pruned.finalbody, *(handler.body for handler in pruned.handlers)]
-        kept = [self._affecting(block, names) for block in blocks]
-        for block, own in zip(blocks, kept, strict=True):
-            block[:] = own or [ast.copy_location(ast.Pass(), each) for each in block[:1]]
-        return pruned if any(kept) else None
-
-    def _writes(self, statement: ast.stmt) -> set[str]:
-        """The names that a statement binds, and the variables that it changes as in `a[0] = 1` or `a.append(1)`."""
-        table = _symbols(statement)
-        names = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
-        if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
-                    names.add(_root(node))
-                elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-                    is_method = isinstance(call.func, ast.Attribute) and _root(call.func) not in self._definitions
-                    names |= {_root(call.func)} - self._origins.keys() if is_method else set()
-        return names
+        exec(compile(ast.Module(statements, []), self._file, "exec", dont_inherit=True), vars(module))
+        return vars(module)
 
     def _kernel_name(self, node: ast.AST) -> str | None:
         match node:
@@ -158,17 +177,6 @@ def _enter_package(folder: Path) -> str:
     return ".".join(names)
 
 
-def _import_origins(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    """Each imported name, with the dotted name of what it stands for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (top, top)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)
-
-
 def _hoisted(statements: Sequence[ast.stmt], target: ast.AST) -> list[ast.stmt]:
     """The statements, with each function, class or branch around `target` replaced by the block that holds it."""
     result: list[ast.stmt] = []
@@ -188,38 +196,17 @@ def _holds(node: ast.AST, target: ast.AST) -> bool:
     return any(each is target for each in ast.walk(node))
 
 
-def _is_main_guard(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and "'__main__'" in ast.unparse(statement.test)
+def _unscoped(statements: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """The statements, and those in their branches but for the main guard's."""
+    for each in statements:
+        yield each
+        if isinstance(each, ast.Try | ast.ExceptHandler) or (isinstance(each, ast.If) and not is_main_guard(each)):
+            yield from _unscoped(list(ast.iter_child_nodes(each)))
 
 
-def _is_preamble(statement: ast.stmt) -> bool:
-    """Whether the statement may matter though it names nothing that the kernel uses."""
-    if isinstance(statement, ast.ImportFrom):
-        return statement.module == "__future__" or statement.names[0].name == "*"
-    return isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign) and ast.unparse(statement).startswith(
-        "sys.path"
-    )
-
-
-def _symbols(statement: ast.stmt) -> symtable.SymbolTable:
-    return symtable.symtable(ast.unparse(statement), "<statement>", "exec")
-
-
-def _reads(statement: ast.stmt) -> set[str]:
-    """The globals that a statement or the functions in it may read."""
-    names, tables = set(), [_symbols(statement)]
-    while tables:
-        table = tables.pop()
-        names |= {each.get_name() for each in table.get_symbols() if each.is_referenced() and each.is_global()}
-        tables += table.get_children()
-    return names
+def _is_mutable(value: object) -> bool:
+    return not isinstance(value, _UNCHANGING) and type(value).__module__.partition(".")[0] != "mtiac"
 
 
 def _mentions(node: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _root(node: ast.expr) -> str:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else ""

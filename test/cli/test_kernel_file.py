@@ -72,6 +72,75 @@ def test_each_style_gives_the_same_kernel(style, tmp_path, monkeypatch):
         assert "constant 42 : i32" in str(build_module(file.define(file.choose(None)), parse_signature("*i32")))
 
 
+OLD = HEAD + "VALUE = tl.constexpr(1)\n"
+SETTER = "def configure(value):\n    global VALUE\n    VALUE = tl.constexpr(value)\n"
+TABLE = HEAD + "table = {'a': 1}\n"
+FROM_TABLE = "VALUE = tl.constexpr(table['a'])\n" + PUT
+FROM_VARIABLE = "import os\nVALUE = tl.constexpr(int(os.getenv('SOME_VALUE')))\n" + PUT
+LAUNCH = "put[(1,)](no_such_array)\n"
+SETUPS = {
+    "a call": OLD + SETTER + "configure(42)\n" + PUT,
+    "a call of a call": OLD + SETTER + PUT + "def start(): return configure(42)\nif True: result = start()\n",
+    "a method": OLD + SETTER + "class A:\n    def start(self): configure(42)\na = A()\nb = a.start()\n" + PUT,
+    "a decorator": OLD + SETTER + "def mark(f): configure(42)\n@mark\ndef other(): pass\n" + PUT,
+    "a table filled by a call": TABLE + "def fill(): table.update(a=42)\nfill()\n" + FROM_TABLE,
+    "a deletion": TABLE + "del table['a']\nVALUE = tl.constexpr(table.get('a', 42))\n" + PUT,
+    "setattr": HEAD + "class A: a = 1\nsetattr(A, 'a', 42)\nVALUE = tl.constexpr(A.a)\n" + PUT,
+    "a variable": HEAD + "from os import environ\nenviron.update(SOME_VALUE='42')\n" + FROM_VARIABLE,
+    "a change after the launch": PLAIN + SETTER + LAUNCH + "configure(1)\nVALUE = 2\n",
+    "a version for each branch": HEAD + inside("if True:", VALUE + PUT) + inside("else:", "VALUE = 1\n" + PUT),
+    "host code that changes nothing": PLAIN + inside("def main():", "VALUE = 1\n" + LAUNCH) + "main()\n",
+}
+DOUBTS = {
+    "the main guard": PLAIN + SETTER + inside("if __name__ == '__main__':", "configure(1)  # here\n" + LAUNCH),
+    "a call that launches": PLAIN + SETTER + inside("def main():", "configure(1)\n" + LAUNCH) + "main()  # here\n",
+    "a call that fails": PLAIN + SETTER + "configure(1 / 0)  # here\n",
+    "another name for the call": PLAIN + SETTER + "later = configure  # here\nlater(1)\n",
+    "a condition": PLAIN + SETTER + "if configure(1):  # here\n    pass\n",
+    "a table handed on": TABLE + "def fill(t): t['a'] = 2\nfill(table)  # here\n" + FROM_TABLE,
+    "reflection": PLAIN + "globals()['VALUE'] = 1  # here\n",
+    "a sibling's call": HEAD + "from beside import VALUE\nimport beside  # here\nx = beside.f()  # here\n" + PUT,
+    "a sibling's call by a star": HEAD + "from beside import *\nf()  # here\n" + PUT,
+    "a seed": HEAD + "import random\nrandom.seed(1)  # here\nVALUE = tl.constexpr(random.random())\n" + PUT,
+    "a late change": PLAIN + inside("def main():", LAUNCH) + "main()\nVALUE = 1  # here\n",
+    "a variable of its maker": HEAD + inside("def make():  # here", VALUE + PUT) + "VALUE = 1\n",
+    "a parameter of its maker": HEAD + VALUE + inside("def make(VALUE):  # here", PUT),
+}
+
+
+@pytest.fixture
+def defined(tmp_path, monkeypatch):
+    """Gives the value that the kernel `put` sees, and the lines that are in doubt."""
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.setenv("SOME_VALUE", "1")
+    (tmp_path / "beside.py").write_text(HEAD + VALUE + "def f(): pass\n")
+
+    def define(text):
+        (tmp_path / "k.py").write_text(text + TRAP)
+        file = KernelFile(str(tmp_path / "k.py"))
+        return file.define("put").lookup("VALUE"), [line for line, _ in file.doubts]
+
+    return define
+
+
+@pytest.mark.parametrize("style", SETUPS)
+def test_what_sets_the_kernel_up_is_run(style, defined):
+    assert defined(SETUPS[style]) == (42, [])
+
+
+@pytest.mark.parametrize("style", DOUBTS)
+def test_a_skipped_line_that_may_change_the_kernel_is_named(style, defined):
+    marked = [number for number, line in enumerate(DOUBTS[style].splitlines(), 1) if "# here" in line]
+    assert defined(DOUBTS[style])[1] == marked
+
+
+def test_the_command_warns_of_skipped_lines_and_decorators(mtiac, write):
+    tuned = "@mtiac.heuristics({'N': len})\n" + PUT.replace("out)", "out, N: tl.constexpr = 1)", 1)
+    write("k.py", HEAD + VALUE + tuned + "exec('VALUE = 1')\n")
+    said = mtiac("compile", "k.py", "--signature", "*i32", "--emit", "tt").stderr
+    assert "k.py:4: warning: N has its default" in said and "k.py:8: warning: this line was not run" in said
+
+
 def test_a_file_in_a_package_may_import_from_it(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     (package := tmp_path / "some_kernels").mkdir()
