@@ -45,8 +45,8 @@ def check_writable(path: Path) -> None:
     """Refuse now, before a long run, a file that could not be written after it."""
     is_device = os.path.exists(path) and not os.path.isfile(path)
     folder = os.path.dirname(os.path.realpath(path))  # in which the new file is made
-    if not os.path.isdir(path.parent):
-        raise WriteError(path, f"there is no folder {path.parent}")
+    if not (is_device or os.path.isdir(folder)):
+        raise WriteError(path, f"there is no folder {folder if path.is_symlink() else path.parent}")
     if (os.path.exists(path) and not os.access(path, os.W_OK)) or not (is_device or os.access(folder, os.W_OK)):
         raise WriteError(path, "permission denied")
 

@@ -1,6 +1,8 @@
 """Drives LLVM. Each core's code is a module of its own, so that the scalar core never meets a vector instruction."""
 
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from mtiac.codegen.elf import Object, read_object
-from mtiac.codegen.link import link, undefined_names
+from mtiac.codegen.link import check_size, link, undefined_names
 from mtiac.codegen.stacks import with_fitting_stacks
 from mtiac.target.assumptions import made_for
 from mtiac.target.errors import CompileError
@@ -51,15 +53,17 @@ def metadata_in(elf: bytes) -> Metadata:
 
 def assembly(text: str, metadata: Metadata, machine: Machine) -> str:
     """The code that `build_elf` emits for each core, as text."""
-    return "\n".join(
-        _target_machine(core).emit_assembly(_optimised(text, symbol, core))
-        for symbol, core in _entries(metadata, machine)
-    )
+    listings = []
+    for symbol, core in _entries(metadata, machine):
+        with _optimised(text, symbol, core) as module:
+            listings.append(_target_machine(core).emit_assembly(module))
+    return "\n".join(listings)
 
 
 def scalar_core_ir(text: str, symbol: str) -> str:
     """What is left of the module once it is optimised for the scalar core's entry."""
-    return str(_optimised(text, symbol, SCALAR))
+    with _optimised(text, symbol, SCALAR) as module:
+        return str(module)
 
 
 def _entries(metadata: Metadata, machine: Machine) -> list[tuple[str, _Core]]:
@@ -71,7 +75,11 @@ def _entries(metadata: Metadata, machine: Machine) -> list[tuple[str, _Core]]:
 
 
 def _emit_object(text: str, symbol: str, core: _Core) -> Object:
-    return read_object(_target_machine(core).emit_object(_optimised(text, symbol, core)))
+    target = _target_machine(core)
+    with _optimised(text, symbol, core) as module:
+        constants = [each.global_value_type for each in module.global_variables if not each.is_declaration]
+        check_size(sum(map(target.target_data.get_abi_size, constants)))  # LLVM would write out every byte
+        return read_object(target.emit_object(module))
 
 
 @cache
@@ -84,31 +92,40 @@ def _runtime_object(name: str) -> Object:
     return _emit_object(RUNTIME_FILE.read_text(encoding="utf-8"), name, SCALAR)
 
 
-def _optimised(text: str, symbol: str, core: _Core) -> llvm.ModuleRef:
+@contextmanager
+def _optimised(text: str, symbol: str, core: _Core) -> Iterator[llvm.ModuleRef]:
     """The function `symbol` and what it uses."""
     target = _target_machine(core)
-    module = _parse(_DEFINITION.sub(rf"\1 {core.attributes}\2", text))
-    module.triple, module.data_layout = TRIPLE, str(target.target_data)
-    for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != symbol:
-            value.linkage = "internal"
+    # Left to the garbage collector after an error, the context may go before the module, which ends the process.
+    with llvm.create_context() as context, _parse(_DEFINITION.sub(rf"\1 {core.attributes}\2", text), context) as module:
+        module.triple, module.data_layout = TRIPLE, str(target.target_data)
+        for value in (*module.functions, *module.global_variables):
+            if not value.is_declaration and value.linkage != llvm.Linkage.appending:
+                value.linkage = "internal"
+        module.get_function(symbol).linkage = "external"
+        _optimise(module, target)
+        yield module
+
+
+def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine) -> None:
     # The passes have already chosen what to unroll and vectorise.
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_unrolling = tuning.loop_interleaving = tuning.loop_vectorization = tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(target, tuning)
     builder.getModulePassManager().run(module, builder)
-    return module
 
 
-def _parse(text: str) -> llvm.ModuleRef:
+def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
     """Parse and check a module. Whatever is wrong with it after this point aborts the process."""
     if " asm " in text and _INLINE_ASSEMBLY.search(text):
         raise CompileError("inline assembly cannot be compiled for MTIA")
-    try:
-        module = llvm.parse_assembly(text, llvm.create_context())
-        module.verify()
-    except RuntimeError as error:
-        raise CompileError(f"LLVM rejects the generated code: {str(error).strip()}") from None
+    with ExitStack() as if_rejected:
+        try:
+            module = if_rejected.enter_context(llvm.parse_assembly(text, context))
+            module.verify()
+        except RuntimeError as error:
+            raise CompileError(f"LLVM rejects the generated code: {str(error).strip()}") from None
+        if_rejected.pop_all()
     return module
 
 

@@ -67,7 +67,7 @@ def read_object(image: bytes) -> Object:
 
     def string(table: int, offset: int) -> str:
         first = headers[table][4] + offset
-        return image[first : image.index(0, first)].decode()
+        return image[first : image.index(0, first)].decode(errors="replace")
 
     sections = [
         Section(string(names_index, name), bytearray(image[at : at + size]), kind, flags, alignment or 1, 0, link, info)

@@ -8,9 +8,10 @@ from mtiac.codegen.elf import Object, Section, Symbol
 from mtiac.codegen.relocations import relocate
 from mtiac.target.errors import CompileError
 from mtiac.target.metadata import SECTION, Metadata
-from mtiac.target.registers import CODE_BASE
+from mtiac.target.registers import CODE_BASE, LAUNCH_BASE
 
 ARCHITECTURE = "rv64i2p1_m2p0_a2p1_f2p2_d2p2_v1p0_zicsr2p0_zfh1p0_zvfh1p0"
+_TRAP = bytes.fromhex("731000c0")  # `unimp`
 
 Placement = dict[Section, tuple[Section, int]]  # for each input section: its output section, and its offset there
 
@@ -19,6 +20,12 @@ class UndefinedError(CompileError):
     def __init__(self, kernel: str, names: Collection[str]) -> None:
         super().__init__(f"{kernel} needs {', '.join(sorted(names))}, which the cores' runtime lacks")
         self.names = names
+
+
+def check_size(size: int) -> None:
+    if size > (room := LAUNCH_BASE - CODE_BASE):
+        hint = "pass a large table as an argument"
+        raise CompileError(f"the code and its constants take {size:,} bytes, and may take {room:,}", hint=hint)
 
 
 def undefined_names(objects: Sequence[Object]) -> set[str]:
@@ -43,7 +50,9 @@ def link(objects: Sequence[Object], metadata: Metadata) -> bytes:
                 relocate(*placement[section], relocation, address(table[relocation.symbol]))
 
     sections += [elf.attributes_section(ARCHITECTURE), Section(SECTION, bytearray(metadata.to_json().encode()))]
-    named = [symbol for symbol in defined if symbol.kind in (elf.STT_FUNC, elf.STT_OBJECT)]
+    named = [
+        symbol for symbol in defined if symbol.kind in (elf.STT_FUNC, elf.STT_OBJECT) and symbol.section in sections
+    ]
     return elf.write_executable(sections, named, entry=address(exported[metadata.entries[0].symbol]))
 
 
@@ -59,7 +68,9 @@ def _merge_sections(objects: Sequence[Object]) -> tuple[list[Section], Placement
             output = outputs.setdefault(name, Section(name))
             output.alignment = max(output.alignment, section.alignment)
             start = elf.align(len(output.data), section.alignment)
-            output.data = output.data.ljust(start, b"\0") + section.data
+            check_size(start + len(section.data) + section.alignment)
+            # A function that cannot be reached has no code, and must not run on into the next.
+            output.data = output.data.ljust(start, b"\0") + (section.data or _TRAP * (name == ".text"))
             placement[section] = output, start
     code, constants = outputs[".text"], outputs[".rodata"]
     code.address = CODE_BASE
@@ -68,9 +79,8 @@ def _merge_sections(objects: Sequence[Object]) -> tuple[list[Section], Placement
 
 
 def _output_name(section: Section) -> str | None:
-    if not section.data:
-        return None
-    if section.flags & elf.SHF_WRITE:
+    """An empty section is placed too, since a symbol may be in it."""
+    if section.data and section.flags & elf.SHF_WRITE:
         raise CompileError("a kernel cannot have writable globals: all PEs share one read-only copy of the code")
     if section.flags & elf.SHF_ALLOC:
         return ".text" if section.flags & elf.SHF_EXECINSTR else ".rodata"

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mtiac.codegen.c.clang import find_clang
+from mtiac.codegen.backend import metadata_in
+from mtiac.codegen.c.clang import CKernel, find_clang
 from mtiac.target.errors import CompileError, MtiacError
+from mtiac.target.machine import default_machine
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE, VECTOR_EXAMPLE = re.findall(r"(?s)```c\n(.*?)```", (ROOT / "docs" / "c.md").read_text(encoding="utf-8"))
@@ -94,6 +96,15 @@ def test_switches_tables_and_calls_link(build_c):
         ("  mtia_define_cb", "  f32 tanf(f32); *out = tanf(*x);\n  mtia_define_cb", "tanf", "needs tanf"),
         ("  mtia_define_cb", '  asm("nop");\n  mtia_define_cb', "nop", "inline assembly"),
         ("  mtia_define_cb", "  *out = mtia_math(exp, *x);\n  mtia_define_cb", "mtia_math", "needs expf"),
+        ("enum {", "int größe;\nenum {", "größe", "`größe` is a variable of static"),
+        ("enum {", "[[gnu::constructor]] void f() { mtia_drain(SE); }\nenum {", "constructor", "nothing runs before"),
+        (
+            "enum { BLOCK",
+            'register i64 a asm("a0"); i64 f() { return a; }\nenum { BLOCK',
+            "register",
+            "name a register",
+        ),
+        ("local_bytes", 'machine = [{ key = "dpe.tiles", value = 1 }]\nlocal_bytes', "dpe.tiles", "mean `dpe.tile`"),
         ("  mtia_define_cb", "  *out = (long double)*x / n;\n  mtia_define_cb", "long double", "needs __divtf3"),
     ],
 )
@@ -111,8 +122,48 @@ def test_the_scalar_core_is_refused_vector_accesses(build_c):
         build_c(text)
 
 
-def test_a_file_from_a_windows_editor(build_c):
-    assert build_c("\ufeff" + EXAMPLE.replace("\n", "\r\n")).metadata.kernel == "exp"
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("latin-1", "\r")])
+def test_a_file_as_an_editor_saves_it(clang, tmp_path, encoding, end):
+    (tmp_path / "beside.h").write_text("#include <mtia.h>")
+    (file := tmp_path / "k.c").write_text(EXAMPLE.replace("<mtia.h>", '"beside.h" // größe'), encoding, newline=end)
+    kernel = CKernel(str(file), default_machine())
+    assert kernel.metadata.kernel == "exp" and "@run(" in kernel.llvm and not kernel.warnings
+
+
+def entry(build_c, before, body):
+    head = EXAMPLE[: EXAMPLE.index("enum")]
+    kernel = build_c(f"{head}{before}\nvoid run(i64 pe, const f32 *x, f32 *out, i64 n) {{ {body} }}")
+    kernel[(1,)](np.ones(1, f32), out := np.zeros(1, f32), 1, tile_height=1, tile_width=1)
+    return out[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("static const int t[0] = {};", "const void *volatile p = t; *out = p ? 7 : 0;"),
+        ('[[gnu::section(".bss"), gnu::used]] const int t[9] = {1, 7};', "*out = t[n];"),
+        ('[[gnu::section(".fast"), gnu::noinline]] int f(int a) { return a + 6; }', "*out = f(n);"),
+        ('[[gnu::noinline]] int f(int) asm("\\xe9"); int f(int a) { return a + 6; }', "*out = f(n);"),
+    ],
+)
+def test_odd_symbols_and_sections_link(build_c, before, body):
+    assert entry(build_c, before, body) == 7
+
+
+def test_an_entry_with_no_code_traps_and_a_vast_table_is_refused(build_c):
+    with pytest.raises(MtiacError, match="it is a trap"):
+        entry(build_c, "", "__builtin_unreachable();")
+    with pytest.raises(CompileError, match="its constants take 8,589,934,592 bytes") as refusal:
+        entry(build_c, "const char t[1L << 33] = {};", "*out = ((const volatile char *)t)[n];")
+    # The traceback holds LLVM's module, which the collector must not be left to free.
+    assert next(each.locals["module"] for each in refusal.traceback if each.name == "_emit_object").closed
+
+
+def test_the_elf_has_the_comments_assumptions_but_its_own_vectors(build_c):
+    stated = 'machine = [{ key = "dpe.tile", value = 16 }, { key = "vector.register_bytes", value = 16 }]'
+    elf = build_c(EXAMPLE.replace("local_bytes", f"{stated}\nlocal_bytes")).elf
+    assumed = {each.key: each.value for each in metadata_in(elf).machine}
+    assert (assumed["dpe.tile"], assumed["vector.register_bytes"], assumed["re.banks"]) == (16, 64, 8)
 
 
 def test_without_clang_it_says_what_to_install(monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from mtiac.codegen.backend import TRIPLE, assembly, build_elf, scalar_core_ir
 from mtiac.codegen.c.header import HEADER_NAME, header
@@ -41,8 +42,9 @@ _FLAGS = (
     *("-O2", "-Xclang", "-disable-llvm-passes", "-gline-tables-only", "-S", "-emit-llvm"),
 )
 _TARGET_ATTRIBUTE = re.compile(r' "(?:target|tune)-(?:cpu|features)"="[^"]*"')
+_SECTION = re.compile(r',? section "(?!llvm\.)[^"\n]*"(?!.*")')  # the linker would only merge them again
 _VECTOR_ACCESS = re.compile(r"call .*@llvm\.(?:experimental\.)?vp\..*?(?:!dbg (!\d+).*)?$", re.MULTILINE)
-_VARIABLE_DEFINITION = re.compile(r'^@"?([^\s"]+)"? = (?!external)(?:[\w()]+ )*global ', re.MULTILINE)
+_VARIABLE_DEFINITION = re.compile(r'^@"?([^\s"]+)"? = (?!external|appending)(?:[\w()]+ )*global ', re.MULTILINE)
 
 
 def find_clang() -> str:
@@ -79,7 +81,7 @@ class CKernel:
         text, self.warnings = _run_clang(file, self._source, manifest, defines or {})
         self._check(text)
         # Each core gets its own features later.
-        self.llvm = with_intrinsics(_TARGET_ATTRIBUTE.sub("", text))
+        self.llvm = with_intrinsics(_TARGET_ATTRIBUTE.sub("", _SECTION.sub("", text)))
         for entry in entries:
             if entry.core == SCALAR_CORE and _VECTOR_ACCESS.search(self.llvm):
                 self._check_scalar(scalar_core_ir(self.llvm, entry.symbol))
@@ -102,8 +104,15 @@ class CKernel:
     def _check(self, text: str) -> None:
         if variable := _VARIABLE_DEFINITION.search(text):
             name = next(part for part in reversed(variable[1].split(".")) if not part.isdigit())
+            name = unquote(name.replace("\\", "%"))  # LLVM writes a byte beyond ASCII as \C3
             hint = "all PEs share one read-only copy of the program: make it const, or keep it in local memory"
             raise CompileError(f"`{name}` is a variable of static storage", self._mentions(re.escape(name)), hint)
+        if re.search(r"(?m)^@llvm\.global_[cd]tors", text):
+            raise CompileError(
+                "nothing runs before or after an entry", self._mentions("(?:con|de)structor"), "call it there"
+            )
+        if "@llvm.read_register" in text or "@llvm.write_register" in text:
+            raise CompileError("a variable cannot name a register", self._mentions("register"))
         if "@llvm.riscv." in text:
             hint = f"use the vector types of {HEADER_NAME}"
             raise CompileError("RISC-V intrinsics cannot be compiled", self._mentions(r"\w*_riscv_\w+"), hint)
