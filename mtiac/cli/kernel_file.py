@@ -1,7 +1,6 @@
 """Finds a kernel in a file and defines it, running only the statements that it depends on."""
 
 import ast
-import codecs
 import copy
 import os
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 from mtiac.cli.effects import PACKAGES, Effects, import_origins
 from mtiac.cli.slicing import Slice, is_main_guard
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition, did_you_mean
+from mtiac.target.files import UTF16_MARKS
 
 _UNCHANGING = (int, float, str, bytes, tuple, frozenset, type, FunctionType, ModuleType, type(None))
 _PYTHON_FRAMES = 10_000  # a walk over a long sum, as generated kernels have, takes a few for each term
@@ -137,7 +137,11 @@ class KernelFile:
 def _parse(path: str) -> ast.Module:
     if not os.path.isfile(path):
         raise CompileError(f"{path} is not a regular file", hint="save the kernel to one, since it is read twice")
-    source = _read(path)
+    before, nul, _ = (source := _read(path)).partition("\0")
+    if nul:
+        raise CompileError(
+            "this line has a NUL byte, which Python's source cannot", [SourcePosition(path, before.count("\n") + 1)]
+        )
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
     try:
         tree = ast.parse(source, os.path.abspath(path))
@@ -150,20 +154,18 @@ def _parse(path: str) -> ast.Module:
 
 
 def _read(path: str) -> str:
+    """As Python reads it, since Python is to run it."""
     data, hint = Path(path).read_bytes(), "Python reads UTF-8, unless a coding line says otherwise; save it as UTF-8"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise CompileError(f"{path} is in UTF-16", hint=hint)
     try:
-        source = decode_source(data)
+        return decode_source(data)
     except UnicodeDecodeError as error:
-        place = SourcePosition(path, data.count(b"\n", 0, error.start) + 1)
-        raise CompileError(f"the byte {data[error.start]:#x} is not {error.encoding}", [place], hint) from None
+        line, problem = (
+            data.count(b"\n", 0, error.start) + 1,
+            f"the byte {data[error.start]:#x} is not {error.encoding}",
+        )
     except (SyntaxError, LookupError) as error:
-        raise CompileError(str(error), [SourcePosition(path, 1)], hint) from None
-    if "\0" in source:
-        place = SourcePosition(path, source.count("\n", 0, source.index("\0")) + 1)
-        raise CompileError("this line has a NUL byte, which Python's source cannot", [place])
-    return source
+        line, problem = 1, f"{path} is in UTF-16" if data.startswith(UTF16_MARKS) else str(error)
+    raise CompileError(problem, [SourcePosition(path, line)], hint)
 
 
 def _enter_package(folder: Path) -> str:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
 from operator import itemgetter
+from unicodedata import normalize
 
 # A spreadsheet works out a cell that starts with one of these signs, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
@@ -32,7 +33,7 @@ def unescaped(cell: str) -> str:
 
 def whole_number(cell: str) -> str | None:
     """The digits of a count, which may have marks between its thousands or zeros after its point."""
-    if grouped := _GROUPED.fullmatch(cell := cell.strip()):
+    if grouped := _GROUPED.fullmatch(cell := normalize("NFKC", cell).strip()):
         return grouped["whole"].replace(grouped["mark"], "")
     plain = re.fullmatch(r"([0-9]{1,30})([.,]0*)?", cell)
     return plain and plain[1]
@@ -40,8 +41,8 @@ def whole_number(cell: str) -> str | None:
 
 def plainly(cell: str) -> str:
     """The cell with Python's truth values and decimal point."""
-    cell = cell.strip()
-    return cell.replace(",", ".") if _NUMBER.fullmatch(cell) else _TRUTHS.get(cell.lower(), cell)
+    text = normalize("NFKC", cell).strip()
+    return text.replace(",", ".") if _NUMBER.fullmatch(text) else _TRUTHS.get(text.lower(), cell.strip())
 
 
 class Values:

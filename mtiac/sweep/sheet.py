@@ -22,7 +22,7 @@ def find_table(text: str, marks: Collection[str], names: Collection[str]) -> She
     """The header is the first row with most of the `marks`. Those of its cells that are `names` get their spelling."""
     for separator in SEPARATORS:
         with suppress(csv.Error):
-            records, title = _records(text, separator), []
+            records, title = _records(text, separator), list[list[str]]()
             for _, cells in records:
                 if 2 * len({each.strip().lower() for each in cells} & {*marks}) > len(marks):
                     rows = {number: row for number, row in records if row != cells}

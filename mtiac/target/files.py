@@ -9,10 +9,12 @@ from typing import Any
 
 from mtiac.target.errors import CompileError, SourcePosition
 
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
 
 def decode(data: bytes) -> str:
     """The one rule for text: UTF-8, or UTF-16 after its mark as PowerShell writes it. Any other byte becomes U+FFFD."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    encoding = "utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig"
     return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
 
 

@@ -1,5 +1,6 @@
 """What a release wrote still opens, whole, and runs."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -74,3 +75,11 @@ def test_a_report_still_has_all_that_its_readers_found(release, new_arguments, t
     assert new["format"] == old["format"] and fields_of(old) <= fields_of(new)
     for key in ("kernel", "grid", "instructions", "commands", "bytes", "pes", "held_in_dram", "work"):
         assert new["launches"][0][key] == old["launches"][0][key]
+
+
+def test_a_sweep_is_still_known_for_the_same_one(release, tmp_path):
+    """Its cycles may change with the compiler, and its `setup` with the version, but not the other digests."""
+    command = ["mtiac", "sweep", release / "swept.py", "-D", "BLOCK=64", "-j", "1"]
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    old, new = (next(csv.DictReader((each / "swept.csv").read_text().splitlines())) for each in (release, tmp_path))
+    assert list(new) == list(old) and (new["source"], new["arguments"]) == (old["source"], old["arguments"])

@@ -162,7 +162,15 @@ def _run_clang(file: str, source: str, manifest: Manifest, defines: Mapping[str,
         # Clang gets the text as we read it, since it takes fewer encodings.
         (copy := Path(folder, "kernel")).write_text(f"#line 1 {_quoted(path)}\n{source}\n", encoding="utf-8")
         macros = [f"-D{name}={value}" for name, value in defines.items()]
-        places = ["-iquote", os.path.dirname(path), "-I", folder, f"-ffile-prefix-map={folder}=.", "-include", copy]
+        places = [
+            "-iquote",
+            os.path.dirname(path),
+            "-I",
+            folder,
+            f"-ffile-prefix-map={folder}=.",
+            "-include",
+            str(copy),
+        ]
         done = subprocess.run(
             [clang, *_FLAGS, *macros, *places, "-x", "c", "-", "-o", "-"],
             input=_starters(manifest),
