@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from mtiac.passes.options import Options
+from mtiac.runtime.settings import Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -84,6 +85,17 @@ worker_flags = together(
         "-j", "--jobs", type=click.IntRange(min=1), help="The most processes for trials; by default, one a core."
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Simulate trials on the Dask cluster at tcp://HOST:PORT."),
+)
+
+
+cuda_flags = together(
+    click.option("--as-cuda", is_flag=True, help="Let PyTorch and Triton answer as if the chip were a CUDA device."),
+    click.option(
+        "--cuda-capability",
+        default=Settings.cuda_capability,
+        metavar="X.Y",
+        help="What it then claims; 8.9 by default.",
+    ),
 )
 
 

@@ -10,7 +10,7 @@ import click
 
 from mtiac.cli import scripts
 from mtiac.cli.files import check_kind, show_error
-from mtiac.cli.flags import ListsOptions, dump_flags, launch_flags, options_flag, together, worker_flags
+from mtiac.cli.flags import ListsOptions, cuda_flags, dump_flags, launch_flags, options_flag, together, worker_flags
 from mtiac.cli.reporting import start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
@@ -39,6 +39,7 @@ def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Co
             click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
             launch_flags,
             worker_flags,
+            cuda_flags,
             click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),
             options_flag,
             dump_flags,
@@ -67,7 +68,7 @@ def run_program(
         raise click.UsageError(f"there is no script {program[0]}")
     if not module:
         check_kind(program[0], ".py")
-    start_reporting(Settings(**flags), report, page)
+    start_reporting(Settings(**flags), report, page, inputs=() if module else program[:1])
     try:
         if module:
             scripts.prepare(None, program)

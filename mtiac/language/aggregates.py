@@ -31,14 +31,15 @@ def as_field(value: Any) -> Any:
     """None and an enum's member stay as they are, since programs test them with `is`."""
     if isinstance(value, tensor | Record | Enum | None) or hasattr(value, "_fields"):
         return value
+    kind: Any = type(value)
     if isinstance(value, dtype):
-        made: Any = object.__new__(_field_type(type(value)))
+        made: Any = object.__new__(_field_type(kind))
         vars(made).update(vars(value))
     elif isinstance(value, tuple):
         made = _field_type(tuple)(map(as_field, value))
         made.values = list(made)
-    elif type(value) in (bool, int, float, str, list, dict):
-        made = _field_type(int if isinstance(value, bool) else type(value))(value)
+    elif kind in (bool, int, float, str, list, dict):
+        made = _field_type(int if kind is bool else kind)(value)
     else:
         return constexpr(value)
     made.value = value

@@ -29,3 +29,8 @@ NO_FP_FUSION = Switch("TRITON_FORCE_DISABLE_FP_FUSION")
 ALWAYS_COMPILE = Switch("TRITON_ALWAYS_COMPILE")
 CACHE_AUTOTUNING = Switch("TRITON_CACHE_AUTOTUNING")
 F32_DEFAULT = Variable("TRITON_F32_DEFAULT")
+
+
+def read_by_compiles() -> tuple[object, ...]:
+    """Those that the frontend reads itself. The rest reach a compile as its options."""
+    return F32_DEFAULT.get(), ALLOW_NON_CONSTEXPR_GLOBALS.get()

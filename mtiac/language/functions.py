@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from types import MethodType
+from types import CodeType, MethodType
 from typing import Any
 
 from mtiac.language.dtypes import const, dtype, parse_type, pointer_type
@@ -84,14 +84,22 @@ def labelled(members: tuple[Any, ...]) -> Iterator[tuple[str | int, Any]]:
 _forward_operators()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parameter:
-    """A jit function's parameter. `default` and `annotation` are `inspect.Parameter.empty` when absent."""
+    """A jit function's parameter, with the attributes of Triton's `KernelParam`."""
 
     num: int
-    name: str
-    default: Any
-    annotation: Any
+    _param: inspect.Parameter
+    do_not_specialize: bool = False
+    do_not_specialize_on_alignment: bool = False
+
+    @property
+    def name(self) -> str:
+        return self._param.name
+
+    @property
+    def default(self) -> Any:
+        return self._param.default
 
     @property
     def has_default(self) -> bool:
@@ -100,9 +108,18 @@ class Parameter:
     @functools.cached_property
     def _spelling(self) -> str:
         # Annotations may be objects of ours or of Triton's, or strings under `from __future__ import annotations`.
-        text = self.annotation.__name__ if isinstance(self.annotation, type) else str(self.annotation)
-        text = re.sub(r"\w+\.|['\" ]", "", text)
+        if (given := self._param.annotation) is inspect.Parameter.empty:
+            return ""
+        text = re.sub(r"\w+\.|['\" ]", "", given.__name__ if isinstance(given, type) else str(given))
         return re.sub(r"(const_)?pointer(?:_type)?[<(](\w+)[>)]", lambda m: ("*k" if m[1] else "*") + m[2], text)
+
+    @property
+    def annotation(self) -> str:
+        return self.annotation_type or self._spelling
+
+    @property
+    def annotation_type(self) -> str:
+        return ("u1" if self.type.is_bool() else self.type.signature) if self.type else ""
 
     @property
     def is_constexpr(self) -> bool:
@@ -121,26 +138,43 @@ class Parameter:
         return None
 
 
-def _definition(fn: Callable[..., Any]) -> tuple[int, list[str]]:
+def _definition(code: CodeType) -> tuple[int, list[str]]:
     """The number of a function's `def` line, and its source from that line on."""
     try:
-        lines, first = inspect.getsourcelines(fn)
+        lines, first = inspect.getsourcelines(code)
     except (OSError, TypeError):
         hint = (
             "define it in a file, or in a notebook cell without %%time. Python keeps no source for what it is "
             "given at its prompt, by -c, on standard input or through exec"
         )
-        raise CompileError(f"the source of `{fn.__name__}` cannot be found", hint=hint) from None
-    code = inspect.unwrap(fn).__code__
-    if code.co_name == "<lambda>" or inspect.iscoroutinefunction(fn):
-        raise CompileError(f"`{fn.__name__}` is not defined with `def`, as a jit function must be")
+        raise CompileError(f"the source of `{code.co_name}` cannot be found", hint=hint) from None
+    if code.co_name == "<lambda>" or code.co_flags & inspect.CO_COROUTINE:
+        raise CompileError(f"`{code.co_name}` is not defined with `def`, as a jit function must be")
     start = next((index for index, line in enumerate(lines) if re.match(r"\s*def\s", line)), len(lines))
     # Either will do, since a function can be renamed.
     text = unicodedata.normalize("NFKC", "".join(lines[start:]))
     if text and (code.co_name in text or all(name in text for name in code.co_varnames[: code.co_argcount])):
         return first + start, lines[start:]
-    problem = f"`{fn.__name__}` is no longer at line {code.co_firstlineno} of {code.co_filename}"
+    problem = f"`{code.co_name}` is no longer at line {code.co_firstlineno} of {code.co_filename}"
     raise CompileError(problem, hint="the file has changed since Python read it; import it again")
+
+
+def _dedented(lines: list[str]) -> str:
+    # Not `textwrap.dedent`: a comment, or a line inside a string or brackets, may start left of the `def`.
+    margin = lines[0].removesuffix(lines[0].lstrip())
+    return "".join(line.removeprefix(margin) for line in lines)
+
+
+def source_of(code: CodeType) -> str:
+    return _dedented(_definition(code)[1])
+
+
+def variable_of(fn: Any, name: str) -> Any:
+    """A variable of an enclosing function or of the module. Raises `KeyError` if there is none."""
+    if name in fn.__code__.co_freevars:
+        with suppress(ValueError):  # an empty cell
+            return fn.__closure__[fn.__code__.co_freevars.index(name)].cell_contents
+    return fn.__globals__[name]
 
 
 class JitFunction:
@@ -154,24 +188,17 @@ class JitFunction:
         self.fn = fn
         self.name: str = fn.__name__
         self.signature = inspect.signature(fn)
-        self.params = [
-            Parameter(num, each.name, each.default, each.annotation)
-            for num, each in enumerate(self.signature.parameters.values())
-        ]
+        self.params = [Parameter(*each) for each in enumerate(self.signature.parameters.values())]
         self.arg_names = [each.name for each in self.params]
-        self.line, lines = _definition(fn)
-        self.file: str = inspect.unwrap(fn).__code__.co_filename
+        if not isinstance(code := getattr(inspect.unwrap(fn), "__code__", None), CodeType):
+            raise CompileError(f"the source of `{self.name}` cannot be found", hint="jit takes a Python function")
+        self.line, lines = _definition(code)
+        self.file = code.co_filename
         self.indent = len(lines[0]) - len(lines[0].lstrip())
-        # Not `textwrap.dedent`: a comment, or a line inside a string or brackets, may start left of the `def`.
-        self.src = "".join(line.removeprefix(lines[0][: self.indent]) for line in lines)
+        self.src = _dedented(lines)
 
     def lookup(self, name: str) -> Any:
-        """A variable of an enclosing function or of the module. Raises `KeyError` if there is none."""
-        fn = inspect.unwrap(self.fn)
-        if name in fn.__code__.co_freevars:
-            with suppress(ValueError):  # an empty cell
-                return fn.__closure__[fn.__code__.co_freevars.index(name)].cell_contents
-        return fn.__globals__[name]
+        return variable_of(inspect.unwrap(self.fn), name)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -13,6 +13,11 @@ class GPUTarget:
 TARGET = GPUTarget("mtia", "mtia-2i", warp_size=32)  # the chip has no warps, but scripts divide by this
 
 
+def host_target(cuda_capability: str | None) -> GPUTarget:
+    """What host code is told, which may be that this is CUDA. Kernels never are: they would ask for PTX."""
+    return GPUTarget("cuda", int(cuda_capability.replace(".", "")), TARGET.warp_size) if cuda_capability else TARGET
+
+
 def current_target() -> GPUTarget:
     return TARGET
 

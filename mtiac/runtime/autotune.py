@@ -1,137 +1,230 @@
-"""Decorators that choose a kernel's constants: by trying configurations on the simulator, or by rules."""
+"""Chooses a kernel's constants by trying configurations on the simulator."""
 
+import inspect
+import json
 import math
+import threading
+import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mtiac.language import environment
-from mtiac.runtime.arguments.arrays import TensorWrapper
-from mtiac.runtime.arguments.specialize import cache_key
-from mtiac.runtime.jit import KernelInterface
+from mtiac.runtime import bench, hooks
+from mtiac.runtime.arguments.arrays import TensorWrapper, is_torch
+from mtiac.runtime.arguments.specialize import cache_key, is_hashable
+from mtiac.runtime.compiling import cache
+from mtiac.runtime.compiling.source_key import dependencies
+from mtiac.runtime.heuristics import Heuristics, Wrapper, also_without_arg_names, heuristics, names_of
+from mtiac.runtime.jit import listed, own_mapping
 from mtiac.runtime.launching import history
 from mtiac.runtime.progress import progress
-from mtiac.runtime.settings import active_settings
+from mtiac.runtime.settings import TILE_KEYWORDS, active_settings
+from mtiac.runtime.tuning.config import Config, Timing
 from mtiac.runtime.tuning.trials import Outcome, Trials, unwatched
 from mtiac.target.errors import CompileError, LaunchError
 
+__all__ = ["Autotuner", "AutotunerError", "Config", "Heuristics", "Wrapper", "autotune", "heuristics"]
 
-@dataclass
-class Config:
-    """Launch keywords to try. `pre_hook` gets a dictionary of the arguments before each launch."""
-
-    kwargs: dict[str, Any]
-    num_warps: int | None = 4
-    num_stages: int | None = 3
-    num_ctas: int | None = 1
-    maxnreg: int | None = None
-    pre_hook: Callable[[dict[str, Any]], Any] | None = None
-    ir_override: str | None = None
-
-    def all_kwargs(self) -> dict[str, Any]:
-        for_gpus = {name: getattr(self, name) for name in ("num_warps", "num_ctas", "num_stages", "maxnreg")}
-        return self.kwargs | {name: value for name, value in for_gpus.items() if value is not None}
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self.kwargs))
-
-    def __str__(self) -> str:
-        return ", ".join(f"{name}: {value}" for name, value in self.all_kwargs().items())
+QUANTILES = (0.5, 0.2, 0.8)  # that Triton asks of a `do_bench`
 
 
-class Wrapper(KernelInterface):
-    """A kernel that supplies some keywords of the kernel `fn`."""
-
-    def __init__(self, fn: Any) -> None:
-        if not hasattr(fn, "arg_names"):
-            raise LaunchError("autotune and heuristics go above jit, which goes directly above the function")
-        self.fn, self.arg_names = fn, fn.arg_names
-        self.base_fn: Callable[..., Any] = getattr(fn, "base_fn", fn.fn)
-        self.__name__ = self.base_fn.__name__
-
-    def _by_name(self, args: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self.arg_names, args, strict=False))
+class AutotunerError(LaunchError):
+    pass
 
 
-class Heuristics(Wrapper):
-    def __init__(self, fn: Any, values: Mapping[str, Callable[[dict[str, Any]], Any]]) -> None:
-        super().__init__(fn)
-        self.values = values
-
-    def run(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.fn.run(*args, **self.applied(args, kwargs))
-
-    def applied(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        for name, rule in self.values.items():
-            kwargs = kwargs | {name: rule(self._by_name(args) | kwargs)}
-        return kwargs
+def autotune(
+    configs: Sequence[Config],
+    key: Sequence[str],
+    prune_configs_by: Mapping[str, Any] | None = None,
+    reset_to_zero: Sequence[str] | None = None,
+    restore_value: Sequence[str] | None = None,
+    pre_hook: Callable[..., Any] | None = None,
+    post_hook: Callable[..., Any] | None = None,
+    warmup: int | None = None,
+    rep: int | None = None,
+    use_cuda_graph: bool = False,
+    do_bench: Callable[..., Any] | None = None,
+    cache_results: bool = False,
+) -> Callable[[Any], "Autotuner"]:
+    """A decorator for a jit function."""
+    options = dict(locals())
+    return lambda fn: Autotuner(fn, names_of(fn), **options)
 
 
 class Autotuner(Wrapper):
-    """Launches with the configuration that takes the fewest simulated cycles, chosen once for each `key`."""
+    """Launches with the configuration that takes the fewest simulated cycles, chosen once for each `key`.
 
+    Libraries subclass it, so it has Triton's attributes, and calls `prune_configs` and `_bench` as Triton does.
+    """
+
+    @also_without_arg_names(*inspect.signature(autotune).parameters)
     def __init__(
         self,
         fn: Any,
+        arg_names: Sequence[str],
         configs: Sequence[Config],
         key: Sequence[str],
-        prune_configs_by: Mapping[str, Any] | None = None,
         reset_to_zero: Sequence[str] | None = None,
         restore_value: Sequence[str] | None = None,
         pre_hook: Callable[..., Any] | None = None,
         post_hook: Callable[..., Any] | None = None,
-        warmup: int | None = None,  # this and the rest say how to time a GPU; one simulation is exact
+        prune_configs_by: Mapping[str, Any] | None = None,
+        warmup: int | None = None,  # this and the next two say how to time a GPU; one simulation is exact
         rep: int | None = None,
         use_cuda_graph: bool = False,
         do_bench: Callable[..., Any] | None = None,
         cache_results: bool = False,
     ) -> None:
-        super().__init__(fn)
-        self.configs, self.keys = list(configs) or [Config({})], list(key)
+        super().__init__(fn, arg_names)
+        self.configs, self.keys = listed(configs) or [Config({})], listed(key)
         # A trial's stores are always undone, so `restore_value` needs nothing more.
-        self.reset_to_zero, self.restore_value = list(reset_to_zero or ()), list(restore_value or ())
+        self.reset_to_zero, self.restore_value = listed(reset_to_zero), listed(restore_value)
+        self.restore_copies: dict[str, Any] = {}
         for name in (*self.reset_to_zero, *self.restore_value):
             if name not in self.arg_names:
                 raise LaunchError(f"autotune names `{name}`, which is not a parameter of {self.__name__}")
         self.pre_hook, self.post_hook = pre_hook or self._zero, post_hook or _no_post_hook
+        self.user_defined_pre_hook, self.user_defined_post_hook = bool(pre_hook), bool(post_hook)
         pruning = prune_configs_by or {}
         self.early_config_prune, self.perf_model = pruning.get("early_config_prune"), pruning.get("perf_model")
         self.configs_top_k = pruning.get("top_k") or 1.0
-        self.cache: dict[Hashable, Config] = {}
-        self.configs_timings: dict[Config, float] = {}  # simulated milliseconds, from the last tuning
+        self.num_warmups, self.num_reps, self.use_cuda_graph, self._do_bench = warmup, rep, use_cuda_graph, do_bench
+        self.cache_results = bool(cache_results) or environment.CACHE_AUTOTUNING.get()
+        self.cache: dict[Hashable, Config] = {}  # by Triton's key: the arguments that `key` names, then arrays' types
+        self.configs_timings: dict[Config, Any] = {}  # from the last tuning
+        self.bench_time = 0.0  # the seconds that it took
         self.best_config: Config | None = None
+        self._choices: dict[Hashable, dict[Hashable, Config]] = {}  # by key, then by circumstances
+        self._nargs: dict[int, dict[str, Any] | None] = {}
+
+    @property
+    def nargs(self) -> Any:
+        """By name, the positional arguments of the launch that this thread is making."""
+        return self._nargs.get(threading.get_ident())
+
+    @nargs.setter
+    def nargs(self, named: dict[str, Any] | None) -> None:
+        self._nargs[threading.get_ident()] = named
+
+    @property
+    def do_bench(self) -> Callable[..., Any]:
+        return self._do_bench or bench.do_bench
+
+    @do_bench.setter
+    def do_bench(self, function: Callable[..., Any]) -> None:
+        self._do_bench = function
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("warmup"):
-            return [self.fn.run(*args, **self._with(config, kwargs)) for config in self.candidates(args, kwargs)]
-        named = self._by_name(args) | kwargs
-        types = [str(named[name].dtype) for name in self.arg_names if hasattr(named.get(name), "dtype")]
-        key = (*[_key_part(named[name]) for name in self.keys if name in named], *types)
-        if key not in self.cache:
-            self.cache[key] = self._tune(args, kwargs)
-        self.best_config = config = self.cache[key]
+        try:
+            if kwargs.get("warmup"):
+                return [self.fn.run(*args, **self._with(config, kwargs)) for config in self.candidates(args, kwargs)]
+            self.best_config = config = self._choose(args, kwargs)
+        finally:
+            self.nargs = None
         kwargs = self._with(config, kwargs)
         if config.pre_hook:
             config.pre_hook(self._by_name(args) | kwargs)
         return self.fn.run(*args, **kwargs)
 
-    def _tune(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
+    def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
+        named = self._by_name(args) | kwargs
+        types = [
+            str(value.dtype) for name, value in named.items() if name in self.arg_names and hasattr(value, "dtype")
+        ]
+        key = (*[_key_part(named[name]) for name in self.keys if name in named], *types)
+        choices = self._choices.setdefault(key, {})
+        if len(self.configs) == 1:
+            self.cache[key] = self.configs[0]
+            choices[None] = self.configs[0]
+        elif key not in self.cache or any(self.cache[key] is each for each in choices.values()):  # else the user's
+            if key not in self.cache:
+                choices.clear()
+            if (choice := choices.get(self._identity(kwargs))) is None:
+                choice = self._tune(key, args, kwargs)
+                choices[self._identity(kwargs)] = choice  # as it is now that the trials have been compiled
+            self.cache[key] = choice
+        return self.cache[key]
+
+    def _identity(self, kwargs: Mapping[str, Any]) -> Hashable:
+        return self._circumstances(kwargs), tuple(repr(config.kwargs) for config in self.configs)
+
+    def _circumstances(self, kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """All but the arguments that decides which configuration is the fastest."""
+        settings, own = active_settings(), {name: kwargs[name] for name in kwargs.keys() - self.arg_names}
+        placing = [repr(own.get(name, getattr(settings, name))) for name in ("dram", *TILE_KEYWORDS)]
+        code = dependencies((self.innermost, own_mapping(own))).description
+        compiling = settings.compiler_options(own), own.get("debug"), environment.DEBUG.get()
+        return settings.machine(), *placing, tuple(settings.dram), code, *compiling, environment.read_by_compiles()
+
+    def _tune(self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Config:
         candidates = self.candidates(args, kwargs)
         if len(candidates) == 1:
             return candidates[0]
-        outcomes = self._measure([partial(self.try_config, each, args, kwargs) for each in candidates])
-        if len(failures := [each for each in outcomes if isinstance(each, Exception)]) == len(candidates):
-            raise failures[0]
-        timings = dict(zip(candidates, map(_milliseconds, outcomes), strict=True))
-        self.configs_timings, best = timings, min(timings, key=timings.__getitem__)
-        self.pre_hook(self._by_name(args) | self._with(best, kwargs), reset_only=True)
-        if environment.PRINT_AUTOTUNING.get():
+
+        def benchmark() -> None:
+            start = time.monotonic()
+            self.configs_timings = dict(zip(candidates, self._timings(candidates, args, kwargs), strict=True))
+            self.bench_time = time.monotonic() - start
+            self.pre_hook(self._by_name(args) | self._with(self._fastest(), kwargs), reset_only=True)
+
+        was_stored = self.cache_results and self.check_disk_cache(key, candidates, benchmark, kwargs)
+        if not self.cache_results:
+            benchmark()
+        best = self._fastest()
+        if listener := hooks.runtime.autotuning_listener:
+            told = {"best_config": best, "configs_timings": self.configs_timings, "cache_hit": was_stored}
+            listener(fn=self.innermost, key=key, duration=None if was_stored else self.bench_time, **told)
+        if environment.PRINT_AUTOTUNING.get() and not was_stored:
             print(f"{self.__name__}: the best of {len(candidates)} configurations is {best}")
         return best
+
+    def _fastest(self) -> Config:
+        return min(self.configs_timings, key=self.configs_timings.__getitem__)
+
+    def check_disk_cache(
+        self, tuning_key: Any, configs: Sequence[Config], bench_fn: Callable[[], None], kwargs: Any = None
+    ) -> bool:
+        """Choose by timings from the disk, or else let `bench_fn` measure. Says whether they were on the disk."""
+        key = cache.key_of(
+            "timings, format 1", repr((tuning_key, self._circumstances(kwargs or {}))), *map(str, configs)
+        )
+        if stored := self._is_simulated() and cache.read(key):
+            self.configs_timings = dict(zip(configs, map(Timing, json.loads(stored)), strict=True))
+            self.cache[tuning_key] = self._fastest()
+            return True
+        bench_fn()
+        if self._is_simulated():
+            cache.write(key, json.dumps([self.configs_timings[config][0] for config in configs]).encode())
+        return False
+
+    def _is_simulated(self) -> bool:
+        """Whether a timing is just a trial's cycles, with no code of the user's to give it."""
+        return getattr(self._bench, "__func__", None) is _OUR_BENCH and self.do_bench is bench.do_bench
+
+    def _timings(self, configs: Sequence[Config], args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        if not self._is_simulated():
+            return [self._bench(*args, config=config, **kwargs) for config in configs]
+        outcomes = self._measure([partial(self.try_config, each, args, kwargs) for each in configs])
+        if len(failures := [each for each in outcomes if isinstance(each, Exception)]) == len(configs):
+            raise failures[0]
+        return [Timing(_milliseconds(each)) for each in outcomes]
+
+    def _bench(self, /, *args: Any, config: Config, **meta: Any) -> Any:
+        """What `do_bench` makes of one configuration, whose launches are trials."""
+        timings = []
+
+        def attempt() -> None:
+            timings.append(self.do_bench(partial(self.try_config, config, args, meta), quantiles=QUANTILES))
+
+        with Trials(jobs=1) as trials:
+            [(_, outcome)] = trials.measure([attempt])
+        if isinstance(outcome, Exception) and not isinstance(outcome, CompileError):
+            raise outcome
+        return timings[0] if timings else [math.inf] * len(QUANTILES)
 
     def _measure(self, attempts: Sequence[Callable[[], object]]) -> list[Outcome]:
         """A compile error, such as a static_assert's, only rules its configuration out. The first other is raised."""
@@ -164,11 +257,13 @@ class Autotuner(Wrapper):
         self.post_hook(named, exception=None)
 
     def candidates(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Config]:
-        configs, named = self.configs, self._by_name(args)
-        if len(configs) == 1:
-            return configs
+        self.nargs = self._by_name(args)
+        return self.configs if len(self.configs) == 1 else list(self.prune_configs(kwargs))
+
+    def prune_configs(self, kwargs: dict[str, Any]) -> list[Config]:
+        configs, named = self.configs, self.nargs
         if self.early_config_prune and not (configs := list(self.early_config_prune(configs, named, **kwargs) or ())):
-            raise LaunchError(f"early_config_prune left no configuration of {self.__name__}")
+            raise AutotunerError(f"early_config_prune left no configuration of {self.__name__}")
         top_k = self.configs_top_k
         keep = max(1, int(len(configs) * top_k)) if isinstance(top_k, float) else top_k
         if (model := self.perf_model) and keep < len(configs):
@@ -180,16 +275,19 @@ class Autotuner(Wrapper):
             raise LaunchError(f"`{name}` is given both by the launch and by a configuration of {self.__name__}")
         return config.all_kwargs() | kwargs
 
-    def _zero(self, arguments: Mapping[str, Any], reset_only: bool = False) -> None:
-        for value in map(arguments.get, self.reset_to_zero):
+    def _zero(self, kwargs: Mapping[str, Any], reset_only: bool = False) -> None:
+        for value in map(kwargs.get, self.reset_to_zero):
             array = value.base if isinstance(value, TensorWrapper) else value
             if isinstance(array, np.ndarray):
                 array.fill(0)
             elif array is not None:
-                array.detach().zero_()
+                (array.detach() if is_torch(array) else array).zero_()
 
 
-def _no_post_hook(arguments: Mapping[str, Any], exception: Exception | None) -> None:
+_OUR_BENCH = Autotuner._bench  # libraries replace it, on the class too
+
+
+def _no_post_hook(kwargs: Mapping[str, Any], exception: Exception | None) -> None:
     pass
 
 
@@ -199,16 +297,8 @@ def _milliseconds(outcome: Outcome) -> float:
     return history.milliseconds(sum(report.cycles for report in outcome), active_settings().machine())
 
 
-def _key_part(value: Any) -> Hashable:
+def _key_part(value: Any) -> Any:
     """An array in a key counts by its shape, so that the cache neither keeps it alive nor tunes for each new one."""
-    return tuple(value.shape) if getattr(value, "shape", ()) else cache_key(value)
-
-
-def autotune(*args: Any, **kwargs: Any) -> Callable[[Any], Autotuner]:
-    """A decorator for a jit function. It takes the arguments of `triton.autotune`."""
-    return lambda fn: Autotuner(fn, *args, **kwargs)
-
-
-def heuristics(values: Mapping[str, Callable[[dict[str, Any]], Any]]) -> Callable[[Any], Heuristics]:
-    """A decorator for a jit function. Each rule computes the keyword that it is named for from the arguments."""
-    return partial(Heuristics, values=values)
+    if getattr(value, "shape", ()):
+        return tuple(value.shape)
+    return value if is_hashable(value) and value == value else cache_key(value)

@@ -3,38 +3,55 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
+Hook = Callable[..., Any]
 
-class Hooks(list[Callable[..., Any]]):
+
+class Hooks(list[Hook]):
     """Functions that are all called, in order, when it is."""
 
-    def add(self, hook: Callable[..., Any]) -> None:
-        self.append(hook)
+    @property
+    def calls(self) -> list[Hook]:
+        return self
+
+    def add(self, hook: Hook) -> None:
+        if hook not in self:
+            self.append(hook)
+
+    def remove(self, hook: Hook) -> None:
+        if hook in self:
+            super().remove(hook)
 
     def __call__(self, *args: Any) -> None:
         for hook in self:
             hook(*args)
 
 
+@dataclass(frozen=True)
+class LaunchDescription:
+    get: Callable[[], dict[str, Any]]  # the kernel's name, with whatever its `launch_metadata` returns
+
+
 @dataclass
-class LaunchHooks:
-    """Each gets an object whose `get()` gives the kernel's name, with whatever its `launch_metadata` returns."""
+class TritonsHooks:
+    """Those of `triton.knobs`, which are called as Triton calls them."""
 
-    launch_enter_hook: Callable[..., Any] | None = field(default_factory=Hooks)
-    launch_exit_hook: Callable[..., Any] | None = field(default_factory=Hooks)
+    launch_enter_hook: Hook | None = field(default_factory=Hooks)
+    launch_exit_hook: Hook | None = field(default_factory=Hooks)
+    jit_cache_hook: Hook | None = None  # before a compile, which it cancels by returning true
+    jit_post_compile_hook: Hook | None = None
+    autotuning_listener: Hook | None = None
 
 
-runtime = LaunchHooks()
+runtime = TritonsHooks()
 on_machine_read = Hooks()  # called whenever anything asks what the machine is
 before_launch = Hooks()  # called with a kernel as the script holds it, its grid, its arguments and its keywords
 before_compile = Hooks()  # called with a kernel, its described arguments and its launch keywords
 
 
 @contextmanager
-def launching(name: str, describe: Callable[[], dict[str, Any]]) -> Iterator[None]:
-    description = SimpleNamespace(get=lambda: {"name": name, **describe()})
+def launching(description: LaunchDescription) -> Iterator[None]:
     if runtime.launch_enter_hook:
         runtime.launch_enter_hook(description)
     yield

@@ -1,28 +1,27 @@
 """`@jit`, and `kernel[grid](...)`: compile for these arguments unless that has been done, then launch."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+import ast
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, cast
 
 from mtiac.frontend.foreign import adopt
 from mtiac.language import environment
 from mtiac.language.functions import JitFunction
-from mtiac.language.target_info import TARGET
+from mtiac.language.target_info import GPUTarget
 from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime import hooks
-from mtiac.runtime.arguments.arrays import MockTensor, is_torch
-from mtiac.runtime.arguments.specialize import cache_key, specialize
-from mtiac.runtime.compiling.source_key import source_key
-from mtiac.runtime.launching.executable import Executable, normal_grid
+from mtiac.runtime.arguments.arrays import MockTensor
+from mtiac.runtime.arguments.specialize import cache_key, constants_in, specialize
+from mtiac.runtime.compiled import CompiledKernel, Source, current_target, gpu_options
+from mtiac.runtime.compiling.source_key import dependencies, source_key
+from mtiac.runtime.launching.executable import normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
-from mtiac.sim.interface import Report
 from mtiac.target.errors import CompileError, LaunchError, did_you_mean
-from mtiac.target.machine import Machine
-
-if TYPE_CHECKING:
-    from mtiac.runtime.compiling.compiler import Compilation
 
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
 
@@ -37,8 +36,7 @@ class KernelInterface:
 
     def warmup(self, /, *args: Any, grid: Any, **kwargs: Any) -> Any:
         """Compile without launching. A torch dtype may stand for a tensor."""
-        args = tuple(MockTensor(each) if is_torch(each, "dtype") else each for each in args)
-        return self.run(*args, grid=grid, warmup=True, **kwargs)
+        return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
         def launch(*args: Any, **kwargs: Any) -> Any:
@@ -53,62 +51,14 @@ class KernelInterface:
         return cls
 
 
-@dataclass(frozen=True, eq=False)
-class CompiledKernel:
-    """One specialisation of a kernel. A launch returns it with that launch's `report`."""
+class DeviceCache(NamedTuple):
+    """A kernel's compiled forms, laid out as in Triton."""
 
-    function: "JITFunction"
-    asm: "Compilation"
-    executable: Executable
-    constants: Mapping[str, Any]  # the constexpr parameters' values
-    keywords: Mapping[str, Any] = field(default_factory=dict)  # launch keywords that are not parameters
-    report: Report | None = None
-
-    n_regs = 32  # a core's integer registers
-    n_spills = 0  # Triton counts a GPU thread's; there are none here
-
-    @property
-    def name(self) -> str:
-        return self.function.name
-
-    @property
-    def elf(self) -> bytes:
-        return self.executable.elf
-
-    @property
-    def hash(self) -> str:
-        return self.asm.key
-
-    @property
-    def machine(self) -> Machine:
-        return self.asm.machine
-
-    @property
-    def metadata(self) -> SimpleNamespace:
-        """What scripts read of a kernel that Triton compiled. `shared` is the local memory used, in bytes."""
-        gpu_options = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, **self.keywords}
-        shared = self.executable.metadata.local_bytes
-        return SimpleNamespace(name=self.name, hash=self.hash, target=TARGET, shared=shared, **gpu_options)
-
-    def __repr__(self) -> str:
-        """A notebook shows this after a cell that ends in a launch."""
-        ran = f", {self.report.cycles:,} simulated cycles" if self.report else ""
-        return f"<CompiledKernel {self.name}{ran}>"
-
-    def _init_handles(self) -> None:
-        """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
-
-    def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        """Launch with the same constants and options. Arguments that the code does not suit get code that does."""
-
-        def launch(*args: Any, **kwargs: Any) -> Any:
-            names = self.function.arg_names
-            if len(args) == len(names) - len(self.constants):
-                args, kwargs = (), dict(zip([n for n in names if n not in self.constants], args, strict=True)) | kwargs
-            constants = {name: value for name, value in self.constants.items() if name not in names[: len(args)]}
-            return self.function[grid](*args, **{**constants, **self.keywords, **kwargs})
-
-        return launch
+    kernels: dict[Hashable, CompiledKernel]
+    keys: dict[Any, Any]  # for callers' own use
+    target: GPUTarget
+    backend: None
+    binder: Callable[..., Any]
 
 
 class JITFunction(JitFunction, KernelInterface):
@@ -117,62 +67,110 @@ class JITFunction(JitFunction, KernelInterface):
     def __init__(
         self,
         fn: Callable[..., Any],
-        *,
+        version: Any = None,
         do_not_specialize: Iterable[int | str] | None = None,
         do_not_specialize_on_alignment: Iterable[int | str] | None = None,
         debug: bool | None = None,
-        launch_metadata: Callable[..., dict[str, Any]] | None = None,
-        noinline: bool | None = None,  # this and the next two are Triton's, and change nothing
+        noinline: bool | None = None,  # every call is inlined
         repr: Callable[..., str] | None = None,
-        version: Any = None,
+        launch_metadata: Callable[..., dict[str, Any]] | None = None,
     ) -> None:
         super().__init__(fn)
-        self.do_not_specialize = self._names(do_not_specialize)
-        self.do_not_specialize_on_alignment = self._names(do_not_specialize_on_alignment)
-        self.debug, self.launch_metadata = debug, launch_metadata
+        self.do_not_specialize = listed(do_not_specialize)
+        self.do_not_specialize_on_alignment = listed(do_not_specialize_on_alignment)
+        for each in self.params:
+            each.do_not_specialize = bool({each.num, each.name} & {*self.do_not_specialize})
+            each.do_not_specialize_on_alignment = bool({each.num, each.name} & {*self.do_not_specialize_on_alignment})
+        self.version, self.debug, self.noinline = version, debug, noinline
+        self._repr, self.launch_metadata = repr, launch_metadata
         self.constexprs = [parameter.num for parameter in self.params if parameter.is_constexpr]
         self.pre_run_hooks: list[Callable[..., Any]] = []
-        self._kernels: dict[Hashable, CompiledKernel] = {}
+        self.device_caches: defaultdict[int, DeviceCache] = defaultdict(self.create_binder)
+        self.module, self._fn_name = self.__module__, f"{self.__module__}.{fn.__qualname__}"
+        self.file_name, self.def_file_line_number, self.def_file_col_number = self.file, self.line, self.indent + 1
+        self.hash = None  # callers clear Triton's after an edit; here the edit itself is noticed
 
     @property
     def cache_key(self) -> str:
-        """Changes with the source, and with the functions and globals that it names."""
+        """Changes with the source, and with all that it names."""
         return source_key(self)
+
+    @property
+    def __globals__(self) -> dict[str, Any]:
+        return cast(dict[str, Any], inspect.unwrap(self.fn).__globals__)
+
+    @property
+    def raw_src(self) -> list[str]:
+        return inspect.getsourcelines(self.fn)[0]
+
+    @property
+    def starting_line_number(self) -> int:
+        return inspect.getsourcelines(self.fn)[1]
+
+    def get_capture_scope(self) -> dict[str, Any]:
+        return {**self.__globals__, **inspect.getclosurevars(inspect.unwrap(self.fn)).nonlocals}
+
+    def parse(self) -> ast.Module:
+        return ast.parse(self.src)
+
+    def _unsafe_update_src(self, new_src: str) -> None:
+        self.src = new_src
+
+    def repr(self, _: Any) -> str:
+        """The name of a specialisation, which has `constants` and a `signature`."""
+        return self._fn_name if self._repr is None else self._repr(_)
+
+    def is_gluon(self) -> bool:
+        return False
 
     def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
         self.pre_run_hooks.append(hook)
 
-    def run(self, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> CompiledKernel:
+    def create_binder(self) -> DeviceCache:
+        def binder(*args: Any, **kwargs: Any) -> tuple[dict[str, Any], tuple[Any, ...], dict[str, Any]]:
+            bound, keywords = self._bind(args, kwargs)
+            return bound, specialize(self.params, bound).arguments, keywords
+
+        return DeviceCache({}, {}, current_target(), None, binder)
+
+    def run(self, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> CompiledKernel | None:
         for hook in self.pre_run_hooks:
             hook(*args, **kwargs)
         bound, keywords = self._bind(args, kwargs)
-        special = specialize(self, bound, self.do_not_specialize, self.do_not_specialize_on_alignment)
-        kernel = self.compile(special.arguments, keywords)
-        if warmup:
+        special = specialize(self.params, bound)
+        kernel = self.compile(special.arguments, keywords, warmup)
+        if warmup or kernel is None:
             return kernel
         sizes = normal_grid(grid(bound) if callable(grid) else grid)
-        describe = partial(self.launch_metadata, sizes, kernel.metadata, bound) if self.launch_metadata else dict
-        with hooks.launching(self.name, describe):
+        with hooks.launching(kernel.launch_metadata(sizes, None, *bound.values())):
             report = kernel.executable.launch(sizes, special.values, keywords)
         return replace(kernel, report=report)
 
-    def compile(self, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> CompiledKernel:
-        """The kernel for these arguments, described as the frontend takes them."""
+    def compile(
+        self, arguments: tuple[Any, ...], keywords: Mapping[str, Any], warmup: bool = True
+    ) -> CompiledKernel | None:
+        """The kernel for these arguments, described as the frontend takes them. None if a hook cancels the compile."""
         from mtiac.runtime.compiling.compiler import Compilation  # MLIR is slow to load
 
         hooks.before_compile(self, arguments, keywords)
         settings = active_settings()
         options, debug = settings.compiler_options(keywords), self.wants_debug(keywords)
         machine, mapping = settings.machine(), own_mapping(keywords)
-        variables = environment.F32_DEFAULT.get(), environment.ALLOW_NON_CONSTEXPR_GLOBALS.get()
-        key = cache_key(arguments), options, machine, debug, mapping, variables
-        if key not in self._kernels or self._kernels[key].asm.globals_read.changed():
-            compilation = Compilation(
-                self, arguments, options, machine, settings.instruments(), debug, pid_mapping=mapping
-            )
-            constants = {self.arg_names[number]: arguments[number] for number in self.constexprs}
-            self._kernels[key] = CompiledKernel(self, compilation, compilation.executable, constants)
-        return replace(self._kernels[key], keywords=keywords)
+        key = cache_key(arguments), options, machine, debug, mapping, environment.read_by_compiles()
+        kernels, read = self.device_caches[0].kernels, (self, mapping, *constants_in(arguments))
+        if (kernel := kernels.get(key)) is None or not dependencies(read).cover(kernel.dependencies):
+            source = Source(self, arguments)
+            tell = partial(_tell_of_compile, source=source, keywords=keywords, key=key, warmup=warmup)
+            if kernel is None and tell(hooks.runtime.jit_cache_hook):
+                return None
+            made = Compilation(self, arguments, options, machine, settings.instruments(), debug, pid_mapping=mapping)
+            is_same = kernel is not None and kernel.hash == made.key
+            made = kernel.asm if kernel and is_same else made
+            # As they are after the compile, which may itself have imported a module or filled a cache.
+            kernel = kernels[key] = CompiledKernel(source, made, made.executable, dependencies(read))
+            if not is_same:
+                tell(hooks.runtime.jit_post_compile_hook)
+        return replace(kernel, keywords=keywords)
 
     def check_defines(self, names: Iterable[str]) -> None:
         """Refuses a -D flag that names nothing which this kernel takes."""
@@ -202,9 +200,20 @@ class JITFunction(JitFunction, KernelInterface):
         bound.apply_defaults()
         return dict(bound.arguments), keywords
 
-    def _names(self, chosen: Iterable[int | str] | None) -> Collection[str]:
-        chosen = set(chosen or ())
-        return [parameter.name for parameter in self.params if {parameter.num, parameter.name} & chosen]
+
+def listed(names: Any) -> list[Any]:
+    """One name may be given without brackets."""
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+def _tell_of_compile(hook: Any, source: Source, keywords: Mapping[str, Any], key: Hashable, warmup: bool) -> Any:
+    if not hook:
+        return None
+    function = SimpleNamespace(module=source.fn.module, name=source.fn.__qualname__, jit_function=source.fn)
+    details = {"key": str(key), "signature": source.signature, "constants": source.constants, "device": 0}
+    details |= {"configs": [{}], "specialization_data": None, "is_warmup": warmup, **gpu_options(keywords)}
+    shown = f"{function.name}({', '.join(f'{name}: {entry}' for name, entry in source.signature.items())})"
+    return hook(key=str(key), repr=shown, fn=function, compile=details, is_manual_warmup=warmup, already_compiled=False)
 
 
 def own_mapping(keywords: Mapping[str, Any]) -> JitFunction | None:
@@ -225,7 +234,10 @@ def jit(fn: Any = None, **options: Any) -> Any:
         if hasattr(fn.fn, "arg_names"):
             raise LaunchError("jit goes directly above the function, below autotune and heuristics")
         carried = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "launch_metadata")
-        return JITFunction(fn.fn, **{name: getattr(fn, name, None) for name in carried} | options)
+        own = {name: getattr(fn, name, None) for name in carried} | {"repr": getattr(fn, "_repr", None)}
+        made = JITFunction(fn.fn, **own | options)
+        made.src, made.pre_run_hooks = getattr(fn, "src", made.src), list(getattr(fn, "pre_run_hooks", ()))
+        return made
     if not hasattr(fn, "__name__"):
         raise LaunchError(f"jit takes a function, not {fn!r}; its options are keywords, as in @jit(debug=True)")
     return JITFunction(fn, **options)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
@@ -61,6 +62,11 @@ class Settings:
         on_machine_read()
         return _machine(self.machine_file, tuple(self.machine_keys.items()))
 
+    def capability(self) -> tuple[int, int]:
+        if not (parts := re.fullmatch(r"([0-9]{1,2})\.([0-9])", self.cuda_capability)):
+            raise MtiacError(f"a CUDA capability is written as 8.9 or 10.0, not '{self.cuda_capability}'")
+        return int(parts[1]), int(parts[2])
+
     def workers(self) -> tuple[int | None, str | None]:
         """`jobs` and `scheduler`. Without either, the environment gives them."""
         if self.jobs or self.scheduler:
@@ -105,6 +111,7 @@ class Settings:
     def validate(self) -> None:
         """Refuse a mistaken flag now, and not at the first launch."""
         self.machine()
+        self.capability()
         self.compiler_options({})
         if scheduler := self.workers()[1]:
             from mtiac.runtime.tuning.workers import check_address

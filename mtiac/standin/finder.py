@@ -10,6 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from mtiac.runtime.settings import active_settings
+from mtiac.standin import cuda
+
 # Holds a `triton.py` that installs the finder. Child interpreters get it through PYTHONPATH.
 BOOTSTRAP_FOLDER = str(Path(__file__).with_name("path"))
 
@@ -22,8 +25,15 @@ def install() -> None:
         del sys.modules[name]
     if BOOTSTRAP_FOLDER not in sys.path:
         sys.path.insert(1, BOOTSTRAP_FOLDER)
+    hand_down(BOOTSTRAP_FOLDER)
+    if active_settings().as_cuda:
+        hand_down(cuda.BOOTSTRAP_FOLDER)
+        cuda.install()
+
+
+def hand_down(folder: str) -> None:
     inherited = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
-    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([BOOTSTRAP_FOLDER, *inherited]))
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([folder, *inherited]))
 
 
 class _Finder:
@@ -34,7 +44,7 @@ class _Finder:
             return None
         from mtiac.standin.modules import MODULES
 
-        if name in MODULES or (_is_language(name) and find_spec(_ours(name))):
+        if name in MODULES or ((ours := _ours(name)) and find_spec(ours)):
             return ModuleSpec(name, self, origin=__file__, is_package=True)  # type: ignore[arg-type]
         # An editable install of real Triton has a finder that would now supply the module.
         if any(finder.find_spec(name, path) for finder in sys.meta_path if finder is not self):
@@ -48,8 +58,8 @@ class _Finder:
         from mtiac.standin.modules import MODULES
 
         name = module.__name__
-        if _is_language(name):
-            sys.modules[name] = import_module(_ours(name))
+        if ours := _ours(name):
+            sys.modules[name] = import_module(ours)
             return
         vars(module).update(MODULES[name], __file__=__file__)
         for child in (*MODULES, "triton.language"):
@@ -57,12 +67,11 @@ class _Finder:
                 import_module(child)
 
 
-def _is_language(name: str) -> bool:
-    return name.split(".")[1:2] == ["language"]
+def _ours(name: str) -> str | None:
+    """The module of ours that is Triton's of this name, if one is."""
+    from mtiac.standin.modules import ALIASES
 
-
-def _ours(name: str) -> str:
-    return name.replace("triton", "mtiac", 1)
+    return name.replace("triton", "mtiac", 1) if name.split(".")[1:2] == ["language"] else ALIASES.get(name)
 
 
 FINDER = _Finder()

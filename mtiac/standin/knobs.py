@@ -1,4 +1,4 @@
-"""`triton.knobs`: Triton's settings. Those that mtiac heeds live in the environment, and the rest only keep a value."""
+"""`triton.knobs`: Triton's settings. Those that mtiac heeds live where it reads them; the rest only keep a value."""
 
 import os
 from collections.abc import Iterator
@@ -23,11 +23,15 @@ class _Variable:
         if value is None:
             os.environ.pop(self.variable.name, None)
         else:
-            os.environ[self.variable.name] = str(int(value) if isinstance(value, bool) else value)
+            is_truth = isinstance(self.variable, environment.Switch) and not isinstance(value, str)
+            os.environ[self.variable.name] = str(int(bool(value)) if is_truth else value)
+
+    def __delete__(self, group: object) -> None:
+        self.__set__(group, None)
 
 
 @dataclass(frozen=True)
-class _LaunchHook:
+class _Hook:
     name: str
 
     def __get__(self, group: object, owner: type | None = None) -> Any:
@@ -41,13 +45,18 @@ class _Group:
     def __init__(self, **unheeded: Any) -> None:
         vars(self).update(unheeded)
 
+    @property
+    def knobs(self) -> dict[str, Any]:
+        heeded = [name for name, each in vars(type(self)).items() if isinstance(each, _Variable)]
+        return {name: getattr(self, name) for name in (*heeded, *vars(self))}
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Undo, at the end of the block, what it sets."""
         knobs, own = vars(type(self)).values(), dict(vars(self))
-        saved: list[tuple[_Variable | _LaunchHook, Any]] = []
+        saved: list[tuple[_Variable | _Hook, Any]] = []
         saved += [(each, os.environ.get(each.variable.name)) for each in knobs if isinstance(each, _Variable)]
-        saved += [(each, each.__get__(self)) for each in knobs if isinstance(each, _LaunchHook)]
+        saved += [(each, each.__get__(self)) for each in knobs if isinstance(each, _Hook)]
         try:
             yield
         finally:
@@ -58,20 +67,27 @@ class _Group:
 
 class _Runtime(_Group):
     debug = _Variable(environment.DEBUG)
-    launch_enter_hook = _LaunchHook("launch_enter_hook")
-    launch_exit_hook = _LaunchHook("launch_exit_hook")
+    launch_enter_hook = _Hook("launch_enter_hook")
+    launch_exit_hook = _Hook("launch_exit_hook")
+    jit_cache_hook = _Hook("jit_cache_hook")
+    jit_post_compile_hook = _Hook("jit_post_compile_hook")
 
 
 class _Compilation(_Group):
     allow_non_constexpr_globals = _Variable(environment.ALLOW_NON_CONSTEXPR_GLOBALS)
+    always_compile = _Variable(environment.ALWAYS_COMPILE)
 
 
 class _Autotuning(_Group):
     print = _Variable(environment.PRINT_AUTOTUNING)
+    cache = _Variable(environment.CACHE_AUTOTUNING)
+    listener = _Hook("autotuning_listener")
 
 
 class _Language(_Group):
     fp32_default = _Variable(environment.F32_DEFAULT)
+    default_fp_fusion = _Variable(environment.FP_FUSION)
+    force_disable_fp_fusion = _Variable(environment.NO_FP_FUSION)
 
 
 def _off(*names: str) -> dict[str, Any]:
@@ -82,25 +98,36 @@ def _unset(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names)
 
 
+def _folder(name: str) -> str:
+    return os.environ.get(f"TRITON_{name.upper()}_DIR", os.path.join(_HOME, ".triton", name))
+
+
+_HOME = os.environ.get("TRITON_HOME", os.path.expanduser("~/"))
+
 GROUPS = {
     "runtime": _Runtime(
         interpret=False,
-        **_unset("override_arch", "jit_cache_hook", "jit_post_compile_hook", "add_stages_inspection_hook"),
+        **_unset("override_arch", "add_stages_inspection_hook"),
         **{f"kernel_{event}_hook": hooks.Hooks() for event in ("load_start", "load_end", "unload")},
     ),
     "compilation": _Compilation(
         instrumentation_mode="",
-        **_off("override", "dump_ir", "store_binary_only", "always_compile", "enable_asan", "disable_line_info"),
+        **_off("override", "dump_ir", "store_binary_only", "enable_asan", "disable_line_info"),
         **_off("front_end_debugging", "dump_ir_extract_di_local_variables", "fpsan_homomorphic_casts"),
         **_unset("use_ir_loc", "listener"),
     ),
-    "autotuning": _Autotuning(cache=False, listener=None),
+    "autotuning": _Autotuning(),
     "language": _Language(),
     "cache": _Group(
-        dir=os.environ.get("TRITON_CACHE_DIR", os.path.expanduser("~/.triton/cache")),
+        home_dir=_HOME,
+        dir=_folder("cache"),
+        dump_dir=_folder("dump"),
+        override_dir=_folder("override"),
         **_unset("manager_class", "remote_manager_class"),
     ),
-    "nvidia": _Group(libdevice_path=None),
+    "build": _Group(**_unset("cc", "impl")),
+    "redis": _Group(),
+    "nvidia": _Group(**_unset("libdevice_path", "ptxas_options")),
     "amd": _Group(),
     "proton": _Group(disable=False),
 }

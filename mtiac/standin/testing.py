@@ -1,8 +1,11 @@
 """`triton.testing`: benchmarks in the simulator's time."""
 
 import csv
+import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +16,13 @@ from mtiac.runtime.arguments.arrays import element_type, is_torch
 from mtiac.runtime.bench import do_bench, notice
 from mtiac.runtime.settings import active_settings
 from mtiac.target.errors import MtiacError
+from mtiac.target.writing import write_whole
 
 
-def do_bench_cudagraph(fn: Callable[[], Any], rep: int = 20, *args: Any, **kwargs: Any) -> Any:
-    return do_bench(fn, 0, rep, *args, **kwargs)
+def do_bench_cudagraph(
+    fn: Callable[[], Any], rep: int = 20, grad_to_none: Any = None, quantiles: Any = None, return_mode: str = "mean"
+) -> Any:
+    return do_bench(fn, 0, rep, grad_to_none, quantiles, return_mode)
 
 
 def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:
@@ -86,21 +92,35 @@ class Mark:
     fn: Callable[..., Any]
     benchmarks: Benchmark | Sequence[Benchmark]
 
-    def run(self, show_plots: bool = False, print_data: bool = False, save_path: str = "", **kwargs: Any) -> None:
+    def run(
+        self,
+        show_plots: bool = False,
+        print_data: bool = False,
+        save_path: str = "",
+        return_df: bool = False,
+        *,
+        diff_col: bool = False,
+        save_precision: int | None = None,
+        **kwargs: Any,
+    ) -> Any:
         """Print each sweep's table or save it as CSV. No plot is drawn. Other keywords go to the function."""
         if not active_settings().benchmarks:
             notice(f"skipped the sweep {self.fn.__name__}, which may take long; mtiac run --benchmarks runs it")
-            return
-        for_triton = ("return_df", "diff_col", "save_precision")
-        kwargs = {name: value for name, value in kwargs.items() if name not in for_triton}
+            return None
+        tables = []
         for sweep in [self.benchmarks] if isinstance(self.benchmarks, Benchmark) else self.benchmarks:
             table = [[*sweep.x_names, *sweep.line_names], *(self._row(sweep, x, kwargs) for x in sweep.x_vals)]
+            if diff_col and len(sweep.line_names) == 2:
+                table = [[*table[0], "Diff"], *([*row, row[-1] - row[-2]] for row in table[1:])]
             if print_data or show_plots:
                 _print_table(sweep.plot_name, table)
             if save_path:
-                Path(save_path).mkdir(parents=True, exist_ok=True)
-                with Path(save_path, f"{sweep.plot_name}.csv").open("w", newline="", encoding="utf-8") as file:
-                    csv.writer(file).writerows(table)
+                _save_table(Path(save_path, f"{sweep.plot_name}.csv"), table, save_precision)
+            tables.append(table)
+        if not (return_df and find_spec("pandas")):
+            return None
+        frames = [import_module("pandas").DataFrame(rows, columns=header) for header, *rows in tables]
+        return frames[0] if isinstance(self.benchmarks, Benchmark) else frames
 
     def _row(self, sweep: Benchmark, x: Any, kwargs: Mapping[str, Any]) -> list[Any]:
         point = list(x) if isinstance(x, list | tuple) else [x] * len(sweep.x_names)
@@ -111,6 +131,14 @@ class Mark:
 
 def perf_report(benchmarks: Benchmark | Sequence[Benchmark]) -> Callable[[Callable[..., Any]], Mark]:
     return lambda fn: Mark(fn, benchmarks)
+
+
+def _save_table(path: Path, table: Sequence[Sequence[Any]], digits: int | None) -> None:
+    text = io.StringIO()
+    rows = [[f"{x:.{digits}f}" if isinstance(x, float) and digits is not None else x for x in row] for row in table]
+    csv.writer(text).writerows(rows)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, text.getvalue().encode())
 
 
 def _print_table(title: str, table: Sequence[Sequence[Any]]) -> None:

@@ -6,6 +6,7 @@ import pytest
 import mtiac
 import mtiac.language as tl
 from mtiac import Config
+from mtiac.runtime.autotune import Autotuner, Heuristics
 from mtiac.sim import launch as simulator
 
 N = 64 * 1024
@@ -96,3 +97,37 @@ def test_decorators_in_the_wrong_order_are_refused():
         mtiac.heuristics({})(accumulate.fn)
     with pytest.raises(mtiac.LaunchError, match="below autotune"):
         mtiac.jit(tuned([1024]))
+
+
+def test_the_classes_take_tritons_order_of_arguments_or_none_for_the_names():
+    configs, names, rules = [Config({"BLOCK": 1024}), Config({"BLOCK": 2048})], accumulate.arg_names, {"BLOCK": len}
+    tritons = Autotuner(accumulate, names, configs, ["n"], ["total"], None)
+    for kernel in tritons, Autotuner(accumulate, configs, ["n"], None, ["total"]):
+        assert (kernel.configs, kernel.keys, kernel.reset_to_zero) == (configs, ["n"], ["total"])
+    assert Autotuner(accumulate, configs=configs, key="size").keys == ["size"]
+    assert Heuristics(accumulate, names, rules).values == Heuristics(accumulate, rules).values == rules
+
+
+def test_a_subclass_may_prune_and_time_and_its_trials_leave_no_mark():
+    class Slowest(Autotuner):
+        def prune_configs(self, kwargs):
+            return [each for each in super().prune_configs(kwargs) if each.kwargs["BLOCK"] < self.nargs["n"]]
+
+        def _bench(self, *args, config, **meta):
+            return [-each for each in super()._bench(*args, config=config, **meta)]
+
+    configs = [Config({"BLOCK": size}) for size in (1024, 16384, N)]
+    kernel = Slowest(accumulate, accumulate.arg_names, configs, ["n"], None, None)
+    assert launch(kernel) == {11} and kernel.cache == {(N, "float32", "float32"): configs[1]}
+
+
+def test_a_given_do_bench_decides_and_sees_the_simulated_time():
+    plain, contrary = tuned([16, 1024, 16384]), tuned([1024, 16384], do_bench=lambda fn, **_: -mtiac.do_bench(fn))
+    assert mtiac.do_bench(lambda: launch(plain)) == plain.configs_timings[plain.best_config][0]
+    assert mtiac.do_bench(lambda: launch(contrary)) == -contrary.configs_timings[Config({"BLOCK": 16384})]
+
+
+def test_a_choice_that_a_library_puts_in_the_cache_is_used(simulated):
+    kernel = tuned([1024, 2048])
+    kernel.cache[N, "float32", "float32"] = Config({"BLOCK": 16384})
+    assert launch(kernel) == {11} and simulated == [4]

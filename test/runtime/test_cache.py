@@ -169,7 +169,7 @@ def test_a_read_only_folder_still_gives_hits(module, builds, monkeypatch, cache_
 
     launch(module)
     monkeypatch.setattr(os, "utime", refuse)  # root would ignore the folder's mode
-    monkeypatch.setattr(cache.tempfile, "mkstemp", refuse)
+    monkeypatch.setattr(cache, "write_whole", refuse)
     launch(module), launch(module, pipeline=0)
     assert len(builds) == 2 and len(files_in(cache_folder)) == 1
 

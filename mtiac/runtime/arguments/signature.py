@@ -74,6 +74,15 @@ def format_entry(argument: Any) -> str:
     return f"tl.{argument.codegen_name()}" if isinstance(argument, dtypes.dtype) else repr(argument)
 
 
+def tritons_entry(argument: Any) -> Any:
+    """As in Triton's signatures, which have no hints, and keep the constants' values elsewhere."""
+    if isinstance(argument, tuple):
+        return tuple(map(tritons_entry, argument))
+    if isinstance(argument, RuntimeValue):
+        return re.sub(r"i1$", "u1", argument.type.signature)
+    return format_entry(argument) if isinstance(argument, HostDescriptor) else "constexpr"
+
+
 def without_overlaps(arguments: Sequence[Any]) -> tuple[Any, ...]:
     """The arguments with each pointer in an alias group of its own."""
     numbers = itertools.count()

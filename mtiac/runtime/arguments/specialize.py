@@ -2,7 +2,7 @@
 
 import array as array_module
 import ctypes
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,18 +27,15 @@ class Specialization:
     values: list[Any]  # the value of each RuntimeValue in `arguments`, depth first: a number or an Array
 
 
-def specialize(
-    function: JitFunction, bound: Mapping[str, Any], unspecialized: Collection[str], unaligned: Collection[str]
-) -> Specialization:
-    """Nothing is assumed of the `unspecialized` parameters, and no divisibility of the `unaligned` ones."""
+def specialize(parameters: Sequence[Parameter], bound: Mapping[str, Any]) -> Specialization:
     values: list[Any] = []
     arguments = []
-    for parameter in function.params:
+    for parameter in parameters:
         name = parameter.name
         if parameter.is_constexpr:
             arguments.append(_constant(name, bound[name]))
         else:
-            describer = _Describer(parameter, name not in unspecialized, name not in (*unspecialized, *unaligned))
+            describer = _Describer(parameter)
             arguments.append(describer.describe(name, bound[name]))
             values += describer.values
     groups = iter(overlap_groups([value.memory for value in values if isinstance(value, Array)], reach_of))
@@ -58,13 +55,29 @@ def with_alias_groups(argument: Any, group_of: Callable[[RuntimeValue], int | No
     return argument
 
 
+def constants_in(argument: Any) -> Iterator[Any]:
+    if isinstance(argument, tuple):
+        for member in argument:
+            yield from constants_in(member)
+    elif not isinstance(argument, RuntimeValue | HostDescriptor):
+        yield argument
+
+
 def cache_key(argument: Any) -> tuple[Any, ...]:
     """Equal only for arguments that compile alike: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
     if isinstance(argument, tuple | list):
         return type(argument), *map(cache_key, argument)
-    if isinstance(argument, float) or not isinstance(argument, Hashable):
+    if isinstance(argument, float) or not is_hashable(argument):
         return type(argument), repr(argument)
     return type(argument), argument
+
+
+def is_hashable(value: Any) -> bool:
+    try:
+        hash(value)  # a frozen dataclass is `Hashable` even if it holds a list
+    except TypeError:
+        return False
+    return True
 
 
 def plain(value: Any) -> Any:
@@ -112,8 +125,6 @@ class _Describer:
     """Describes the argument of one parameter that is not a constexpr, and gathers its run-time values."""
 
     parameter: Parameter
-    notes_ones: bool
-    notes_divisibility: bool
     values: list[Any] = field(default_factory=list)
 
     def describe(self, name: str, value: Any) -> Any:
@@ -139,7 +150,7 @@ class _Describer:
         self.values.append(value)
         if type_.is_floating() or type_.is_bool():
             return RuntimeValue(type_)
-        is_one = value == 1 and self.notes_ones and not (self.parameter.type or type_.is_ptr())
+        is_one = value == 1 and not (self.parameter.do_not_specialize or self.parameter.type or type_.is_ptr())
         return RuntimeValue(type_, self._divisibility(value), 1 if is_one else None)
 
     def _pointer(self, name: str, array: Array) -> RuntimeValue:
@@ -160,4 +171,5 @@ class _Describer:
         return HostDescriptor(base, shape, strides, block_shape, getattr(descriptor, "padding", "zero"), bool(rounds))
 
     def _divisibility(self, value: float) -> int | None:
-        return DIVISOR if self.notes_divisibility and value % DIVISOR == 0 else None
+        is_noted = not (self.parameter.do_not_specialize or self.parameter.do_not_specialize_on_alignment)
+        return DIVISOR if is_noted and value % DIVISOR == 0 else None

@@ -1,6 +1,7 @@
-"""Keeps executables on disk between processes. Whatever goes wrong here is a miss, and never an error.
+"""Keeps executables and tunings on disk between processes. Whatever goes wrong here is a miss, and never an error.
 
-An entry is one file, named by its key: `HEADER`, a digest of the key and the rest, the metadata's line, and the ELF.
+An entry is one file, named by its key: `HEADER`, a digest of the key and the rest, and its body. An executable's
+body is the metadata's line and the ELF.
 It appears by a rename, so nothing needs a lock; the digest catches what a crash or a bad disk leaves.
 """
 
@@ -9,15 +10,16 @@ import importlib.metadata
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import mtiac
+from mtiac.language import environment
 from mtiac.runtime.launching.executable import Executable
 from mtiac.target.metadata import Metadata
+from mtiac.target.writing import write_whole
 
 VARIABLE = "MTIAC_CACHE"
 HEADER = b"mtiac cache entry, format 1"
@@ -38,19 +40,29 @@ def key_of(*inputs: str) -> str:
 
 
 def fetch(key: str) -> Executable | None:
+    with suppress(ValueError):
+        if not environment.ALWAYS_COMPILE.get() and (body := read(key)):
+            metadata, elf = body.split(b"\n", 1)
+            return Executable(elf, Metadata.from_json(metadata.decode()))
+    return None
+
+
+def store(key: str, executable: Executable) -> None:
+    write(key, b"\n".join([executable.metadata.to_json().encode(), executable.elf]))
+
+
+def read(key: str) -> bytes | None:
     with suppress(OSError, ValueError):
         if path := _path_of(key):
             header, digest, body = path.read_bytes().split(b"\n", 2)
             if header == HEADER and digest == _digest(key, body):
                 with suppress(OSError):
                     os.utime(path)  # it is now the last to be evicted
-                metadata, elf = body.split(b"\n", 1)
-                return Executable(elf, Metadata.from_json(metadata.decode()))
+                return body
     return None
 
 
-def store(key: str, executable: Executable) -> None:
-    body = b"\n".join([executable.metadata.to_json().encode(), executable.elf])
+def write(key: str, body: bytes) -> None:
     entry = b"\n".join([HEADER, _digest(key, body), body])
     room = MAX_BYTES // SHARDS - len(entry)
     with suppress(OSError):
@@ -59,7 +71,7 @@ def store(key: str, executable: Executable) -> None:
             for folder in (path.parent.parent, path.parent):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _evict(path.parent, room)
-            _write(path, entry)
+            write_whole(path, entry)
 
 
 def _path_of(key: str) -> Path | None:
@@ -75,16 +87,6 @@ def _path_of(key: str) -> Path | None:
 
 def _digest(key: str, body: bytes) -> bytes:
     return hashlib.sha256(key.encode() + body).hexdigest().encode()
-
-
-def _write(path: Path, entry: bytes) -> None:
-    descriptor, partial = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(entry)
-        os.replace(partial, path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 def _evict(shard: Path, room: int) -> None:

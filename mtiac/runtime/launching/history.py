@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypeVar
 
+from mtiac.runtime.elapsed import collected as collected
+from mtiac.runtime.elapsed import count
 from mtiac.runtime.settings import active_settings
 from mtiac.sim.interface import Report
 from mtiac.target.machine import Machine
+from mtiac.target.writing import append_whole
 
 T = TypeVar("T")
 Entry = dict[str, Any]  # of the log: a launch, which has the key `kernel`, or else an event of a PyTorch model
 
-_listeners: ContextVar[tuple[list[Report], ...]] = ContextVar("listeners", default=())
 _readers: ContextVar[tuple[list[Entry], ...]] = ContextVar("readers", default=())
 _labels: ContextVar[tuple[Entry, ...]] = ContextVar("labels", default=())
 
@@ -26,11 +29,6 @@ def _added(variable: ContextVar[tuple[T, ...]], member: T) -> Iterator[T]:
         yield member
     finally:
         variable.reset(token)
-
-
-def collected() -> AbstractContextManager[list[Report]]:
-    """The reports of the launches in the block."""
-    return _added(_listeners, [])
 
 
 def entries() -> AbstractContextManager[list[Entry]]:
@@ -48,8 +46,7 @@ def milliseconds(cycles: int, machine: Machine) -> float:
 
 
 def record(report: Report, in_dram: list[str]) -> Report:
-    for reports in _listeners.get():
-        reports.append(report)
+    count(report)
     labels = {key: value for each in _labels.get() for key, value in each.items()}
     log(_entry(report) | {"held_in_dram": in_dram} | labels)
     return report
@@ -59,8 +56,7 @@ def log(entry: Entry) -> None:
     for reader in _readers.get():
         reader.append(entry)
     if log_file := active_settings().log_file:
-        with open(log_file, "ab", buffering=0) as file:  # one write, so that lines of several processes never mix
-            file.write(f"{json.dumps(entry)}\n".encode())
+        append_whole(Path(log_file), f"{json.dumps(entry)}\n".encode())
 
 
 def _entry(report: Report) -> Entry:

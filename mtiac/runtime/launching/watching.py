@@ -7,15 +7,16 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from mtiac.runtime.progress import on_terminal, progress
 from mtiac.runtime.settings import TILE_KEYWORDS, Settings
 from mtiac.sim import interface
+from mtiac.target.writing import writing
 
 if TYPE_CHECKING:
     from mtiac.sim.debugger.session import Debugger
-    from mtiac.sim.observers.trace import Trace
+    from mtiac.sim.observers.trace import Trace, TraceFile
 
 QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
 
@@ -38,7 +39,7 @@ def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interf
         with tracing(settings) as trace:
             yield replace(
                 bare_settings(settings),
-                on_print=print,
+                on_print=_print,
                 on_progress=on_progress,
                 check=settings.check,
                 profile=settings.profile,
@@ -57,28 +58,27 @@ def _debugger() -> "Debugger":
 
 @contextmanager
 def tracing(settings: Settings) -> Iterator["Trace | None"]:
-    """This process's trace. The file is complete after every launch, since a process may end without warning."""
+    """This process's trace."""
     if not settings.trace_file:
         yield None
         return
     path = Path(settings.trace_file)
     if os.getpid() != settings.first_process:
         path = path.with_stem(f"{path.stem}.{os.getpid()}")
-    file, trace = _open_trace(path)
-    try:
+    with _trace_file(path).launch() as trace:
         yield trace
-    finally:
-        end = file.tell()
-        trace.finish()
-        file.seek(end)  # which flushes; the next launch writes over the closing brackets
 
 
 @cache
-def _open_trace(path: Path) -> tuple[TextIO, "Trace"]:
-    from mtiac.sim.observers.trace import Trace
+def _trace_file(path: Path) -> "TraceFile":
+    from mtiac.sim.observers.trace import TraceFile
 
-    file = path.open("w", encoding="utf-8")
-    return file, Trace(file)
+    return TraceFile(path)
+
+
+def _print(text: str) -> None:
+    with writing("standard output"):
+        print(text)
 
 
 @contextmanager

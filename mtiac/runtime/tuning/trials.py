@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from mtiac.runtime import elapsed
 from mtiac.runtime.arguments.memory import BufferFinder, registered_buffers
 from mtiac.runtime.arguments.undo import Undo
 from mtiac.runtime.tuning.shipping import NotShipped, Simulation, Snapshot
@@ -137,12 +138,15 @@ class Trials:
         self._attempt.reports.append(report := self._reports[identity])
         while not (report.done() or _may_ship.get()):
             self._collect(block=True)
-        return report.result() if report.done() else None
+        if not report.done():
+            return None
+        elapsed.count(report.result())
+        return report.result()
 
     def _make(self, attempt: Callable[[], object]) -> _Attempt:
         made = self._attempt = _Attempt()
         try:
-            with _setting(_current, self), _setting(_may_ship, False):
+            with _setting(_current, self), _setting(_may_ship, False), elapsed.collected(privately=True):
                 made.result = attempt()
         except ClusterError:
             raise
