@@ -8,11 +8,12 @@ import re
 from mtiac.passes import reference as passes
 from mtiac.sim.riscv import reference as riscv
 from mtiac.target import reference as target
-from pagetools import commands, signatures, walkthrough
+from pagetools import commands, left_out, signatures, walkthrough
 
 SECTIONS = {
     "api.md": signatures.SECTIONS,
     "cli.md": commands.SECTIONS,
+    "compatibility.md": {"left out": left_out.left_out},
     "cores.md": {"instructions": riscv.reference},
     "dialects.md": passes.SECTIONS,
     "machine.md": target.TABLES,
