@@ -1,7 +1,7 @@
 """Simulated time as the host sees it pass, a launch at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from mtiac.sim.interface import Report
@@ -10,11 +10,20 @@ _listeners: ContextVar[tuple[list[Report], ...]] = ContextVar("listeners", defau
 _clock = [0]
 
 
+def collected() -> AbstractContextManager[list[Report]]:
+    """The reports of the launches in the block."""
+    return _listening(_listeners.get())
+
+
+def hidden() -> AbstractContextManager[list[Report]]:
+    """Likewise, but the `collected` blocks round it do not get them."""
+    return _listening(())
+
+
 @contextmanager
-def collected(privately: bool = False) -> Iterator[list[Report]]:
-    """The reports of the launches in the block. `privately` hides them from such blocks round it."""
+def _listening(others: tuple[list[Report], ...]) -> Iterator[list[Report]]:
     reports: list[Report] = []
-    token = _listeners.set((reports,) if privately else (*_listeners.get(), reports))
+    token = _listeners.set((*others, reports))
     try:
         yield reports
     finally:

@@ -146,7 +146,7 @@ class Trials:
     def _make(self, attempt: Callable[[], object]) -> _Attempt:
         made = self._attempt = _Attempt()
         try:
-            with _setting(_current, self), _setting(_may_ship, False), elapsed.collected(privately=True):
+            with _setting(_current, self), _setting(_may_ship, False), elapsed.hidden():
                 made.result = attempt()
         except ClusterError:
             raise
