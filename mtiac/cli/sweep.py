@@ -12,7 +12,7 @@ import click
 
 from mtiac.cli import scripts
 from mtiac.cli.files import check_distinct, check_kind, check_writable, write_output
-from mtiac.cli.flags import ListsOptions, dram_flag, machine_flag, worker_flags
+from mtiac.cli.flags import ListsOptions, cuda_flags, dram_flag, machine_flag, worker_flags
 from mtiac.profile.wording import count, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError, did_you_mean
@@ -65,6 +65,7 @@ class _SplitsAtDashes(ListsOptions):
 @click.option("--plot", "picture", type=_output, help="Draw the results in a .png, .svg or .pdf file.")
 @click.option("--restart", is_flag=True, help="Discard the CSV's rows, and measure every point again.")
 @worker_flags
+@cuda_flags
 @dram_flag
 @click.option("--cycle-limit", type=click.IntRange(min=1), help="Fail a point that takes more cycles.")
 @machine_flag

@@ -38,10 +38,11 @@ class Sweep:
             hint = "give values, as in -D BLOCK=256,1024 or -O pipeline=0,1 or --set chip.rows=4,8"
             raise CompileError(f"there is nothing to sweep: {self.kernel} has no configurations of its own", hint=hint)
         sizes = grid or ("" if callable(launch.grid) else normal_grid(launch.grid))
+        claims = [settings.cuda_capability] if settings.as_cuda else []  # a script may launch otherwise on each
         self.origin = Origin(
             source=_digest(source_key(launch.function)),
             arguments=_digest(launch.described(self._swept), "".join(str(sizes).split())),
-            setup=_digest(settings.machine(), sorted(settings.dram), own_version()),
+            setup=_digest(settings.machine(), sorted(settings.dram), own_version(), *claims),
         )
 
     def table(self, saved: bytes) -> Table:

@@ -35,7 +35,7 @@ class Origin:
 _DIFFERENCES = {
     "source": "from another version of the kernel's source",
     "arguments": "with other arguments or another grid",
-    "setup": "with another machine file, --dram or version of mtiac",
+    "setup": "with another machine file, --dram, --as-cuda or version of mtiac",
 }
 _OWN_COLUMNS = (*RESULTS, *_DIFFERENCES, "format")
 

@@ -77,6 +77,15 @@ def test_rows_of_another_kernel_are_kept_until_restart(turn_rows, project):
     assert [row["BLOCK"] for row in project.rows()] == ["3"]
 
 
+def test_a_script_written_for_cuda(project):
+    project.end_script_with(
+        "target = triton.runtime.driver.active.get_current_target()\n"
+        "assert (target.backend, target.arch) == ('cuda', 90)\nscale[grid](x, out, 512, 2, 0, BLOCK=128)"
+    )
+    project.run("sweep scale.py -D turns=2 -j 1 --as-cuda --cuda-capability 9.0")
+    assert [row["error"] for row in project.rows()] == [""]
+
+
 def test_a_script_that_does_not_reach_the_kernel_is_refused(project):
     project.end_script_with("1 / 0")
     message = project.run(TURNS, status=1).stderr
