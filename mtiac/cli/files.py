@@ -25,7 +25,7 @@ _KINDS = {
 def show_error(error: MtiacError, raised_at: SourcePosition | None = None) -> None:
     """Print an error, with the line of the user's program that led to it if that is known."""
     flush_output()
-    text = str(error)
+    text, raised_at = str(error), None if isinstance(error, WriteError) else raised_at  # no line is to blame for a disk
     if not re.match(r"((\w:)?[^:\n]*(:\d+)*: )?(fatal )?error: ", text):
         text = str(CompileError(text, [raised_at] if raised_at else []))
     elif raised_at:
@@ -53,7 +53,7 @@ def check_writable(path: Path) -> None:
 
 def check_distinct(inputs: Iterable[str | Path | None], outputs: Mapping[str, str | Path | None]) -> None:
     """Refuse an output that would be written over an input or another output. `outputs` are by their flags."""
-    taken = {os.path.realpath(each): "which the command reads" for each in inputs if each}
+    taken = {os.path.realpath(each): "the program to run or one of its inputs" for each in inputs if each}
     for flag, path in outputs.items():
         if path and (os.path.isfile(path) or not os.path.exists(path)):
             if (real := os.path.realpath(path)) in taken:

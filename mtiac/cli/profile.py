@@ -1,6 +1,5 @@
 """`mtiac profile`: runs a program, and says where its kernels' cycles went."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,6 @@ import click
 
 from mtiac.cli.files import check_writable
 from mtiac.cli.run import program_command, run_program
-from mtiac.target.errors import MtiacError
 
 
 @program_command("Run a program, and show what limits each kernel.")
@@ -20,6 +18,4 @@ def profile(html: Path | None, **flags: Any) -> None:
     """
     if html:
         check_writable(html)
-        if any(os.path.exists(each) and html.exists() and html.samefile(each) for each in flags["program"][:1]):
-            raise MtiacError(f"--html names {html}, the program to run")
     run_program(page=html, profile=True, **flags)

@@ -1,11 +1,13 @@
 """Files are written whole or not at all. A limit on their size stands for a full disk."""
 
 import os
+import re
 import resource
 import stat
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -57,3 +59,29 @@ def test_standard_output_that_is_full_or_has_no_reader():
     with open("/dev/full", "w") as full, open(unread, "w") as pipe:
         said = [subprocess.run(command, stdout=each, stderr=subprocess.PIPE, text=True).stderr for each in (full, pipe)]
     assert said == ["error: cannot write standard output: No space left on device\n", ""]
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("run --trace t.json k.py", "t.json"),
+        ("run --report r.json k.py", "r.json"),
+        ("compile k.py -o k.elf", "k.elf"),
+        ("sweep k.py -D n=1,2,3 -j 1 --grid 1", "k.csv"),
+    ],
+)
+def test_a_command_on_a_full_disk(command, file, mtiac, write, tmp_path):
+    write("k.py", "launch(n=4)", kernel=True)
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (400, 400))
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    said = mtiac(*command.split(), status=1, preexec_fn=limit, env=variables).stderr
+    assert re.fullmatch(rf"error: cannot write \S*{file}: .*", said.splitlines()[-1]) and "Traceback" not in said
+    if file == "k.csv":  # which keeps its whole rows
+        assert (tmp_path / file).read_text().endswith(",1\n")
+    else:
+        assert os.listdir(tmp_path) == ["k.py"]
+
+
+def test_no_output_is_written_over_the_program(mtiac, write):
+    said = mtiac("run", "--report", write("k.py", "pass"), "k.py", status=1).stderr
+    assert said == "error: --report names k.py, the program to run or one of its inputs\n"
