@@ -93,7 +93,7 @@ sqrt = sqrt_rn = _tabled(floats.square_root)
 rsqrt = rsqrt_rn = _tabled(elementary.rsqrt)
 cbrt, rcbrt = _hinted(elementary.cbrt), _hinted(_reciprocal(elementary.cbrt))
 hypot = norm3d = norm4d = _on_floats(floats.norm)
-rhypot = rnorm3d = rnorm4d = _reciprocal(floats.norm)
+rhypot = rnorm3d = rnorm4d = _on_floats(floats.reciprocal_norm)
 fmod, remainder = _on_floats(floats.fmod), _on_floats(floats.remainder)
 fdim = _on_floats(lambda x, y: where(x <= y, 0, x - y))
 saturatef = _on_floats(lambda x: clamp(x, 0, 1))
@@ -230,10 +230,12 @@ def double2hiint(x: Operand) -> tensor:
     return (double_as_longlong(x) >> 32).to(int32)
 
 
-def _to_integer(rounding: _Function, target: dtype, x: Operand) -> tensor:
-    """It saturates, and NaN gives zero."""
+def _to_integer(rounding: _Function, target: dtype, x: Operand, source: dtype = float32) -> tensor:
+    """It saturates. As on NVIDIA's GPUs, NaN gives zero between types of 32 bits, and otherwise the top bit alone."""
     whole, low, high = rounding(x), target.get_int_min_value(), target.get_int_max_value()
     inside = where((whole >= float(low)) & (whole < float(high + 1)), whole, 0).to(target)
+    if 64 in (source.primitive_bitwidth, target.primitive_bitwidth):
+        inside = where(floats.isnan(whole), low or (high + 1) // 2, inside)
     return where(whole < float(low), low, where(whole >= float(high + 1), high, inside))
 
 
@@ -264,7 +266,7 @@ def _families() -> dict[str, _Function]:
         made[f"double2float_{mode}"] = partial(_to_float, mode, float32)
         for real, real_type in {"float": float32, "double": float64}.items():
             for whole, whole_type in integers.items():
-                made[f"{real}2{whole}_{mode}"] = partial(_to_integer, rounding, whole_type)
+                made[f"{real}2{whole}_{mode}"] = partial(_to_integer, rounding, whole_type, source=real_type)
                 made[f"{whole}2{real}_{mode}"] = partial(_to_float, mode, real_type)
         for name in ("add", "sub", "mul", "div", "fma", "rcp", "sqrt") if mode != "rn" else ():
             made[f"{name}_{mode}"] = _on_floats(partial(getattr(directed, name), mode))

@@ -55,7 +55,9 @@ def first_kind(x: tensor, order: int) -> tensor:
 def second_kind(x: tensor, order: int) -> tensor:
     harmonic = [0.0, *accumulate(1 / k for k in range(1, _TERMS + 1))]
     weighted = [term * (harmonic[k] + harmonic[k + order]) for k, term in enumerate(_series(order))]
-    near = 2 * (log(x * 0.5) + _EULER_GAMMA) * _near(x, order, -1, _series(order)) - _near(x, order, -1, weighted)
+    near = 2 * (log(x) + (_EULER_GAMMA - math.log(2))) * _near(x, order, -1, _series(order)) - _near(
+        x, order, -1, weighted
+    )
     near = (near - 2 / x if order else near) / math.pi
     return where(x == 0, -math.inf, where(x < _OSCILLATING_FAR, near, _far(x, order)[1]))
 
@@ -99,5 +101,5 @@ def second_kind_of_order(x: tensor, order: tensor) -> tensor:
 def modified(x: tensor, order: int) -> tensor:
     size = magnitude(x)
     root = exp(size * 0.5)
-    far = where(isinf(x), size, root * polynomial(-1 / size, _hankel(order)) / square_root(size * math.tau) * root)
+    far = where(isinf(root), root, root * polynomial(-1 / size, _hankel(order)) / square_root(size * math.tau) * root)
     return where(size < _MODIFIED_FAR, _near(x, order, 1, _series(order)), where(x < 0, -far, far) if order else far)

@@ -255,12 +255,13 @@ def _sine_of_half_turns(x: tensor, quarter_turns: int) -> tensor:
 
 @in_fp64
 def sinpi(x: tensor) -> tensor:
-    return _sine_of_half_turns(x, 0)
+    sine = _sine_of_half_turns(x, 0)
+    return where(sine == 0, copysign(sine, x), sine)
 
 
 @in_fp64
 def cospi(x: tensor) -> tensor:
-    return _sine_of_half_turns(x, 1)
+    return _sine_of_half_turns(x, 1) + 0.0  # its zeros are all positive
 
 
 def _atan_of_ratio(ratio: tensor) -> tensor:

@@ -122,8 +122,8 @@ def nextafter(x: tensor, y: tensor) -> tensor:
     return where(isnan(x) | isnan(y), math.nan, where(x == y, y, stepped))
 
 
-def norm(*sides: tensor) -> tensor:
-    """The square root of the sum of squares, which does not overflow or underflow on the way."""
+def _scaled_norm(sides: Sequence[tensor]) -> tuple[tensor, tensor]:
+    """The square root of the sum of squares times a power of two that keeps it in range, and that power."""
     sizes = [magnitude(each) for each in sides]
     largest = functools.reduce(maximum, sizes)
     half_range = largest.dtype.exponent_bias // 2
@@ -132,4 +132,14 @@ def norm(*sides: tensor) -> tensor:
     total = constant(0, largest.type)
     for each in sizes:
         total = fused(each * scale, each * scale, total)
-    return where(largest == math.inf, largest, square_root(total) / scale)
+    return where(largest == math.inf, largest, square_root(total)), scale
+
+
+def norm(*sides: tensor) -> tensor:
+    root, scale = _scaled_norm(sides)
+    return root / scale
+
+
+def reciprocal_norm(*sides: tensor) -> tensor:
+    root, scale = _scaled_norm(sides)
+    return rounded_quotient(scale, root)

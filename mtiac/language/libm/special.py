@@ -94,7 +94,7 @@ def erfcinv(x: tensor) -> tensor:
 
 @in_fp64
 def normcdfinv(x: tensor) -> tensor:
-    return -math.sqrt(2) * erfcinv(2 * x)
+    return 0 - math.sqrt(2) * erfcinv(2 * x)  # a subtraction, so that the median is +0
 
 
 def _shift_up(x: tensor) -> tuple[tensor, tensor, tensor]:
@@ -105,6 +105,10 @@ def _shift_up(x: tensor) -> tuple[tensor, tensor, tensor]:
     return z, polynomial(1 / (z * z), _STIRLING) / z, ratio
 
 
+def _is_pole(x: tensor) -> tensor:
+    return (x <= 0) & (nearest_integer(x) == x)
+
+
 @in_fp64
 def lgamma(x: tensor) -> tensor:
     size = magnitude(x)
@@ -112,7 +116,7 @@ def lgamma(x: tensor) -> tensor:
     positive = (z - 0.5) * (log(z) - 1) + (0.5 * math.log(2 * math.pi) - 0.5) + series - log(ratio)
     reflected = math.log(math.pi) - log(magnitude(sinpi(x))) - log(size) - positive
     value = where(x < 0, reflected, where((x == 1) | (x == 2), 0, positive))
-    return where(isinf(x), math.inf, value)
+    return where(isinf(x) | _is_pole(x), math.inf, value)
 
 
 @in_fp64
@@ -124,4 +128,4 @@ def tgamma(x: tensor) -> tensor:
     rest = root * exp(-z) * exp(series) * math.sqrt(2 * math.pi)
     reflected = -math.pi / sinpi(x) * (ratio / x) / root / rest
     value = where(x < 0, reflected, root * rest / ratio)
-    return where(x == 0, 1 / x, where((x < 0) & (nearest_integer(x) == x), math.nan, value))
+    return where(magnitude(x) < 2.0**-60, 1 / x, where(_is_pole(x), math.nan, value))
