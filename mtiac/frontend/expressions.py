@@ -252,11 +252,11 @@ class Expressions:
         if not isinstance(condition, tl.tensor):
             return self.visit(node.body if condition else node.orelse)
 
-        def alternative(expression: ast.expr) -> tl.tensor:
+        def alternative(expression: ast.expr) -> tl.tensor | None:
             outer, self.scope = self.scope, dict(self.scope)
-            value = tl.to_tensor(self.visit(expression))
+            value = self.visit(expression)
             self.scope = outer
-            return value
+            return None if value is None else tl.to_tensor(value)
 
         return self.emitter.choose(condition, lambda: alternative(node.body), lambda: alternative(node.orelse))
 

@@ -93,7 +93,7 @@ def _with_values(argument: Any, values: Iterator[Any]) -> Any:
         return next(values)
     if isinstance(argument, HostDescriptor):
         base, shape, strides = _with_values((argument.base, argument.shape, argument.strides), values)
-        return describe(base, shape, strides, argument.block_shape, argument.padding)
+        return describe(base, shape, strides, argument.block_shape, argument.padding, argument.round_f32_to_tf32)
     if isinstance(argument, tuple):
         return like(argument, [_with_values(each, values) for each in argument])
     return adopt(argument)

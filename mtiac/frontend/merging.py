@@ -5,7 +5,9 @@ from typing import Any
 import mtiac.language as tl
 from mtiac.frontend.emitter import Fork
 from mtiac.language.casts import type_of
-from mtiac.language.values import Number, map_leaves, members, rebuild, tensors_in
+from mtiac.language.dtypes import signless
+from mtiac.language.memory import StridedArray
+from mtiac.language.values import Number, Record, map_leaves, members, rebuild, tensors_in, with_tensors
 from mtiac.target.errors import CompileError
 
 # What a path holds for a value that nothing on that path will read.
@@ -21,10 +23,15 @@ def describe(value: Any) -> str:
     return f"{'' if type(value) is tuple else type(value).__name__}({', '.join(map(describe, inner))})"
 
 
+def _kind(value: Any) -> Any:
+    """Named tuples are alike if their fields are."""
+    return getattr(value, "_fields", ()) if isinstance(value, tuple) else type(value)
+
+
 def _pairs(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
     """The members of two tuples or records of one kind, side by side."""
     first, second = members(a), members(b)
-    if first is None or second is None or type(a) is not type(b) or len(first) != len(second):
+    if first is None or second is None or _kind(a) != _kind(b) or len(first) != len(second):
         return None
     return list(zip(first, second, strict=True))
 
@@ -39,9 +46,33 @@ def same_type(a: Any, b: Any) -> bool:
     return pairs is not None and all(same_type(*pair) for pair in pairs)
 
 
+def same_tensors(a: Any, b: Any) -> bool:
+    """Whether the values differ only in what is known at compile time."""
+    return list(map(id, tensors_in(a))) == list(map(id, tensors_in(b)))
+
+
+def _carried_types(value: Any) -> list[str]:
+    if isinstance(value, tl.tensor):
+        return [signless(value.type)]
+    if isinstance(value, StridedArray):
+        return [describe(value)]
+    return [found for each in members(value) or () for found in _carried_types(each)]
+
+
+def iterated(name: str, old: Any, new: Any) -> Any:
+    """The value that a variable has when a loop's body ends. A tuple or an aggregate passes on only its tensors."""
+    containers = all(isinstance(each, tuple) for each in (old, new)) or (
+        isinstance(old, Record) and type(old) is type(new)
+    )
+    if not containers or _carried_types(old) != _carried_types(new):
+        return reassigned(name, old, new, "loop")
+    pairs = zip(tensors_in(old), tensors_in(new), strict=True)
+    return with_tensors(old, [after.to(before.dtype) for before, after in pairs])
+
+
 def reassigned(name: str, old: Any, new: Any, where: str) -> Any:
     """The value that a variable has when a loop's body or a run-time branch ends. Its type may not change."""
-    if not tensors_in(old) and not tensors_in(new):
+    if same_tensors(old, new):
         return old  # as in Triton, a compile-time value set in there does not get out
     if not same_type(old, new):
         hint = "convert with `.to(...)` or tl.broadcast_to, or use another variable"

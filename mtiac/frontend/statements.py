@@ -3,14 +3,14 @@
 import ast
 import functools
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import mtiac.language as tl
 from mtiac.frontend import loops
 from mtiac.frontend.emitter import Fork
 from mtiac.frontend.expressions import Expressions, as_condition, as_runtime
-from mtiac.frontend.merging import UNUSED, merge, mismatch, reassigned, same_type
+from mtiac.frontend.merging import UNUSED, iterated, merge, mismatch, reassigned, same_tensors, same_type
 from mtiac.language.program import Bounds
 from mtiac.language.values import Record, tensors_in
 from mtiac.target.errors import CompileError, SourcePosition
@@ -31,9 +31,29 @@ def _parse(source: str) -> ast.FunctionDef:
     return definition
 
 
-def _assigned(statements: Iterable[ast.stmt]) -> set[str]:
-    inside = (each for statement in statements for each in ast.walk(statement))
-    return {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+def _inside(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return (each for node in nodes for each in ast.walk(node))
+
+
+def _assigned(nodes: Iterable[ast.AST]) -> set[str]:
+    return {each.id for each in _inside(nodes) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+
+
+def _agreed(node: ast.If, arms: list[Scope]) -> Scope:
+    """Takes from both arms the variables that they plainly assign one value. Its compile-time part gets out too."""
+    first, second = arms
+    in_body, in_else = (
+        _assigned(each for each in _inside(statements) if isinstance(each, ast.Assign | ast.AugAssign))
+        for statements in (node.body, node.orelse)
+    )
+    agreed = {}
+    for name in [name for name in first if name in second and name in in_body & in_else]:
+        if same_tensors(first[name], second[name]):
+            if same_type(first[name], second[name]):
+                agreed[name], _ = first.pop(name), second.pop(name)
+            elif tensors_in(first[name]):
+                raise mismatch(first[name], second[name], f"`{name}`")
+    return agreed
 
 
 def _settle(node: ast.If, before: Scope, arms: list[Scope], placeholders: set[str]) -> None:
@@ -115,9 +135,10 @@ class Body(Expressions):
             with fork.arm(index):
                 arm()
             scopes.append(self.scope)
+        agreed = _agreed(node, scopes) if node else {}
         if node:
             _settle(node, before, scopes, self._placeholders)
-        self.scope = _join(fork, before, scopes)
+        self.scope = _join(fork, before, scopes) | agreed
         fork.close()
 
     def visit_If(self, node: ast.If) -> None:
@@ -157,7 +178,7 @@ class Body(Expressions):
         self._block(statements)
         self._loop_depth -= 1
         inner, self.scope = self.scope, outer
-        return tuple(reassigned(name, old, inner[name], "loop") for name, old in carried.items())
+        return tuple(iterated(name, old, inner[name]) for name, old in carried.items())
 
     def visit_While(self, node: ast.While) -> None:
         carried = self._carried(node)
@@ -171,8 +192,9 @@ class Body(Expressions):
                 condition = as_condition(self.visit(node.test))
                 if condition is True:
                     raise CompileError("this loop never ends", hint="test a variable that the body changes")
-                if any(isinstance(each, ast.NamedExpr) for each in ast.walk(node.test)):
-                    raise CompileError("a loop's condition cannot assign", hint="assign before the loop and in it")
+                if _assigned(each for each in ast.walk(node.test) if isinstance(each, ast.NamedExpr)) & set(outer):
+                    hint = "assign before the loop and in it"
+                    raise CompileError("a loop's condition cannot assign to an existing variable", hint=hint)
             self.scope = outer
             return tl.to_tensor(condition)
 

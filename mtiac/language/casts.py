@@ -34,10 +34,15 @@ def type_of(value: Any) -> dtype:
     raise CompileError(f"expected a tensor or a number, not {value!r}")
 
 
+def as_float32(number: Number) -> float:
+    return ctypes.c_float(number).value
+
+
 def constant(number: Number, type_: dtype) -> tensor:
     """`number` in every lane. Integers wrap, and floats given for an integer type saturate."""
-    type_of(number)  # which refuses what is not a number
     element = type_.scalar
+    if not (isinstance(number, int) and element.is_floating()):
+        type_of(number)  # which refuses what is not a number, or too large a one
     if element.is_ptr() or element.is_fp8():
         return cast(constant(number, type_.with_element_ty(int64 if element.is_ptr() else float32)), element)
     if element.is_bool():
@@ -46,7 +51,7 @@ def constant(number: Number, type_: dtype) -> tensor:
         low, high = element.get_int_min_value(), element.get_int_max_value()
         number = 0 if math.isnan(number) else int(min(max(number, low), high))
     elif element.is_floating() and element != float64:
-        number = ctypes.c_float(number).value
+        number = as_float32(number)
     return builder().constant(number, type_)
 
 

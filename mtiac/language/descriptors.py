@@ -6,9 +6,11 @@ from typing import Any
 
 from mtiac.language import memory
 from mtiac.language.atomics import read_modify_write
-from mtiac.language.casts import require_tensor
-from mtiac.language.dtypes import dtype, int32
-from mtiac.language.values import tensor
+from mtiac.language.builder import builder
+from mtiac.language.casts import constant, require_tensor, to_tensor
+from mtiac.language.dtypes import dtype, float32, int32, int64, pointer_type
+from mtiac.language.narrow_floats import round_to_tf32
+from mtiac.language.values import map_leaves, tensor
 from mtiac.target.errors import CompileError
 
 _ALIGNMENT = 16  # in bytes; this machine does not need it, but Triton does
@@ -31,7 +33,13 @@ class tensor_descriptor_type:
 
 @dataclass(frozen=True, eq=False)
 class tensor_descriptor(memory.StridedArray):
-    padding: str = "zero"
+    # Neither is part of its type, so descriptors that differ in them may meet after a branch or a loop.
+    padding: tensor
+    rounds_to_tf32: tensor
+
+    @property
+    def shape(self) -> tuple[tensor, ...]:
+        return tuple(each.to(int32) for each in self.sizes)
 
     @property
     def type(self) -> tensor_descriptor_type:
@@ -52,10 +60,13 @@ class tensor_descriptor(memory.StridedArray):
             raise CompileError(f"gather and scatter need a block of one row, not {list(self.block_shape)}")
         if len(require_tensor(x_offsets).shape) != 1 or not x_offsets.dtype.is_int():
             raise CompileError(f"the rows must be a vector of integers, not {x_offsets}")
-        return [x_offsets.to(int32), self.indices((0, y_offset))[1]]
+        return [x_offsets.to(int64), self.indices((0, y_offset))[1]]
 
     def _read(self, indices: list[tensor], direction: str | None = None) -> tensor:
-        return memory.load(*self._lanes(indices), memory.padding_value(self.padding, self.dtype), direction=direction)
+        block = memory.load(*self._lanes(indices), self.padding, direction=direction)
+        if self.dtype != float32:
+            return block
+        return builder().choose(self.rounds_to_tf32, lambda: round_to_tf32(block), lambda: block)
 
     def _write(self, indices: list[tensor], value: tensor, direction: str | None = None) -> None:
         pointers, mask = self._lanes(indices, value)
@@ -77,16 +88,28 @@ class tensor_descriptor(memory.StridedArray):
     atomic_and, atomic_or, atomic_xor = _reduction("and"), _reduction("or"), _reduction("xor")
 
 
-def describe(base: Any, shape: Any, strides: Any, block_shape: Any, padding: str) -> tensor_descriptor:
+def describe(
+    base: Any, shape: Any, strides: Any, block_shape: Any, padding: str, round_f32_to_tf32: bool = False
+) -> tensor_descriptor:
     base, shape, strides, block_shape = memory.StridedArray.checked_fields(base, shape, strides, block_shape)
-    memory.padding_value(padding, base.dtype.element_ty)
-    return tensor_descriptor(base, shape, strides, block_shape, padding or "zero")
+    element = base.dtype.element_ty
+    other = constant(memory.padding_value(padding, element), element)
+    # Nor is it part of the type that the base is a `tl.const` pointer.
+    writable = tensor(base.handle, pointer_type(element))
+    return tensor_descriptor(writable, shape, strides, block_shape, other, to_tensor(round_f32_to_tf32))
+
+
+def _truncated(values: Any) -> Any:
+    """Triton converts run-time floats here, such as `n / 2`."""
+    return map_leaves(
+        lambda each: each.to(int64) if isinstance(each, tensor) and each.dtype.is_floating() else each, values
+    )
 
 
 def make_tensor_descriptor(
     base: tensor, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
 ) -> tensor_descriptor:
-    descriptor = describe(base, shape, strides, block_shape, padding_option)
+    descriptor = describe(base, *map(_truncated, (shape, strides)), block_shape, padding_option)
     size = descriptor.dtype.primitive_bitwidth // 8
     if not 1 <= len(shape) <= 5:
         raise CompileError(f"a descriptor has 1 to 5 dimensions, not {len(shape)}")

@@ -173,6 +173,11 @@ def shaped(element: dtype, shape: Sequence[int]) -> dtype:
     return block_type(element, shape) if len(shape) else element
 
 
+def signless(type_: dtype) -> str:
+    """Equal for types that differ at most in signedness, which Triton leaves unchecked in places."""
+    return str(type_).removeprefix("u")
+
+
 def require_dtype(value: object) -> dtype:
     if not isinstance(value, dtype):
         raise CompileError(f"expected a type such as tl.float32, not {value!r}")

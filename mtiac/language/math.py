@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mtiac.language import reductions
+from mtiac.language import narrow_floats, reductions
 from mtiac.language.arithmetic import elementwise, promote
 from mtiac.language.builder import emit
 from mtiac.language.casts import to_tensor
@@ -50,7 +50,7 @@ ceil = _unary("ceil", lambda x: emit("math.ceil", [x]))
 def abs(x: Operand) -> tensor:
     x = to_tensor(x)
     if x.dtype.is_fp8():  # the one computation that Triton has for it
-        return abs(x.to(float32)).to(x.dtype)
+        return narrow_floats.fp8_magnitude(x)
     return x if x.dtype.is_int_unsigned() else elementwise([x], "math.absf", "math.absi")
 
 

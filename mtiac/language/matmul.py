@@ -16,6 +16,7 @@ from mtiac.language.dtypes import (
     float64,
     int8,
     int32,
+    signless,
     uint8,
     uint16,
 )
@@ -60,7 +61,7 @@ def dot(
     if asked == bfloat16 and a.dtype != int8:
         raise CompileError("`dot` cannot accumulate in bf16", hint="accumulate in fp32, then use `.to(tl.bfloat16)`")
     result = float16 if a.dtype == asked == float16 else wide
-    if acc is not None and (acc.shape, acc.dtype) != (shape, result):
+    if acc is not None and (acc.shape, signless(acc.dtype)) != (shape, signless(result)):
         raise CompileError(f"the accumulator must be {result}{list(shape)}, not {acc.type}")
 
     operands = [a, b, zeros(shape, wide) if acc is None else acc.to(wide)]

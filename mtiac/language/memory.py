@@ -7,8 +7,8 @@ from typing import Any
 
 from mtiac.language.arithmetic import minimum
 from mtiac.language.builder import builder, emit, require_option
-from mtiac.language.casts import cast, constant, to_tensor, type_of
-from mtiac.language.dtypes import block_type, dtype, float32, int1, int8, int32, int64, pointer_type, require_shape
+from mtiac.language.casts import as_float32, cast, constant, to_tensor, type_of
+from mtiac.language.dtypes import block_type, dtype, float32, int1, int8, int64, pointer_type, require_shape
 from mtiac.language.mtia import DIRECTIONS, is_last, re_reduce
 from mtiac.language.shapes import along, arange, broadcast_to, common_shape, item, require_axis, split, stretch
 from mtiac.language.values import Operand, Record, method, tensor
@@ -49,9 +49,10 @@ def mask_for(pointer: tensor, mask: Operand | None) -> tensor:
 def values_for(pointer: tensor, value: Operand) -> tensor:
     """The value in the pointers' shape and element type."""
     element = pointer.dtype.element_ty
-    if isinstance(value, tensor) or (type_of(value) == float32 and element.primitive_bitwidth > 32):
+    # A number first takes the type that it has alone, so a float is rounded to FP32, and a large integer is not.
+    if isinstance(value, tensor) or (type_of(value).is_int() and abs(value) > 2**24 and element.is_standard_floating()):
         return cast(_within(to_tensor(value), pointer, "value"), element)
-    return constant(value, pointer.type.with_element_ty(element))
+    return constant(as_float32(value) if type_of(value) == float32 else value, pointer.type.with_element_ty(element))
 
 
 def _as_stored(pointer: tensor) -> tensor:
@@ -134,22 +135,14 @@ def padding_value(option: str | None, element: dtype) -> float:
     return math.nan if option == "nan" else 0
 
 
-def integer_scalars(values: Any, type_: dtype, count: int, role: str) -> tuple[tensor, ...]:
-    """`count` scalars of one type. Those too large for it are held at its maximum, which is right for bounds."""
+def _scalars(values: Any, count: int, role: str) -> tuple[tensor, ...]:
+    """`count` integers, in 64 bits."""
     values = values if isinstance(values, tuple | list) else (values,)
     if len(values) != count:
         raise CompileError(f"expected {count} {role}, not {len(values)}")
     if not all(type_of(each).is_int() for each in values):
         raise CompileError(f"{role} must be integers")
-    largest = type_.get_int_max_value()
-
-    def convert(value: Operand) -> tensor:
-        if not isinstance(value, tensor):
-            return constant(min(value, largest), type_)
-        wider = value.dtype.int_bitwidth > type_.int_bitwidth
-        return cast(minimum(item(value), largest) if wider else item(value), type_)
-
-    return tuple(map(convert, values))
+    return tuple(item(cast(each, int64)) for each in values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,22 +150,24 @@ class StridedArray(Record):
     """An array in global memory that is read and written a block at a time."""
 
     base: tensor
-    shape: tuple[tensor, ...]
+    sizes: tuple[tensor, ...]
     strides: tuple[tensor, ...]
     block_shape: tuple[int, ...]
 
     @staticmethod
     def checked_fields(base: Any, shape: Any, strides: Any, block_shape: Any) -> tuple[Any, ...]:
         block = require_shape(block_shape if isinstance(block_shape, tuple | list) else (block_shape,))
-        sizes = integer_scalars(shape, int32, len(block), "sizes")
-        return item(require_pointer(base)), sizes, integer_scalars(strides, int64, len(block), "strides"), block
+        sizes = _scalars(shape, len(block), "sizes")
+        return item(require_pointer(base)), sizes, _scalars(strides, len(block), "strides"), block
 
     @property
     def block_type(self) -> dtype:
         return block_type(self.base.dtype.element_ty, self.block_shape)
 
     def indices(self, offsets: Any) -> list[tensor]:
-        starts = integer_scalars(offsets, int32, len(self.block_shape), "offsets")
+        starts = _scalars(offsets, len(self.block_shape), "offsets")
+        # No array is this long. Saying so proves that the lanes do not wrap, which makes their mask cheaper.
+        starts = tuple(minimum(each, 2**62) for each in starts)
         return [start + arange(0, size) for start, size in zip(starts, self.block_shape, strict=True)]
 
     def address(self, indices: Sequence[tensor], checked: Sequence[int]) -> tuple[tensor, tensor | None]:
@@ -180,9 +175,9 @@ class StridedArray(Record):
         shape = tuple(each.numel for each in indices)
         pointers, mask = broadcast_to(self.base, shape), None
         for axis, index in enumerate(indices):
-            pointers += along(index.to(int64) * self.strides[axis], axis, len(shape))
+            pointers += along(index * self.strides[axis], axis, len(shape))
             if axis in checked:
-                inside = broadcast_to(along((index >= 0) & (index < self.shape[axis]), axis, len(shape)), shape)
+                inside = broadcast_to(along((index >= 0) & (index < self.sizes[axis]), axis, len(shape)), shape)
                 mask = inside if mask is None else mask & inside
         return pointers, mask
 
@@ -197,12 +192,16 @@ class block_pointer(StridedArray):
 
     type = dtype
 
+    @property
+    def shape(self) -> tuple[tensor, ...]:
+        return self.sizes
+
     def lanes(self, boundary_check: Any) -> tuple[tensor, tensor | None]:
         axes = (boundary_check,) if isinstance(boundary_check, int) else boundary_check or ()
-        return self.address(self.indices(self.offsets), [require_axis(each, len(self.shape)) for each in axes])
+        return self.address(self.indices(self.offsets), [require_axis(each, len(self.sizes)) for each in axes])
 
     def advance(self, offsets: Any) -> "block_pointer":
-        steps = integer_scalars(offsets, int32, len(self.offsets), "offsets")
+        steps = _scalars(offsets, len(self.offsets), "offsets")
         return replace(self, offsets=tuple(old + step for old, step in zip(self.offsets, steps, strict=True)))
 
     load, store = load, store
@@ -212,7 +211,7 @@ def make_block_ptr(base: tensor, shape: Any, strides: Any, offsets: Any, block_s
     base, shape, strides, block_shape = StridedArray.checked_fields(base, shape, strides, block_shape)
     if sorted(order if isinstance(order, tuple) else (order,)) != list(range(len(shape))):
         raise CompileError(f"`order` must be a permutation of the {len(shape)} dimensions, not {order}")
-    return block_pointer(base, shape, strides, block_shape, integer_scalars(offsets, int32, len(shape), "offsets"))
+    return block_pointer(base, shape, strides, block_shape, _scalars(offsets, len(shape), "offsets"))
 
 
 def advance(base: block_pointer, offsets: Any) -> block_pointer:

@@ -3,7 +3,8 @@
 from typing import Any, TypeVar
 
 from mtiac.language.arithmetic import minimum
-from mtiac.language.builder import emit, require_option
+from mtiac.language.builder import builder, emit, require_option
+from mtiac.language.debugging import device_assert
 from mtiac.language.dtypes import int32
 from mtiac.language.values import Operand, tensor
 from mtiac.target.errors import CompileError
@@ -89,4 +90,6 @@ def assume(cond: Operand) -> None:
 
 
 def expect_zero(x: T, mask: Operand) -> T:
+    if builder().debug:
+        device_assert(x == 0, "`expect_zero` found a lane that is not zero", mask)
     return x

@@ -7,7 +7,7 @@ from typing import Any
 from mtiac.language.arithmetic import maximum, minimum, where
 from mtiac.language.builder import builder, emit
 from mtiac.language.casts import require_tensor
-from mtiac.language.dtypes import block_type, dtype, float32, int32, uint32
+from mtiac.language.dtypes import block_type, dtype, float32, int32, signless, uint32
 from mtiac.language.memory import mask_for
 from mtiac.language.shapes import expand_dims, positions, ravel, require_axis
 from mtiac.language.values import Operand, method, tensor
@@ -25,8 +25,7 @@ def _combine(name: str, sources: Sequence[tensor], shape: Sequence[int], functio
     def combine(*scalars: tensor) -> Sequence[tensor]:
         results = as_tensors(builder().call(function, *scalars))
         wanted, given = [each.dtype for each in sources], [each.type for each in results]
-        # Signedness is not checked, as in Triton.
-        if [str(each).lstrip("u") for each in wanted] != [str(each).lstrip("u") for each in given]:
+        if list(map(signless, wanted)) != list(map(signless, given)):
             wanted_text, given_text = (", ".join(map(str, types)) for types in (wanted, given))
             raise CompileError(f"the combining function must return {wanted_text}, but it returns {given_text}")
         return results

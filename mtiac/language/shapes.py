@@ -6,7 +6,7 @@ from typing import Any
 
 from mtiac.language.builder import builder, emit
 from mtiac.language.casts import cast, constant, require_tensor, to_tensor
-from mtiac.language.dtypes import block_type, dtype, int32, require_dtype, require_shape, shaped
+from mtiac.language.dtypes import block_type, dtype, int32, require_dtype, require_shape, shaped, signless
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -170,7 +170,7 @@ tensor.T = property(lambda x: permute(x, 1, 0))  # type: ignore[attr-defined]
 
 def join(a: Operand, b: Operand) -> tensor:
     left, right = broadcast(a, b)
-    if left.dtype != right.dtype:
+    if signless(left.dtype) != signless(right.dtype):
         raise CompileError(f"cannot join {left.dtype} with {right.dtype}", hint="cast one with `.to(...)`")
     if not left.shape:
         return reshape(join(left[None], right[None]), 2)

@@ -22,6 +22,10 @@ class Pair(NamedTuple):
     first: object
     second: object
 
+class Couple(NamedTuple):
+    first: object
+    second: object
+
 @aggregate
 class Span:
     start: tl.tensor
@@ -77,6 +81,12 @@ def apply(f, x, times: tl.constexpr = 2):
         return x
     else:
         return apply(f, f(x), times - 1)
+
+@jit
+def padded(p, n):
+    if n > 0:
+        return tl.make_tensor_descriptor(p, [n], [1], [4], "nan"), Pair(n, 1)
+    return tl.make_tensor_descriptor(p, [n], [1], [4]), Couple(n, 2)
 
 @constexpr_function
 def length(block):
@@ -134,6 +144,19 @@ ACCEPTED = [
     "tl.store(p, tl.load(p, cache_modifier='.cv'), cache_modifier='.wt')",
     "tl.arange(0, int(math.sqrt(16.0))) + statistics.median_low((1, 2, 3))",
     "tl.assume(n > 0)\ntl.assume(FIXED > 0)",
+    "tl.store(p, 1) if n > 0 else tl.debug_barrier()\nx = print('a') if n > 0 else tl.assume(n < 1)",
+    "d, pair = padded(p, n)\ntl.store(p + v, d.load([pair.second]))",
+    "d = padded(p, n)[0]\nfor i in range(n):\n    d = tl.make_tensor_descriptor(p, [n / 2], [1], [4], 'nan')",
+    "x = Pair(n, n)\nif n > 0:\n    x = Couple(n + 1, n)\ntl.store(p, x.second)",
+    "x = Pair(n, n)\nfor i in range(n):\n    x = (i.to(tl.uint32), i)\ntl.static_assert(x.first.dtype == tl.int32)",
+    "x = Span(n, 4)\nwhile x.start < 9:\n    x = Span(x.start + 1, 8)\ntl.static_assert(x.size == 4)",
+    "x = Span(n, 4)\nif n > 0:\n    x = Span(n, 8)\ntl.static_assert(x.size == 4)",
+    "x = Span(n, 4)\nif n > 0:\n    x = Span(n, 8)\nelse:\n    x = Span(n, 8)\ntl.static_assert(x.size == 8)",
+    "x = Doubled(1)\nif n > 0:\n    x, n = Doubled(2), 1\nelse:\n    x = Doubled(2)\ntl.static_assert(x.size == 4)",
+    "if n > 0:\n    x, n = (), 1\nelse:\n    x = ()\ntl.static_assert(len(x) == 0)",
+    "while (m := n * n) > 4 and m < 99:\n    n -= 1",
+    "tl.static_assert(tl.join(v.to(tl.uint32), v).dtype == tl.uint32)",
+    "tl.full((4,), 2**70, tl.float32)",
 ]
 
 # The line that is at fault ends in a comment, with part of the message.
@@ -161,6 +184,11 @@ REJECTED = [
     "size = 4\ntl.arange(0, size)  # compile-time integers",
     "x: tl.constexpr = 1\nx: tl.constexpr = 2  # already defined",
     "mode = 'a'  # compile-time variable",
+    "if n > 0:  # `x` is Span\n    x = Span(n, 2)\nelse:\n    x = Span(n, 8)",
+    "x = Span(n, 4)\nif n > 0:  # `x` is Span\n    x = Span(n + 1, 8)",
+    "x = (n, n)\nfor i in range(n):  # `x` is (int32, int32) before the loop\n    x = (i, 0.5)",
+    "d = padded(p, n)[0]\nfor i in range(n):  # before the loop\n    d = tl.make_tensor_descriptor(p, [n], [1], [8])",
+    "tl.store(p, 1) if n > 0 else n  # one alternative gives None",
     "v[0] = 1  # cannot be changed in place",
     "Span(n, 4).start = n  # cannot be changed in place",
     "a, b = n, n, n  # cannot unpack 3 values",
@@ -220,6 +248,7 @@ REFUSED = [
     "tl.extra.cuda.globaltimer()  # `globaltimer` is not supported",
     "tl.extra.libdevice.rcp64h(0.5)  # `rcp64h` is not supported",
     "for i in tl.static_range(10**12):  # more than 200000 operations\n    pass",
+    "while (n := n - 1) > 0:  # cannot assign to an existing variable\n    pass",
     "while True:  # never ends\n    pass",
     "for i in range(0, n, 0):  # step cannot be zero\n    pass",
     "tl.advance(tl.make_block_ptr(p, (n,), (1,), (0,), (4,), (0,)), (4,))  # is not used",

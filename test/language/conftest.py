@@ -1,7 +1,12 @@
 """Runs small kernels, given as source, on the simulator."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
+
+sys.path.insert(0, str(Path(__file__).parent))
 
 
 @pytest.fixture(scope="session")

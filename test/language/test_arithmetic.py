@@ -1,16 +1,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from edge_values import FP8
 
 INTEGERS = ["int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"]
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 0.5]
-FP8 = {
-    "float8e4nv": ml_dtypes.float8_e4m3fn,
-    "float8e5": ml_dtypes.float8_e5m2,
-    "float8e4b8": ml_dtypes.float8_e4m3fnuz,
-    "float8e5b16": ml_dtypes.float8_e5m2fnuz,
-}
 
 
 def any_integers(rng, dtype, size=64):
@@ -61,6 +56,7 @@ def test_fp8_conversions_round_to_nearest_even_and_saturate(check, rng, name, dt
     x = np.concatenate([values, ties, np.nextafter(ties, np.float32(0)), values * np.float32(1.3)])
     grid = np.unique(values[np.isfinite(values) & (values >= 0)])
     truncated = np.where(np.isnan(x), x, np.copysign(grid[np.searchsorted(grid, abs(x), "right") - 1], x))
+    truncated = np.where(np.isinf(x) & (name == "float8e5"), x, truncated)
     nearest = x.clip(-largest, largest).astype(dtype).astype("float32")
     expected = {f"codes.to(tl.{name}, bitcast=True).to(tl.float16)": values, f"x.to(tl.{name})": nearest}
     expected |= {f"x.to(tl.float64).to(tl.{name})": nearest, f"x.to(tl.{name}, 'rtz')": truncated}

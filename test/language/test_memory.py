@@ -65,6 +65,52 @@ def test_descriptors(launch, rng):
     assert_array_equal(x, before[:10, :12])
 
 
+def test_block_pointers_and_descriptors_reach_past_32_bits(launch):
+    x, out = np.zeros(2**32 + 40, "int8"), np.zeros((6, 16), "int8")  # only touched pages take memory
+    x[2**31 - 8 : 2**31 + 8], x[-16:], x[:16] = range(1, 17), range(17, 33), 99
+    body = """
+        i = tl.arange(0, 16)
+        block = tl.make_block_ptr(x, (size,), (1,), (-8,), (16,), (0,))
+        for row in range(2):
+            block = tl.advance(block, (step,)).advance((step + row * 40,))
+            tl.store(out + row * 16 + i, tl.load(block, boundary_check=(0,)))
+        below = tl.make_block_ptr(x, (size,), (1,), (40 - size,), (16,), (0,))
+        tl.store(out + 32 + i, tl.load(below, boundary_check=(0,)))
+        tl.store(out + 48 + i, tl.make_tensor_descriptor(x, [(size - 41).to(tl.uint32)], [1], [16]).load([2**31 - 8]))
+        tl.store(out + 64 + i, whole.load([size - 8]))
+        rows = tl.make_tensor_descriptor(x, [size, 16], [0 * step, 1], [1, 16])
+        tl.store(out + 80 + i, tl.sum(rows.gather(size - 1 + tl.arange(0, 8), 0), 0))
+    """
+    launch(body, x=x, out=out, size=x.size, step=2**30, whole=mtiac.TensorDescriptor.from_tensor(x, [16]))
+    middle, end = range(1, 17), [*range(25, 33), *[0] * 8]
+    assert_array_equal(out, [middle, end, [0] * 16, middle, end, [99] * 16])
+
+
+def test_padding_and_rounding_go_with_a_descriptor_through_branches_and_loops(launch, rng):
+    x = np.array([1 + 2**-11, 1 + 3 * 2**-11, -1 - 2**-11 - 2**-23, np.finfo("f4").max, -np.inf, np.nan], "float32")
+    x.view("uint32")[-1], out = 0x7F800001, np.zeros((2, 2, 8), "float32")
+    body = """
+        if tl.program_id(0) == 1:
+            window = tl.make_tensor_descriptor(x, [6], [1], [8], padding_option="nan")
+        for turn in range(2):
+            place = out + tl.program_id(0) * 16 + turn * 8 + tl.arange(0, 8)
+            tl.store(place, window.load([0])) if turn == 0 else tl.store(place, -window.load([0]))
+            window = tl.make_tensor_descriptor(x, [6], [1], [8])
+    """
+    launch(body, (2,), x=x, out=out, window=mtiac.TensorDescriptor(x, [6], [1], [8], round_f32_to_tf32=True))
+    rounded, plain = [1, 1 + 2**-9, -1 - 2**-10, np.inf, -np.inf, np.nan, 0, 0], np.pad(x, (0, 2))
+    assert_array_equal(out, [[rounded, -plain], [np.pad(x, (0, 2), constant_values=np.nan), -plain]])
+
+
+def test_an_expected_zero_is_checked_when_debugging(define):
+    kernel = define("i = tl.arange(0, 4)\ntl.store(x + i, tl.expect_zero(tl.load(x + i), i < n))", "x", "n")
+    x = np.array([0, 0, 5, 0], "int32")
+    kernel[(1,)](x, 3)
+    kernel[(1,)](x, 2, debug=True)
+    with pytest.raises(mtiac.SimulationError, match="expect_zero"):
+        kernel[(1,)](x, 3, debug=True)
+
+
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "float32", "float64"])
 def test_atomics_from_many_programs(launch, rng, dtype):
     x = rng.integers(-50, 50, (16, 8)).astype(dtype)
