@@ -4,7 +4,6 @@ NumPy's own reader will not do: it forgets which of ml_dtypes' types a file has,
 """
 
 import ast
-import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ class NpyFile:
                 length = stream.read(2 if major == 1 else 4)
                 text = stream.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER))
                 header, data = ast.literal_eval(text.decode().strip()), stream.read()
-            description, count = header["descr"], math.prod(map(range(2**63).index, header["shape"]))
+            description, count = header["descr"], np.broadcast_to(np.uint8(0), header["shape"]).size
         except Exception as error:  # a damaged header raises whatever Python's parser does
             reason = error.strerror if isinstance(error, OSError) else "it does not begin as np.save's files do"
             raise ArgumentError(

@@ -78,6 +78,12 @@ def test_a_file_that_is_cut_anywhere_is_refused(read):
             read(content[:length], "i64")
 
 
+@pytest.mark.parametrize("shape", [b"(1.5,)", b"(-1,2)", b"('a',)", b"None  "])
+def test_a_shape_that_is_none_is_refused(shape, read):
+    with pytest.raises(ArgumentError, match="cannot be read"):
+        read(saved(VALUES).replace(b"(2, 3)", shape), "i64")
+
+
 def test_a_file_is_updated_in_place_with_its_permissions(mtiac, define, tmp_path):
     kernel = define("i = tl.arange(0, 4); tl.store(x + i, tl.load(x + i) + i)", "x")
     (tmp_path / "k.elf").write_bytes(kernel.warmup(np.zeros(4, "f4"), grid=(1,)).elf)
