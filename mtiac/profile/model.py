@@ -62,7 +62,7 @@ class ModelProfile:
     @property
     def chip_share(self) -> float:
         operators = self.operators
-        return operators["chip"] / sum(operators.values()) if operators["host"] else 1.0
+        return operators["chip"] / max(sum(operators.values()), 1)
 
     @property
     def fusion_depth(self) -> float:
@@ -75,8 +75,11 @@ class ModelProfile:
 
     def headline(self) -> str:
         operators = self.operators
+        if self.is_empty():
+            return "no compiled graph ran; of a compiled module only the call is compiled, not methods such as generate"
         total = count(sum(operators.values()), "operator", "operators")
-        share = f"{operators['chip']:,} of {total} ran on the chip ({self.chip_share:.1%})"
+        rounded = min(self.chip_share, 0.999) if operators["host"] else self.chip_share  # 100.0% means all
+        share = f"{operators['chip']:,} of {total} ran on the chip ({rounded:.1%})"
         return f"{share}, with a mean fusion depth of {self.fusion_depth:.1f}"
 
     def __str__(self) -> str:

@@ -39,6 +39,19 @@ def silu(x: Tensor) -> Tensor:
     return (wide * wide.sigmoid()).to(x.dtype)
 
 
+@_replaces(DECOMPOSITIONS, aten.floor_divide.default, aten.floor_divide.Scalar)
+def floor_divide(a: Tensor, b: Any) -> Tensor:
+    """Inductor's rounds 16-bit types elsewhere than PyTorch does."""
+    return torch.div(a, b, rounding_mode="floor")
+
+
+@_replaces(DECOMPOSITIONS, aten.round.decimals)
+def round_to_decimals(x: Tensor, *, decimals: int = 0) -> Tensor:
+    """Inductor multiplies by a reciprocal where PyTorch divides."""
+    wide, scale = x.to(torch.promote_types(x.dtype, torch.float32)), 10.0 ** abs(decimals)
+    return ((wide / scale).round() * scale if decimals < 0 else (wide * scale).round() / scale).to(x.dtype)
+
+
 @_replaces(LATE, aten.mm.default, aten.bmm.default)
 def product(a: Tensor, b: Tensor) -> Any:
     if a.dtype in FLOATS:

@@ -30,16 +30,17 @@ FORMULAS = {
 }
 
 
-def fuse_activations(graph: Graph, save: Callable[[str], str]) -> None:
+def fuse_activations(graph: Graph, save: Callable[[str], str], may_fuse: Callable[[Node], bool]) -> None:
     """`save` writes source code to a file, and gives its path."""
     for node in graph.find_nodes(op="call_function", target=library.matmul):
-        if node.args[0].meta["val"].dtype in FLOATS and (chain := _activation_of(node)):
+        if node.args[0].meta["val"].dtype in FLOATS and (chain := _activation_of(node, may_fuse)):
             node.args = (*node.args[:3], chain[-1].meta["val"].dtype, save(_source(chain)))
             _absorb(node, node, chain)
     for node in graph.find_nodes(op="call_function", target=aten.native_layer_norm.default):
         (x, shape, weight, bias, eps), results = node.args, used_results(node)
         is_plain = len(shape) == 1 and x.meta["val"].dtype in FLOATS and isinstance(eps, float) and eps >= 0
-        if is_plain and list(results) == [0] and len(results[0]) == 1 and (chain := _activation_of(results[0][0])):
+        is_plain = is_plain and list(results) == [0] and len(results[0]) == 1
+        if is_plain and (chain := _activation_of(results[0][0], may_fuse)):
             arguments = x, weight, bias, eps, chain[-1].meta["val"].dtype, save(_source(chain))
             with graph.inserting_before(node):
                 fused = graph.call_function(library.layer_norm, arguments)
@@ -49,12 +50,12 @@ def fuse_activations(graph: Graph, save: Callable[[str], str]) -> None:
                 graph.erase_node(each)
 
 
-def _activation_of(result: Node) -> list[Node]:
+def _activation_of(result: Node, may_fuse: Callable[[Node], bool]) -> list[Node]:
     """The node that the activation reads, then its own nodes: the most that leave only the last one's value in use."""
     while len(result.users) == 1 and next(iter(result.users)).target in RESHAPES:
         result = next(iter(result.users))
     chain, best, waiting = [result], [], set(result.users)
-    while waiting and _formula(node := min(waiting), chain):
+    while waiting and may_fuse(node := min(waiting)) and _formula(node, chain):
         chain.append(node)
         waiting.remove(node)
         if not waiting and node.meta["val"].dtype in FLOATS:

@@ -4,6 +4,7 @@ import pytest
 
 import mtiac
 import mtiac.pytorch
+from mtiac.profile.model import ModelProfile
 from mtiac.pytorch import FallbackError, FallbackWarning
 
 torch = pytest.importorskip("torch")
@@ -64,6 +65,61 @@ def test_a_function_that_dynamo_gives_up_on_is_listed():
         for name in ("a", "bc"):
             compiled(torch.ones(3), name)
     assert profile.operators == {"chip": 1, "host": 1}
+
+
+@pytest.mark.filterwarnings("ignore::mtiac.pytorch.FallbackWarning")
+def test_the_gradient_of_what_ran_between_graphs_is_listed():
+    result = torch.compile(broken, backend="mtiac")(torch.randn(3, 3, requires_grad=True))
+    with mtiac.pytorch.profile() as profile:
+        result.sum().backward()
+        torch.ones(3).tan()  # after it, nothing is watched
+    assert {each.operator for each in profile.fallbacks} == {"aten.sin", "aten.neg", "aten.mul"}
+
+
+@pytest.mark.parametrize("copy", [lambda x: x.to(torch.float64), lambda x: x.t().reshape(-1)])
+def test_a_copy_that_might_have_been_a_view_is_refused_in_inference_mode(copy):
+    hidden_copy = torch.compiler.disable(copy)
+    with torch.inference_mode(), pytest.raises(FallbackError, match="outside the graphs"):
+        torch.compile(lambda x: hidden_copy(x), backend="mtiac", options={"strict": True})(torch.ones(2, 3))
+
+
+def test_a_graph_of_another_backend_is_refused():
+    inner = torch.compile(lambda x: torch.mm(x, x))
+    hidden_inner = torch.compiler.disable(lambda x: inner(x))
+    with pytest.raises(FallbackError, match="another backend"):
+        torch.compile(lambda x: hidden_inner(x), backend="mtiac", options={"strict": True})(torch.ones(3, 3))
+
+
+@pytest.mark.parametrize("select", [lambda x: x[0], lambda x: x, lambda x: x[:, -1:]], ids=["2d", "3d", "strided"])
+def test_a_product_with_int8_weights_runs_on_the_chip(agree, select):
+    def function(x, weight, scales):
+        return torch.nn.functional.linear(select(x), weight.to(x.dtype)) * scales
+
+    inputs = (
+        torch.randn(2, 4, 32).bfloat16(),
+        torch.randint(-9, 9, (32, 32), dtype=torch.int8),
+        torch.rand(32).bfloat16(),
+    )
+    with torch.no_grad():
+        assert "matmul_kernel" in [kernel.name for kernel in agree(function, *inputs, tolerance=2e-2).kernels]
+
+
+def test_a_pattern_that_inductor_gives_to_the_host_is_refused(monkeypatch):
+    def function(x, weight, scales):
+        return torch.mm(x, weight.t().to(x.dtype)) * scales
+
+    monkeypatch.setattr("mtiac.pytorch.inductor.compiling._keep_int8_weights", lambda graph: None)
+    inputs = torch.ones(4, 32).bfloat16(), torch.ones(32, 32, dtype=torch.int8), torch.ones(32).bfloat16()
+    with pytest.raises(FallbackError, match=r"aten\._weight_int8pack_mm would run on the host"):
+        torch.compile(function, backend="mtiac", options={"strict": True})(*inputs)
+
+
+def test_only_all_is_100_percent():
+    with mtiac.pytorch.profile() as profile:
+        torch.ones(3).cos()
+    assert profile.chip_share == 0 and "no compiled graph ran" in str(profile)
+    assert "(0.0%)" in str(ModelProfile([{"graph": {"chip": 0, "host": 0}}]))
+    assert "(99.9%)" in str(ModelProfile([{"graph": {"chip": 9999, "host": 1}}]))
 
 
 def test_a_module_compiled_in_place_is_watched():

@@ -82,6 +82,34 @@ def test_inputs_that_overlap(agree):
     agree(lambda a, b: a.add_(1).sum() + b.sum(), base[:30], base[10:])
 
 
+def test_no_kernel_updates_what_its_other_programs_read(agree):
+    def function(turned, shifted, shuffled, summed, rows):
+        turned[rows] = turned + 1
+        turned -= turned.t().clone()
+        shifted[1:] = shifted[:-1].clone()
+        shuffled[rows] = shuffled.clone()
+        summed.index_add_(0, rows, summed.clone())
+        return rows
+
+    profile = agree(function, *(torch.randn(48, 48) for _ in range(4)), torch.randperm(48), check=True)
+    assert sum(each.launches for each in profile.kernels if each.name == "snapshot_kernel") == 3
+
+
+def test_an_update_in_the_order_of_its_reads_is_one_kernel(agree):
+    assert len(agree(lambda x: x.mul_(2).sub_(x.amax(1, keepdim=True)), torch.randn(64, 40), check=True).kernels) == 1
+
+
+def test_inputs_that_come_to_overlap():
+    def function(a, b):
+        a.copy_(b.flip(0) + 1)
+
+    compiled, base = torch.compile(function, backend="mtiac", options={"check": True}), torch.randn(5000)
+    compiled(torch.randn(4096), torch.randn(4096))
+    compiled((actual := base.clone())[:4096], actual[5:4101])
+    function(base[:4096], base[5:4101])
+    assert torch.equal(actual, base)
+
+
 def test_inputs_at_odd_addresses_are_read_and_updated():
     x = torch.frombuffer(bytearray(41), dtype=torch.float32, offset=1).copy_(torch.arange(10))
     assert x.data_ptr() % 4

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._inductor import codecache
 from torch._inductor.codegen import common
-from torch._inductor.codegen.triton import TritonKernel, TritonScheduling
+from torch._inductor.codegen.triton import TritonKernel, TritonKernelOverrides, TritonScheduling
 from torch._inductor.utils import aggregate_origins
 from torch._inductor.virtualized import V
 from torch.utils._ordered_set import OrderedSet
@@ -15,6 +15,8 @@ from torch.utils._ordered_set import OrderedSet
 from mtiac.language.dtypes import TRITON_MAX_TENSOR_NUMEL
 from mtiac.pytorch import blocks, kernels
 from mtiac.pytorch.inductor.operators import SOFTMAXES, name_of
+from mtiac.pytorch.inductor.quotients import is_exact
+from mtiac.pytorch.inductor.races import array_of, raced_arrays
 from mtiac.pytorch.inductor.steps import begin_step
 from mtiac.pytorch.replacements import FLOATS
 
@@ -30,7 +32,17 @@ def save(source: str) -> str:
     return str(codecache.write(source, "py")[1])
 
 
+class _Operations(TritonKernelOverrides):
+    @staticmethod
+    def truediv(x: Any, y: Any) -> Any:
+        if torch.float32 in (x.dtype, y.dtype) and is_exact(V.kernel.current_node.node.origins):
+            return f"tl.fdiv({x}, {y}, ieee_rounding=True)"
+        return TritonKernelOverrides.truediv(x, y)
+
+
 class _Kernel(TritonKernel):
+    overrides = _Operations
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.accesses: dict[tuple[str, Any, bool], blocks.Access] = {}
         super().__init__(*args, **kwargs)
@@ -42,6 +54,9 @@ class _Kernel(TritonKernel):
     @classmethod
     def inductor_meta_common(cls) -> dict[str, Any]:
         return {}
+
+    def triton_meta_common(self) -> dict[str, Any]:
+        return {"enable_fp_fusion": not any(is_exact(each.node.origins) for each in self.features.scheduler_nodes())}
 
     def inductor_meta_per_kernel(self) -> dict[str, Any]:
         return {}
@@ -105,7 +120,12 @@ class _Kernel(TritonKernel):
 
     def call_kernel(self, name: str, node: Any = None, deallocate_ws: bool = True) -> None:
         wrapper = V.graph.wrapper_code
-        _, arguments, _, types = self.args.python_argdefs()
+        parameters, arguments, _, types = self.args.python_argdefs()
+        # Fusion makes no race, so any is within one operator, as in x[1:] = x[:-1].clone(), which reads the old values.
+        raced = raced_arrays(self.features.scheduler_nodes())
+        for place, parameter in enumerate(parameters):
+            if parameter.name.startswith("in_ptr") and array_of(arguments[place]) in raced:
+                arguments[place] = f"snapshot({arguments[place]})"
         self.add_numel_to_call_args(name, arguments, types)
         wrapper.writeline(f"launch_generated(*{name}, {', '.join(wrapper.prepare_triton_kernel_call(arguments))})")
 
@@ -120,6 +140,11 @@ class Scheduling(TritonScheduling):
     def create_tiling(cls, pointwise: Sequence[Any], reduced: Sequence[Any]) -> Any:
         """Inductor may ask for three reduced axes, and has names for two."""
         return super().create_tiling(pointwise, reduced if len(reduced) < 3 else [prod(reduced[:-1]), reduced[-1]])
+
+    def can_fuse(self, first: Any, second: Any) -> bool:
+        return not raced_arrays([first, second]) and super().can_fuse(first, second)
+
+    can_fuse_vertical = can_fuse_horizontal = can_fuse
 
     def codegen_comment(self, node_schedule: Any, kernel_name: str | None = None) -> None:
         begin_step(aggregate_origins(list(node_schedule)))

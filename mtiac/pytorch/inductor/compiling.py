@@ -25,11 +25,13 @@ from mtiac.pytorch.alignment import aligned
 from mtiac.pytorch.inductor.choices import Choices, device_interface
 from mtiac.pytorch.inductor.codegen import Scheduling, save
 from mtiac.pytorch.inductor.compilation import Compilation, compilation
+from mtiac.pytorch.inductor.overlaps import guard_overlaps
+from mtiac.pytorch.inductor.quotients import follow_eager, is_exact, mark_exact
 from mtiac.pytorch.inductor.steps import announce_external_steps
 from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
-from mtiac.pytorch.inductor.watching import our_errors
+from mtiac.pytorch.inductor.watching import is_part_of_call, our_errors
 from mtiac.pytorch.options import BackendOptions
-from mtiac.pytorch.rewriting import replace_calls
+from mtiac.pytorch.rewriting import replace_call, replace_calls
 from mtiac.pytorch.templates import fuse_activations
 from mtiac.target.machine import Machine
 
@@ -67,8 +69,11 @@ def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: B
     # A layer norm stays whole until it is known whether its template applies.
     table = {key: each for key, each in select_decomp_table().items() if key is not aten.native_layer_norm.default}
     table |= replacements.DECOMPOSITIONS
-    with _steered(options):
-        return compile_fx(graph, inputs, partial(_compile_part, options), decompositions=table)
+    prepare = partial(_prepare_joint_graph, is_part_of_call(graph))
+    with _steered(options), config.patch(joint_custom_post_pass=prepare):
+        compiled = compile_fx(graph, inputs, partial(_compile_part, options), decompositions=table)
+    guard_overlaps(graph, inputs)
+    return compiled
 
 
 def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +81,7 @@ def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
     with _steered(options), our_errors():
         compiled = compile_fx_inner(*args, **kwargs)
     if call := getattr(compiled, "current_callable", None):
-        compiled.current_callable = partial(_run_graph, call, options)
+        compiled.current_callable, compiled.is_for_mtiac = partial(_run_graph, call, options), True
     return compiled
 
 
@@ -92,7 +97,7 @@ def _steered(options: BackendOptions) -> Iterator[None]:
     own_config = {
         "max_fusion_unique_io_buffers": buffers,
         "realize_cpu_acc_reads_threshold": buffers - 1,
-        "joint_custom_post_pass": lambda graph: replace_calls(graph, replacements.EARLY, _trace),
+        "post_grad_custom_pre_pass": _keep_int8_weights,
         "post_grad_custom_post_pass": _use_library,
         "_post_fusion_custom_pass": announce_external_steps,
     }
@@ -151,9 +156,28 @@ def _trace(function: Callable[..., Any], values: list[Any]) -> torch.fx.GraphMod
         return pattern_matcher.fwd_only(function, values, run_functional_passes=False)
 
 
+def _prepare_joint_graph(is_part: bool, graph: torch.fx.Graph) -> None:
+    """Here the forward and the backward operators are still one graph."""
+    mark_exact(graph, results_too=is_part)
+    replace_calls(graph, replacements.EARLY, _trace)
+
+
+def _keep_int8_weights(graph: torch.fx.Graph) -> None:
+    """Takes a product with widened INT8 weights before Inductor's patterns do, which would give it to the host."""
+    on_the_way = aten.permute.default, aten.expand.default, torch.ops.prims.convert_element_type.default
+    for node in [each for each in graph.nodes if each.target in (aten.mm.default, aten.bmm.default)]:
+        weight = node.args[1]
+        while weight.target in on_the_way:
+            weight = weight.args[0]
+        if weight.meta["val"].dtype == torch.int8:
+            replace_call(node, replacements.product, _trace)
+
+
 def _use_library(graph: torch.fx.Graph) -> None:
+    mark_exact(graph)  # again, for what Inductor's patterns have made
+    follow_eager(graph, _trace)
     replace_calls(graph, {flex_attention: math_attention}, _trace)  # for a CPU, Inductor would write C++
     replace_calls(graph, replacements.EARLY | replacements.LATE, _trace)
     if compilation.get().options.templates:
-        fuse_activations(graph, save)
+        fuse_activations(graph, save, lambda node: not is_exact([node]))
     replace_calls(graph, {aten.native_layer_norm.default: aten.native_layer_norm.default}, _trace)

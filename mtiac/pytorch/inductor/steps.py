@@ -19,6 +19,7 @@ IMPORTS = (
     "from mtiac.pytorch.blocks import Access, Footprint, Work",
     "from mtiac.pytorch.inductor.users_kernels import launch_users_kernel",
     "from mtiac.pytorch.kernels import launch_generated",
+    "from mtiac.pytorch.snapshots import snapshot",
 )
 NO_KERNEL = "the chip has no kernel for it with these arguments"
 _BOOKKEEPING = (
@@ -36,6 +37,8 @@ def begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None)
                 original = node.target  # such as the copy that a reshape needs
             identity = name_of(original), meta.get("seq_nr"), _first_name(meta.get("from_node", ()))
             operators[Operator(identity[0], numbers.setdefault(identity, len(numbers)))] = None
+    if fallback and not operators:
+        operators[Operator(fallback.operator, numbers.setdefault(object(), len(numbers)))] = None
     arguments = [*map(repr, operators), *([f"fallback={fallback!r}"] if fallback else [])]
     for line in IMPORTS:
         V.graph.wrapper_code.add_import_once(line)
@@ -62,14 +65,14 @@ def _emit_external(node: Any, wrapper: Any) -> None:
         begin_step(calls)
         emit_users_kernel(node, wrapper)
         return
-    if not isinstance(node, _BOOKKEEPING):
-        target = getattr(node, "op_overload", None) or calls[0].target
-        if getattr(target, "namespace", None) == "mtiac":
-            begin_step(calls)
-        elif computes(target):
-            trace = "".join(each.meta.get("stack_trace") or "" for each in calls)
-            fallback = Fallback(name_of(target), NO_KERNEL, *place_in(trace))
-            if compilation.get().options.strict:
-                raise fallback.error()
-            begin_step(calls, fallback)
+    operator = getattr(node, "op_overload", None)  # the node of the graph may be a whole pattern, or a mere view
+    if getattr(operator, "namespace", None) == "mtiac":
+        begin_step(calls)
+    elif not isinstance(node, _BOOKKEEPING) and (operator is None or computes(operator)):
+        trace = "".join(each.meta.get("stack_trace") or "" for each in calls)
+        name = name_of(operator or node.get_kernel_name()).replace("extern_kernels.", "aten.")
+        fallback = Fallback(name, NO_KERNEL, *place_in(trace))
+        if compilation.get().options.strict:
+            raise fallback.error()
+        begin_step(calls, fallback)
     node.codegen(wrapper)

@@ -1,0 +1,82 @@
+"""A quotient that is then rounded to an integer is eager PyTorch's, and any other stays quick."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+
+def multiples(dtype="float32"):
+    """Dividends that are whole and half multiples of their divisors, where the last place decides."""
+    divisors = torch.randint(1, 200, (32, 32)).float()
+    return [each.to(getattr(torch, dtype)) for each in (divisors * torch.randint(-50, 50, (32, 32)) / 2, divisors)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_each_way_to_divide_and_round(agree, dtype):
+    def function(a, b):
+        by_tensors = (a / b).ceil(), (a / b).round(), (a / b).int(), torch.div(a, b, rounding_mode="trunc")
+        by_numbers = (a / 41).floor(), torch.div(a, 0.3, rounding_mode="trunc"), (a / b * 10 + 0.3).floor()
+        return by_tensors, by_numbers, (a * b.reciprocal()).floor(), (a / b).round(decimals=-1)
+
+    agree(function, *multiples(dtype), tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_floor_division_and_remainders(agree, dtype):
+    a, b = multiples(dtype)
+    a[0, :4], b[0, :6] = torch.tensor([0, 1, torch.inf, -0.0]), torch.tensor([0, 0, 1, 3, torch.inf, -torch.inf])
+    agree(lambda a, b: (a // b, torch.div(a, 0.1, rounding_mode="floor"), a % 0.3), a, b, tolerance=0)
+
+
+def test_a_quotient_on_its_way_through_other_kernels(agree):
+    def function(a, b, identity):
+        mean = b[:, :1].expand(-1, 41).mean(1)
+        return ((a / b) @ identity).floor(), (b @ identity / 41).floor(), (a / b).amax(0).floor(), mean.floor()
+
+    agree(function, *multiples(), torch.eye(32), tolerance=0)
+
+
+def quotient_after_a_break(a, b):
+    torch._dynamo.graph_break()
+    return a / b
+
+
+def floor_after_a_break(a, b):
+    quotient = a / b
+    torch._dynamo.graph_break()
+    return quotient.floor()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        floor_after_a_break,
+        lambda a, b: quotient_after_a_break(a, b).floor(),
+        lambda a, b: torch.cond(b[0, 0] > 0, lambda a, b: a / b, lambda a, b: a * b, [a, b]).floor(),
+    ],
+    ids=["break", "return", "branch"],
+)
+def test_a_quotient_that_leaves_its_graph(agree, function):
+    agree(function, *multiples(), tolerance=0)
+
+
+def test_a_quotient_that_only_the_backward_pass_rounds(agree):
+    class Stepped(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return x * 0.0
+
+        @staticmethod
+        def backward(context, gradient):
+            return gradient * context.saved_tensors[0].floor()
+
+    offset = torch.zeros(32, 32, requires_grad=True)
+    agree(lambda offset, a, b: Stepped.apply(offset + a / b), offset, *multiples(), tolerance=0)
+
+
+def test_other_quotients_stay_on_the_se(agree):
+    def cycles(function):
+        return agree(function, torch.rand(256, 1024), torch.rand(256, 1024) + 1).cycles
+
+    assert 2 * cycles(lambda a, b: a / b) < cycles(lambda a, b: (a / b).floor())
