@@ -1,8 +1,7 @@
 """A call into someone else's kernels, and how it is compared with PyTorch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -30,15 +29,13 @@ class Case:
     reference: Callable[..., Any]  # gets its floats as FP64, and may leave out trailing results
     arguments: Sequence[Any]
     tolerance: float | None = None  # by default, that of the least precise argument
-    host_patch: AbstractContextManager[Any] = field(default_factory=nullcontext)
 
     def check(self) -> float:
         """Raise if anything differs, else give the simulated milliseconds."""
         actual: dict[str, Tensor] = {}
         expected = _evaluate(self.reference, [_copy(each, widen=True) for each in self.arguments])
-        with self.host_patch:
-            arguments = [_copy(each) for each in self.arguments]
-            milliseconds = triton.testing.do_bench(lambda: actual.update(_evaluate(self.function, arguments)))
+        arguments = [_copy(each) for each in self.arguments]
+        milliseconds = triton.testing.do_bench(lambda: actual.update(_evaluate(self.function, arguments)))
         if not milliseconds > 0:
             raise AssertionError("no kernel was launched")
         tolerance = self.tolerance or max(TOLERANCES.get(getattr(each, "dtype", None), 0) for each in self.arguments)
@@ -64,7 +61,7 @@ def _copy(argument: Any, widen: bool = False) -> Any:
     if not isinstance(argument, Tensor):
         return argument
     dtype = torch.float64 if widen and argument.is_floating_point() else argument.dtype
-    return argument.detach().to(dtype, copy=True).requires_grad_(argument.requires_grad)
+    return argument.detach().to("cuda", dtype, copy=True).requires_grad_(argument.requires_grad)
 
 
 def _evaluate(function: Callable[..., Any], arguments: Sequence[Any]) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
-"""Compare other projects' kernels with PyTorch: mtiac run check.py [--tutorials FOLDER] [OPERATOR...]
+"""Compare other projects' kernels with PyTorch: mtiac run --as-cuda check.py [--tutorials FOLDER] [OPERATOR...]
 
-Checks Triton's tutorials if given their folder, and liger-kernel if it is installed. Exits 1 if a case fails.
+Checks Triton's tutorials if given their folder, and otherwise each library that is installed. Exits 1 if a case fails.
 """
 
 import argparse
@@ -8,32 +8,31 @@ import sys
 import time
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 import torch
 import tutorials
 from cases import Case
 
-# Host code sizes its persistent grids by this. With so few, every program takes several tiles of a small problem.
-MULTIPROCESSORS = 4
-
-
-def answer_for_cuda() -> None:
-    torch.cuda.get_device_properties = lambda device: SimpleNamespace(multi_processor_count=MULTIPROCESSORS)
+# Each library, and the modules that hold its cases.
+LIBRARIES = {
+    "liger_kernel": ["liger_layers", "liger_losses"],
+    "fla": ["fla_core"],
+    "sageattention": ["sage"],
+    "cut_cross_entropy": ["cce"],
+}
 
 
 def all_cases(folder: Path | None) -> Iterator[Case]:
     if folder:
         yield from tutorials.cases(folder)
-    if find_spec("liger_kernel"):
-        torch.manual_seed(0)  # the same data, with the tutorials or without
-        import liger_layers
-        import liger_losses
-
-        yield from liger_layers.cases()
-        yield from liger_losses.cases()
+        return
+    for library in filter(find_spec, LIBRARIES):
+        torch.manual_seed(0)  # the same data, with the other libraries or without
+        for module in LIBRARIES[library]:
+            yield from import_module(module).cases()
 
 
 def passes(case: Case) -> bool:
@@ -56,10 +55,11 @@ def main() -> int:
 
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    answer_for_cuda()
+    if not torch.cuda.is_available():
+        parser.error("these programs ask for CUDA: use mtiac run --as-cuda")
     chosen = [case for case in all_cases(options.tutorials) if any(fnmatch(case.operator, p) for p in options.patterns)]
     if not chosen:
-        parser.error("nothing to check: give --tutorials, install liger-kernel, or name other operators")
+        parser.error("nothing to check: give --tutorials, install a library, or name other operators")
     failed = [case.operator for case in chosen if not passes(case)]
 
     operators = {case.operator for case in chosen}

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from functools import partial
-from unittest import mock
 
 os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", "0")  # read on import; its hundreds of configurations take long
 
@@ -97,11 +96,7 @@ def normalisations(dtype: torch.dtype, rows: int, width: int) -> Iterator[Case]:
     arguments = new(2, 6, width), new(6), new(6), 6, 3, EPSILON
     yield Case("liger/group_norm", label(dtype, 2, 6, width), ops.LigerGroupNormFunction.apply, group_norm, arguments)
     yield Case("liger/poly_norm", name, ops.LigerPolyNormFunction.apply, poly_norm, (x, new(3), new()))
-    # Its backward pass knows the multiprocessor count of no CPU.
-    as_cuda = mock.patch.object(ops.dyt, "infer_device", lambda: "cuda")
-    yield Case(
-        "liger/dyt", name, ops.LigerDyTFunction.apply, dynamic_tanh, (x, new(1), weight, bias), host_patch=as_cuda
-    )
+    yield Case("liger/dyt", name, ops.LigerDyTFunction.apply, dynamic_tanh, (x, new(1), weight, bias))
 
 
 def _normalised(x: Tensor) -> Tensor:
@@ -212,8 +207,7 @@ def feed_forward(dtype: torch.dtype, width: int) -> Iterator[Case]:
     name, tolerance = label(dtype, 21, width, 48), _dot_tolerance(dtype)
     new = partial(variable, dtype=dtype, scale=0.3)
     arguments = new(1, 21, width), new(48, width), new(48, width), new(width, 48)
-    as_cuda = mock.patch.object(Tensor, "is_cuda", True)  # which it asserts
-    yield Case("liger/mlp", name, ops.LigerMLPFunction.apply, mlp, arguments, tolerance, as_cuda)
+    yield Case("liger/mlp", name, ops.LigerMLPFunction.apply, mlp, arguments, tolerance)
     chosen = data(21, 3).topk(2).indices.int()
     arguments = new(21, width), new(3, 96, width), new(3, width, 48), chosen, new(21, 2)
     yield Case("liger/fused_moe", name, ops.LigerFusedMoEFunction.apply, experts, arguments, tolerance)

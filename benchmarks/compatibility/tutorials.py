@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -112,8 +111,7 @@ def attention(tutorial: ModuleType) -> Iterator[Case]:
 
     shape = 1, 2, 128, 32
     arguments = *(variable(*shape, dtype=float16, scale=0.5) for _ in "qkv"), True, 0.5
-    on_host = mock.patch.object(tutorial, "supports_host_descriptor", lambda: True)
-    yield training(f"{label(float16, *shape)} causal, host descriptors", arguments=arguments, host_patch=on_host)
+    yield training(f"{label(float16, *shape)} causal", arguments=arguments)
 
     # The kernel finds only the first head of a transposed V.
     q, k, v = (data(1, 1, *shape, dtype=float8_e5m2, scale=0.5) for shape in [(128, 32), (128, 32), (32, 128)])
@@ -137,8 +135,7 @@ def grouped_gemm(tutorial: ModuleType) -> Iterator[Case]:
     whole = operands((256, 128, 64), (128, 128, 192), (128, 256, 128))  # this kernel has no masks
     yield case("float16 3 problems", in_pairs(tutorial.group_gemm_fn), arguments=whole)
     ragged = operands((300, 136, 72), (5, 24, 200), (130, 520, 40))
-    patch = mock.patch.multiple(tutorial, supports_tma=lambda: True, num_sms=lambda: 4)
-    yield case("float16 3 ragged problems, descriptors", in_pairs(with_descriptors), arguments=ragged, host_patch=patch)
+    yield case("float16 3 ragged problems, descriptors", in_pairs(with_descriptors), arguments=ragged)
 
 
 def persistent_matmul(tutorial: ModuleType) -> Iterator[Case]:

@@ -60,6 +60,7 @@ class _Finder:
         name = module.__name__
         if ours := _ours(name):
             sys.modules[name] = import_module(ours)
+            vars(module).update(vars(sys.modules[name]))  # for a caller who made the module itself
             return
         vars(module).update(MODULES[name], __file__=__file__)
         for child in (*MODULES, "triton.language"):

@@ -153,12 +153,13 @@ def _cuda_kernels_for_the_cpu(impl: Callable[..., None]) -> Callable[..., None]:
     @wraps(impl)
     def register(library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> None:
         key, name = dispatch_key or library.dispatch_key, (library.ns, str(op_name))
-        if library.ns == "aten" or key not in ("CUDA", "CPU"):
+        is_pytorchs = library.ns == "aten" and (getattr(fn, "__module__", None) or "").startswith("torch.")
+        if is_pytorchs or key not in ("CUDA", "CPU"):
             impl(library, op_name, fn, dispatch_key, **options)
         elif key == "CUDA" or name not in for_cuda:
             for_cuda.update([name] * (key == "CUDA"))
             with warnings.catch_warnings(action="ignore"):  # of the override
-                impl(library, op_name, fn, "CPU", **options | {"allow_override": True})
+                impl(library, op_name, _within_mode(fn), "CPU", **options | {"allow_override": True})
 
     return register
 
