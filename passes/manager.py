@@ -1,7 +1,5 @@
 """Runs our passes and upstream's in MLIR's pass manager, with dumps and timing."""
 
-import importlib
-import pkgutil
 import re
 import sys
 import time
@@ -10,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import mtiac.passes
-from mtiac.dialects.context import deep_recursion
-from mtiac.dialects.diagnostics import from_mlir_error
-from mtiac.dialects.mlir import PassManager, ir
-from mtiac.passes.base import Pass, Step
+from mtiac.ir.interrupts import checkpoint
+from mtiac.ir.locations import from_mlir_error
+from mtiac.ir.mlir import PassManager, ir
+from mtiac.ir.recursion import deep_recursion
+from mtiac.ir.text import text_of
+from mtiac.passes.base import Pass, Step, known_passes, step_name
 from mtiac.passes.options import parse_setting
 from mtiac.target.errors import MtiacError, did_you_mean
 from mtiac.target.machine import Machine
+from mtiac.target.writing import write_whole
 
 _PYTHON_FRAMES = 20_000  # analyses recurse along chains of operations, which unrolled loops make long
 
@@ -33,14 +33,11 @@ class Instruments:
     verify: bool = False
 
 
-def name_of(step: Step) -> str:
-    return step.partition("{")[0] if isinstance(step, str) else step.pass_name()
-
-
 def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instruments | None = None) -> None:
     instruments = instruments or Instruments()
     seconds: dict[str, float] = {}
     for step in passes:
+        checkpoint()
         manager = PassManager("builtin.module")
         manager.enable_verifier(instruments.verify)
         _add(manager, step)
@@ -49,9 +46,9 @@ def run_passes(module: ir.Module, passes: Sequence[Step], instruments: Instrumen
             with deep_recursion(_PYTHON_FRAMES):
                 manager.run(module.operation)
         except ir.MLIRError as error:
-            raise from_mlir_error(error, f"in pass {name_of(step)}") from None
-        seconds[name_of(step)] = seconds.get(name_of(step), 0) + time.perf_counter() - start
-        _dump(module, name_of(step), instruments)
+            raise from_mlir_error(error, f"in pass {step_name(step)}") from None
+        seconds[step_name(step)] = seconds.get(step_name(step), 0) + time.perf_counter() - start
+        _dump(module, step_name(step), instruments)
     if instruments.time_passes:
         for name, spent in [*seconds.items(), ("total", sum(seconds.values()))]:
             print(f"{spent * 1000:9.1f} ms  {name}", file=sys.stderr)
@@ -66,20 +63,13 @@ def _add(manager: PassManager, step: Step) -> None:
 
 def _dump(module: ir.Module, name: str, instruments: Instruments) -> None:
     if instruments.print_after_all or name in instruments.print_after:
-        print(f"// ----- IR after {name}\n{module}", file=sys.stderr)
+        print(f"// ----- IR after {name}\n{text_of(module)}", file=sys.stderr)
     if instruments.dump_dir is not None:
         folder = Path(instruments.dump_dir)
         folder.mkdir(parents=True, exist_ok=True)
         number = len(list(folder.glob("[0-9]*.mlir")))
-        text = module.operation.get_asm(enable_debug_info=True)
-        (folder / f"{number:03}-{name}.mlir").write_text(text, encoding="utf-8")
-
-
-def known_passes() -> dict[str, type[Pass]]:
-    """Every pass of ours, found by importing this package's modules."""
-    for found in pkgutil.walk_packages(mtiac.passes.__path__, "mtiac.passes."):
-        importlib.import_module(found.name)
-    return dict(sorted((each.pass_name(), each) for each in Pass.__subclasses__()))
+        text = text_of(module, locations=True)
+        write_whole(folder / f"{number:03}-{name}.mlir", text.encode())
 
 
 def format_pipeline(steps: Sequence[Step]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from mtiac.target.errors import MtiacError, did_you_mean
 
 PID_MAPPINGS = ("auto", "linear", "round_robin", "zigzag")
+OWN_MAPPING = "custom"  # what the IR calls one that the author wrote
 
 
 def _option(default: Any, doc: str, choices: tuple[str, ...] = ()) -> Any:

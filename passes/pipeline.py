@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of
+from mtiac.dialects import mtia
+from mtiac.ir.mlir import ir
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE
-from mtiac.passes.base import Step
+from mtiac.passes.base import Step, known_passes, step_name
 from mtiac.passes.buffers.accumulate_in_re import AccumulateInRe
 from mtiac.passes.buffers.allocate_buffers import AllocateBuffers
 from mtiac.passes.buffers.cache_loads import CacheLoads
@@ -21,7 +21,7 @@ from mtiac.passes.buffers.strip_chains import StripChains
 from mtiac.passes.buffers.tile_commands import TileCommands
 from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
 from mtiac.passes.lowering.check_lowered import CheckLowered
-from mtiac.passes.lowering.convert_mtia_to_llvm import METADATA, ConvertMtiaToLlvm
+from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.lowering.encode_commands import EncodeCommands
 from mtiac.passes.lowering.hoist_registers import HoistRegisters
 from mtiac.passes.lowering.legalize_arithmetic import LegalizeArithmetic
@@ -136,13 +136,14 @@ def to_llvm(options: Options, machine: Machine) -> list[Step]:
 
 def metadata_of(module: ir.Module) -> Metadata:
     """What a launch needs, from a module that has been through `to_llvm`."""
-    return Metadata.from_json(attribute_of(module.operation, METADATA))
+    return Metadata.from_json(mtia.METADATA.of(module.operation))
 
 
 def _for_machine(machine: Machine, *steps: Step | bool) -> list[Step]:
     """A step that is switched off stands as False."""
-    return [
-        each if isinstance(each, str) else replace(each, machine=machine)
-        for each in steps
-        if not isinstance(each, bool)
-    ]
+    listed = [each for each in steps if not isinstance(each, bool)]
+    for name, kind in known_passes().items():
+        names = [step_name(each) for each in listed]
+        if kind.follows in names and name not in names:
+            listed.insert(names.index(kind.follows) + 1, kind())
+    return [each if isinstance(each, str) else replace(each, machine=machine) for each in listed]

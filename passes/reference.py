@@ -4,15 +4,15 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import Field, fields, replace
+from dataclasses import MISSING, Field, fields, replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-from mtiac.dialects import mtia, tt
-from mtiac.dialects.mlir import ext
-from mtiac.passes.base import Pass, Step
-from mtiac.passes.manager import known_passes, name_of
+from mtiac.dialects import mlir_context, mtia, tt
+from mtiac.ir.definition import Op
+from mtiac.ir.fields import AttributeField, ValueField
+from mtiac.passes.base import Pass, Step, known_passes, step_name
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import to_llvm, to_mtia
 from mtiac.target.machine import Machine, default_machine
@@ -33,7 +33,7 @@ def _pipeline(stage: Callable[[Options, Machine], list[Step]]) -> str:
     """A row for each of our passes, with the options that decide whether it runs, and one for each run of MLIR's."""
 
     def names(options: Options) -> list[str]:
-        return [name_of(step) for step in stage(options, default_machine())]
+        return [step_name(step) for step in stage(options, default_machine())]
 
     switches = [each.name for each in fields(Options) if each.type is bool]
     everything, ours = replace(Options(), **dict.fromkeys(switches, True)), known_passes()  # type: ignore[arg-type]
@@ -75,26 +75,35 @@ def _passes() -> str:
     return "\n".join(_pass(name, kind) for name, kind in known_passes().items())
 
 
-def _field_names(definitions: Sequence[Any]) -> str:
-    """A list ends in dots. The numbered groups of one mixed list (see `tt.MIXED_GROUPS`) show as one."""
-    names = (
-        each.name if each.variadicity.name == "single" else f"{each.name.rstrip('0123456789')}..."
-        for each in definitions
+def _fields(fields: Sequence[ValueField]) -> str:
+    """A list ends in dots, and a buffer says whether it is read or written."""
+    uses = {(True, False): " (read)", (False, True): " (written)"}
+    return ", ".join(
+        f"`{each.name}{'...' * each.is_list}`{uses.get((each.role.is_read, each.role.is_written), '')}"
+        for each in fields
     )
-    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+
+
+def _attribute(field: AttributeField) -> str:
+    is_short = field.choices is not None and len(field.choices) <= 10
+    choices = f" ({', '.join(map(str, field.choices or ()))})" if is_short else ""
+    return f"`{field.name}`{'' if field.default is MISSING else '?'}{choices}"
 
 
 def _operations(dialect: type) -> str:
     rows = []
-    for op in dialect.operations:  # type: ignore[attr-defined]
-        operands, attributes, results, regions = ext.partition_fields(op._fields)
-        parts = map(_field_names, ([*operands, *regions], attributes, results))
-        rows.append((f"`{op.OPERATION_NAME}`", *parts, _one_line(_docstring(op))))
-    return markdown_table(["Operation", "Operands and regions", "Attributes", "Results", "Meaning"], rows)
+    for op in sorted((each for each in Op.defined if each.dialect is dialect), key=lambda each: each.OPERATION_NAME):
+        operands = ", ".join(filter(None, [_fields(op.operand_fields), *(f"`{each}`" for each in op.region_names)]))
+        attributes = ", ".join(_attribute(each) for each in op.attribute_fields.values() if each.name != tt.ON_FP8.name)
+        traits = ", ".join(str(each.name).lower().replace("_", "-") for each in op.traits)
+        name = f"`{op.OPERATION_NAME}`, class `{op.__name__}`"
+        rows.append((name, operands, attributes, _fields(op.result_fields), traits, _one_line(_docstring(op))))
+    return markdown_table(["Operation", "Operands and regions", "Attributes", "Results", "Traits", "Meaning"], rows)
 
 
 def _dialect(module: Any, dialect: type) -> str:
-    return f"{_docstring(module)}\n\n{_operations(dialect)}"
+    with mlir_context():  # which imports every file of the dialects
+        return f"{_docstring(module)}\n\n{_operations(dialect)}"
 
 
 SECTIONS: dict[str, Callable[[], str]] = {

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,11 @@ import click
 
 from mtiac.cli.files import check_kind, check_writable, write_output
 from mtiac.cli.flags import ListsOptions, assignments, dump_flags, machine_flag, options_flag, output_flag
+from mtiac.cli.opt import ir_text
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
+
+IR_SUFFIXES = (".mlir", ".ttir", ".ttgir")
 
 
 def _print_header(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
@@ -62,11 +66,12 @@ def compile_(
     Its types and constants come from the flags, else from its annotations and defaults, else from its first launch.
     Only in that last case is the file's host code run, and only as far as that launch.
 
-    A file whose name ends in .c is a kernel in C, such as --emit c writes. It needs clang.
+    A file whose name ends in .c is a kernel in C, such as --emit c writes. It needs clang. One that ends in
+    .mlir is what --emit tt or --emit mtia printed, edited or not.
     """
     if remarks and emit == "tt":
         raise click.UsageError("--remarks tells of the passes, and --emit tt stops before them")
-    check_kind(file, ".py", ".c")
+    check_kind(file, ".py", ".c", ".mlir")
     _collect_garbage_seldom()
     settings = Settings(**flags)
     settings.validate()
@@ -75,8 +80,13 @@ def compile_(
     if output and str(output) != "-":
         check_writable(output)
     if file.lower().endswith(".c"):
-        _refuse_python_flags(emit)
+        if emit not in ("llvm", "asm", "elf"):
+            raise click.UsageError(f"a C file compiles to llvm, asm or elf, not to {emit}")
+        _refuse_flags("C", but=("file", "defines", "emit", "output", "machine_file"))
         product = _compile_c(file, defines, emit, settings)
+    elif file.lower().endswith(IR_SUFFIXES):
+        _refuse_flags("MLIR", but=click.get_current_context().params.keys() - {"kernel", "signature", "defines"})
+        product = _compile_ir(file, emit, print_locations, remarks, settings)
     else:
         product = _compile_python(file, kernel, signature, defines, emit, print_locations, remarks, settings)
     if emit != "elf":
@@ -116,15 +126,20 @@ def _compile_python(
     return compilation.executable.elf if emit == "elf" else compilation[emit]
 
 
-def _refuse_python_flags(emit: str) -> None:
-    if emit not in ("llvm", "asm", "elf"):
-        raise click.UsageError(f"a C file compiles to llvm, asm or elf, not to {emit}")
+def _compile_ir(file: str, emit: str, print_locations: bool, remarks: bool, settings: Settings) -> str | bytes:
+    from mtiac.runtime.compiling.edited import EditedIr
+
+    on_remark = partial(click.echo, err=True) if remarks else None
+    text, options = ir_text(Path(file).read_bytes(), file), settings.compiler_options({})
+    stages = EditedIr(text, file, options, settings.machine(), settings.instruments(), print_locations, on_remark)
+    return stages.executable.elf if emit == "elf" else stages[emit]
+
+
+def _refuse_flags(language: str, but: Collection[str]) -> None:
     context = click.get_current_context()
     for flag in context.command.params:
-        if flag.name not in ("file", "defines", "emit", "output", "machine_file") and context.params.get(
-            flag.name or ""
-        ):
-            raise click.UsageError(f"{flag.opts[-1]} is for Python kernels, not for C")
+        if flag.name not in but and context.params.get(flag.name or ""):
+            raise click.UsageError(f"{flag.opts[-1]} is for Python kernels, not for {language}")
 
 
 def _compile_c(file: str, defines: dict[str, str], emit: str, settings: Settings) -> str | bytes:

@@ -16,7 +16,7 @@ from mtiac.target.writing import WriteError, write_whole
 _KINDS = {
     ".py": ("Python", "use `mtiac run {0}`, or `mtiac compile {0}` for an ELF or MLIR"),
     ".c": ("C", "use `mtiac compile {}`"),
-    ".mlir": ("MLIR", "use `mtiac opt {}`"),
+    ".mlir": ("MLIR", "use `mtiac opt {0}`, or `mtiac compile {0}`"),
     ".elf": ("an ELF", "use `mtiac sim {} --grid ...`"),
     ".ipynb": ("a notebook", "make a script of it: `jupyter nbconvert --to script {}`"),
 }

@@ -2,13 +2,9 @@
 
 import inspect
 import re
-import string
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import click
 
@@ -18,16 +14,12 @@ from mtiac.runtime.settings import Settings
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.files import decode, remember
 
-if TYPE_CHECKING:
-    from mtiac.dialects.mlir import ir
-
 SEPARATOR = "// -----"
-UNNAMED = "-"  # the file that MLIR names for text parsed from a string
 
 
 class _ListsPasses(click.Command):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from mtiac.passes.manager import known_passes
+        from mtiac.passes.base import known_passes
 
         summaries = {name: (inspect.getdoc(each) or "").split("\n\n")[0] for name, each in known_passes().items()}
         with formatter.section("Passes"):
@@ -53,25 +45,27 @@ def opt(
     **flags: Any,
 ) -> None:
     """Run passes on a file of MLIR, verifying after each. FILE may be - for standard input."""
-    from mtiac.dialects.context import mlir_context
+    from mtiac.dialects import mlir_context
+    from mtiac.ir.text import parse, text_of
     from mtiac.passes.manager import parse_pipeline, run_passes
+    from mtiac.runtime.compiling.edited import failures_in_words
 
     settings, name = Settings(**flags), getattr(file, "name", "<stdin>")
     settings.validate()
-    text = _read(file, name)
+    check_kind(name, ".mlir")
+    text = ir_text(file.read(), name)
     parts = _split(text) if split_input_file else [text]
     results = []
     with mlir_context():
         passes = parse_pipeline(pass_pipeline, settings.machine()) if pass_pipeline else []
         for part in parts:
             try:
-                module = _parse(part)
-                with nullcontext() if shows_traceback else _failures_in_words():
+                module = parse(part, name)
+                with nullcontext() if shows_traceback else failures_in_words():
                     run_passes(module, passes, settings.instruments(verify=True))
-                results.append(module.operation.get_asm(enable_debug_info=print_locations))
+                results.append(text_of(module, print_locations))
             except CompileError as error:
-                positions = [replace(at, file=name) if at.file == UNNAMED else at for at in error.positions]
-                show_error(CompileError(error.message, positions, error.hint))
+                show_error(error)
     failed = len(results) < len(parts)
     if not (failed and output):
         write_output(f"{SEPARATOR}\n".join(results), output)
@@ -79,10 +73,9 @@ def opt(
         raise click.exceptions.Exit(1)
 
 
-def _read(file: IO[bytes], name: str) -> str:
-    check_kind(name, ".mlir")
-    if "\0" in (text := decode(file.read())):
-        raise MtiacError(f"{name} is not text; mtiac opt reads MLIR as `mtiac compile --emit tt` prints it")
+def ir_text(data: bytes, name: str) -> str:
+    if "\0" in (text := decode(data)):
+        raise MtiacError(f"{name} is not text; mtiac reads MLIR as `mtiac compile --emit tt` prints it")
     remember(name, text)
     return text
 
@@ -94,44 +87,3 @@ def _split(text: str) -> list[str]:
         parts.append("\n" * lines_before + part)
         lines_before += part.count("\n")
     return parts
-
-
-def _parse(text: str) -> "ir.Module":
-    from mtiac.dialects.diagnostics import from_mlir_error
-    from mtiac.dialects.mlir import ir
-
-    try:
-        return ir.Module.parse(text)
-    except ir.MLIRError as error:
-        mistake = from_mlir_error(error)
-    unknown = re.match(r"(?:custom op|unregistered operation) '([\w.]+)' (?:is unknown|found)", mistake.message)
-    raise CompileError(mistake.message, mistake.positions, _advice_on(unknown[1]) if unknown else "")
-
-
-def _advice_on(operation: str) -> str:
-    from mtiac.dialects.mlir import ir
-
-    # MLIR cannot list its operations, so it is asked about each name that is one slip away.
-    cuts = [(operation[:index], operation[index:]) for index in range(len(operation) + 1)]
-    letters = ["", *string.ascii_lowercase, "_", "."]
-    near = [head + letter + tail[skip:] for head, tail in cuts for letter in letters for skip in (0, 1)]
-    near += [head + tail[1::-1] + tail[2:] for head, tail in cuts]
-    if known := [name for name in dict.fromkeys(near) if ir.Context.current.is_registered_operation(name)]:
-        return f"did you mean {' or '.join(known)}?"
-    return "mtiac opt reads MLIR as `mtiac compile --emit tt` prints it"
-
-
-@contextmanager
-def _failures_in_words() -> Iterator[None]:
-    """A pass that is given another stage's IR may trip over it. Here that is as likely a mistake as a fault."""
-    from mtiac.passes.base import Pass
-
-    try:
-        yield
-    except (MtiacError, OSError):
-        raise
-    except Exception as error:
-        selves = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
-        name = next((each.pass_name() for each in selves if isinstance(each, Pass)), "a pass")
-        hint = "it expects what the passes before it leave, as `mtiac compile --dump-dir` shows; --traceback says where"
-        raise CompileError(f"{name} fails on this input, with {type(error).__name__}: {error}", hint=hint) from None

@@ -5,8 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from mtiac.dialects import build, tt
-from mtiac.dialects.mlir import ir
+from mtiac.dialects import tt
+from mtiac.ir import build
+from mtiac.ir.definition import MIXED_GROUPS, InvalidError, Op, Trait, type_runs
+from mtiac.ir.interrupts import checkpoint
+from mtiac.ir.locations import set_name
+from mtiac.ir.mlir import ir
+from mtiac.ir.query import is_a
+from mtiac.ir.types import integer
+from mtiac.ir.types import tensor as tensor_type
 from mtiac.language.builder import require_operands
 from mtiac.language.casts import constant
 from mtiac.language.dtypes import dtype, int1, shaped
@@ -16,21 +23,19 @@ from mtiac.target.errors import CompileError
 T = TypeVar("T")
 
 MAX_OPERATIONS = 200_000
-ON_FP8 = "on_fp8"
 _FLOAT_TYPES = {"fp16": ir.F16Type, "bf16": ir.BF16Type, "fp32": ir.F32Type, "fp64": ir.F64Type}
-_EFFECTS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.barrier", "tt.print", "tt.re_reduce")
 
 
 def ir_type(type_: dtype) -> ir.Type:
     if type_.is_block():
-        return build.tensor(type_.shape, ir_type(type_.scalar))
+        return tensor_type(type_.shape, ir_type(type_.scalar))
     if type_.is_ptr():
         return tt.pointer(ir_type(type_.element_ty))
     if type_.name in _FLOAT_TYPES:
         return _FLOAT_TYPES[type_.name].get()
     if not type_.primitive_bitwidth:
         raise CompileError(f"there are no values of type {type_}")
-    return build.integer(type_.primitive_bitwidth)
+    return integer(type_.primitive_bitwidth)
 
 
 def _typed(handles: Sequence[ir.Value], types: Sequence[dtype]) -> tuple[tensor, ...]:
@@ -45,18 +50,19 @@ def new_block(region: ir.Region, types: Sequence[dtype]) -> Iterator[tuple[tenso
         yield _typed(list(block.arguments), types)
 
 
-def _create(
-    name: str, operands: Any, results: Sequence[dtype] = (), regions: int = 0, **attributes: Any
-) -> ir.Operation:
-    handles = [each.handle for each in tensors_in(tuple(operands))]
-    return build.create(name, handles, [ir_type(each) for each in results], regions, **attributes)
+def _handles(values: Any) -> list[ir.Value]:
+    return [each.handle for each in tensors_in(tuple(values))]
+
+
+def _create(name: str, operands: Any, results: Sequence[dtype] = (), regions: int = 0, **attributes: Any) -> ir.OpView:
+    return build.create(name, _handles(operands), [ir_type(each) for each in results], regions, **attributes)
 
 
 def _types_in(value: Any) -> list[dtype]:
     return [each.type for each in tensors_in(value)]
 
 
-def _results(operation: ir.Operation, model: T) -> T:
+def _results(operation: ir.OpView, model: T) -> T:
     rebuilt: T = with_tensors(model, _typed(list(operation.results), _types_in(model)))
     return rebuilt
 
@@ -107,12 +113,22 @@ class Emitter:
         self.has_fp8_arithmetic = False
         self.spent = 0
         self._combining = False
+        self._named_at: dict[ir.Value, int] = {}  # how many calls deep
 
     def spend(self) -> None:
         """Count an operation, a call or an unrolled iteration against the limit."""
+        checkpoint()
         self.spent += 1
         if self.spent > MAX_OPERATIONS:
             raise _too_long()
+
+    def name(self, name: str, value: Any, depth: int) -> None:
+        """Dumps call a value after the first variable that holds it, of the outermost function that has one."""
+        for handle in _handles([value]):
+            holder = handle if isinstance(handle.owner, ir.Block) else handle.owner.results[0]
+            if depth < self._named_at.get(holder, depth + 1):
+                self._named_at[holder] = depth
+                set_name(handle, name)
 
     def unrolling(self, iterations: int) -> Iterator[None]:
         """Take one item before each iteration. It refuses early what would take long to reach the limit."""
@@ -131,11 +147,23 @@ class Emitter:
     ) -> tuple[tensor, ...]:
         self.spend()
         require_operands(name, operands)
-        if self._combining and name in _EFFECTS:
+        made = _create(name, operands, results, **attributes)
+        if self._combining and is_a(made, Trait.LOADS, Trait.STORES, Trait.SIGNALS):
             raise CompileError(
                 "a function that is applied to every lane cannot access memory or print, or meet other PEs"
             )
-        return _typed(list(_create(name, operands, results, **attributes).results), results)
+        return _typed(list(made.results), results)
+
+    def elementwise(self, name: str, operands: Sequence[tensor]) -> tensor:
+        known = sorted(each.OPERATION_NAME for each in Op.defined if issubclass(each, tt.Elementwise))
+        if name not in known:
+            raise CompileError(f"there is no elementwise operation {name!r}", hint=f"there are {', '.join(known)}")
+        (result,) = self.operation(name, operands, [operands[0].type])
+        try:
+            result.handle.owner.validate()
+        except InvalidError as error:
+            raise CompileError(str(error)) from None
+        return result
 
     def constant(self, number: Number, type_: dtype) -> tensor:
         return tensor(build.constant(number, ir_type(type_)), type_)
@@ -145,7 +173,7 @@ class Emitter:
 
     def on_fp8(self, result: tensor) -> tensor:
         self.has_fp8_arithmetic = True
-        result.handle.owner.attributes[ON_FP8] = ir.UnitAttr.get()
+        tt.ON_FP8.put(result.handle.owner, True)
         return result
 
     def combining(
@@ -157,17 +185,14 @@ class Emitter:
         **attributes: Any,
     ) -> tuple[tensor, ...]:
         scalars = [each.dtype for each in sources]
-        groups = tt.segments([ir_type(each) for each in scalars])
-        if len(groups) > tt.MIXED_GROUPS:
-            message = f"the tensors' types may change at most {tt.MIXED_GROUPS - 1} times from one to the next"
+        if len(type_runs([ir_type(each) for each in scalars])) > MIXED_GROUPS:
+            message = f"the tensors' types may change at most {MIXED_GROUPS - 1} times from one to the next"
             raise CompileError(message, hint="list tensors of the same type side by side")
         results = [shaped(each, shape) for each in scalars]
-        operation = _create(
-            name, sources, results, 1, operandSegmentSizes=groups, resultSegmentSizes=groups, **attributes
-        )
+        kind = tt.Scan if name == tt.Scan.OPERATION_NAME else tt.Reduce
+        operation = kind(sources=_handles(sources), outs=[ir_type(each) for each in results], **attributes)
         outer, self._combining = self._combining, True
-        with new_block(operation.regions[0], scalars * 2) as arguments:
-            _create(f"{name}_return", combine(*arguments), operandSegmentSizes=groups)
+        operation.combine_by(lambda *lanes: _handles(combine(*_typed(lanes, scalars * 2))))
         self._combining = outer
         return _typed(list(operation.results), results)
 

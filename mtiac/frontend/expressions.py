@@ -11,12 +11,13 @@ from types import ModuleType
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.dialects.mlir import ir
 from mtiac.frontend import names
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.emitter import Emitter
 from mtiac.frontend.foreign import adopt
 from mtiac.frontend.restrictions import check_call
+from mtiac.ir.locations import hinted
+from mtiac.ir.mlir import ir
 from mtiac.language.aggregates import Aggregate
 from mtiac.language.builder import builder
 from mtiac.language.functions import JitFunction, like
@@ -98,7 +99,7 @@ class Expressions:
         position = SourcePosition(self.function.file, self.function.line + node.lineno - 1, column)
         location = ir.Location.file(position.file, position.line, position.column)
         if self.core is not None:
-            location = ir.Location.name(f"core{self.core}", location)
+            location = hinted(location, self.core)
         if self.site.location is not None:
             location = ir.Location.callsite(location, [self.site.location])
         outer, self.here = self.here, CallSite((position, *self.site.positions), location)
@@ -123,9 +124,15 @@ class Expressions:
                 raise unsupported(node)
             return visitor(node)
 
+    def define(self, variables: dict[str, Any]) -> None:
+        self.scope.update(variables)
+        for name, value in variables.items():
+            if name.isidentifier():
+                self.emitter.name(name, value, len(self.site.positions))
+
     def bind(self, target: ast.expr, value: Any, convert: Callable[[str, Any], Any]) -> None:
         if isinstance(target, ast.Name):
-            self.scope[target.id] = convert(target.id, value)
+            self.define({target.id: convert(target.id, value)})
         elif isinstance(target, ast.Tuple | ast.List):
             if not isinstance(value, tuple):
                 raise CompileError(f"only a tuple can be unpacked, not {value!r}")

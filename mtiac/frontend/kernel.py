@@ -7,17 +7,17 @@ from types import MethodType
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.dialects import build
-from mtiac.dialects.context import deep_recursion
-from mtiac.dialects.diagnostics import error_at
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import walk
+from mtiac.dialects import tt
 from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
 from mtiac.frontend.emitter import Emitter, ir_type, new_block
 from mtiac.frontend.expressions import CallSite
 from mtiac.frontend.foreign import adopt, call_builtin
 from mtiac.frontend.restrictions import at_compile_time, bind, is_host_function, refuse_fp8_arithmetic
 from mtiac.frontend.statements import Body
+from mtiac.ir.locations import error_at
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import dialect_of, walk
+from mtiac.ir.recursion import deep_recursion
 from mtiac.language.builder import ACTIVE
 from mtiac.language.descriptors import describe
 from mtiac.language.functions import ConstexprFunction, JitFunction, labelled, like
@@ -26,7 +26,7 @@ from mtiac.target.errors import CompileError, SourcePosition
 MAX_CALL_DEPTH = 100
 MAX_RECURSIVE_CALLS = 20_000  # a recursion that branches would take over a minute to reach the limit on operations
 _PYTHON_FRAMES = 10_000
-_IN_A_MAPPING = ("arith.", "math.", "scf.", "mtia.", "tt.get_num_programs", "tt.mulhiui", "tt.pid_mapping")
+_IN_A_MAPPING = (tt.GetNumPrograms, tt.Elementwise, tt.PidMapping, tt.PidMappingReturn)  # and any of another dialect
 
 
 class Inliner(Emitter):
@@ -99,10 +99,9 @@ def _with_values(argument: Any, values: Iterator[Any]) -> Any:
     return adopt(argument)
 
 
-def _attributes(name: str, value: RuntimeValue) -> ir.Attribute:
-    facts = {"divisibility": value.divisibility, "equals": value.equals, "alias_group": value.alias_group}
-    known = {"name": name, "type": value.type.signature} | {key: int(n) for key, n in facts.items() if n is not None}
-    return ir.DictAttr.get({f"tt.{key}": build.attribute(each) for key, each in known.items()})
+def _argument(name: str, value: RuntimeValue) -> tt.Argument:
+    equals = None if value.equals is None else int(value.equals)
+    return tt.Argument(name, value.type.signature, value.divisibility, equals, value.alias_group)
 
 
 @contextmanager
@@ -123,15 +122,15 @@ def _add_mapping(mapping: JitFunction, inliner: Inliner) -> None:
         mapping.signature.bind(*range(4))
     except TypeError:
         raise CompileError("a `pid_mapping` takes four arguments", place, usage) from None
-    deal = build.create("tt.pid_mapping", [], [], 1)
+    deal = tt.PidMapping()
     with new_block(deal.regions[0], [tl.int64] * 4) as arguments:
         result = inliner.call(mapping, *(each.to(tl.int32) for each in arguments))
         if not (isinstance(result, int) or (isinstance(result, tl.tensor) and result.type.is_int())):
             raise CompileError(f"a `pid_mapping` must give one integer, not {result!r}", place, usage)
-        build.create("tt.pid_mapping_return", [tl.cast(result, tl.int64).handle])
+        tt.PidMappingReturn(program=tl.cast(result, tl.int64).handle)
     for op in walk(deal):
         on_integers = all(isinstance(each.type, ir.IntegerType) for each in op.results)
-        if not (on_integers and op.name.startswith(_IN_A_MAPPING)):
+        if not (on_integers and (dialect_of(op) != "tt" or isinstance(op, _IN_A_MAPPING))):
             hint = "it runs before there is a program, and has no blocks, floats or memory"
             raise error_at(op, "a `pid_mapping` may only compute with scalar integers", hint)
 
@@ -144,22 +143,17 @@ def _translate(
     with ir.Location.file(function.file, function.line, function.indent + 1), _building(inliner):
         module = ir.Module.create()
         with ir.InsertionPoint(module.body):
-            kernel = build.create(
-                "func.func",
-                [],
-                [],
-                1,
-                sym_name=function.name,
-                function_type=ir.FunctionType.get([ir_type(each) for each in types], []),
-                arg_attrs=ir.ArrayAttr.get([_attributes(*each) for each in inputs]),
-            )
-        with new_block(kernel.regions[0], types) as tensors:
+            kernel = func.FuncOp(function.name, ([ir_type(each) for each in types], []))
+        tt.describe_arguments(kernel, [_argument(*each) for each in inputs])
+        with new_block(kernel.body, types) as tensors:
+            for (name, _), each in zip(inputs, tensors, strict=True):
+                inliner.name(name, each, depth=0)
             if mapping:
                 _add_mapping(mapping, inliner)
             pairs = zip(inputs, tensors, strict=True)
             values = (1 if fold_ones and _is_one(value) else tensor for (_, value), tensor in pairs)
             inliner.inline(function, {name: _with_values(each, values) for name, each in arguments.items()})
-            build.create("func.return")
+            func.ReturnOp([])
         if inliner.has_fp8_arithmetic:
             refuse_fp8_arithmetic(module)
     return module

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import mtiac.language as tl
+from mtiac.dialects import tt
 from mtiac.language.arithmetic import common_type
 from mtiac.language.casts import type_of
 from mtiac.language.dtypes import get_int_dtype
@@ -49,5 +50,5 @@ def _is_below(low: Operand, high: Operand) -> tl.tensor:
 
 def _is_positive(step: Operand) -> bool:
     if isinstance(step, tl.tensor):
-        return getattr(step.handle.owner, "name", None) == "tt.get_num_programs"
+        return isinstance(step.handle.owner, tt.GetNumPrograms)
     return step > 0

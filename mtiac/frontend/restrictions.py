@@ -9,11 +9,12 @@ from typing import Any, NoReturn, cast
 import numpy as np
 
 import mtiac.language as tl
-from mtiac.dialects.diagnostics import error_at
-from mtiac.dialects.mlir import PassManager, ir
-from mtiac.dialects.query import walk
-from mtiac.frontend.emitter import ON_FP8
+from mtiac.dialects import tt
 from mtiac.frontend.names import spelling_hint
+from mtiac.ir.interrupts import let_through
+from mtiac.ir.locations import error_at
+from mtiac.ir.mlir import PassManager, ir
+from mtiac.ir.query import walk
 from mtiac.language.builder import ACTIVE, Builder
 from mtiac.language.casts import type_of
 from mtiac.language.functions import JitFunction
@@ -162,7 +163,8 @@ def at_compile_time(name: str) -> Iterator[None]:
     """Inside a constexpr function, tensors may be looked at and passed on, but not computed with."""
     token = ACTIVE.set(cast(Builder, _NoBuilder(name)))
     try:
-        yield
+        with let_through():
+            yield
     finally:
         ACTIVE.reset(token)
 
@@ -172,6 +174,6 @@ def refuse_fp8_arithmetic(module: ir.Module) -> None:
     copy = module.operation.clone(ip=False)
     PassManager.parse("builtin.module(canonicalize,cse,canonicalize)").run(copy)
     for op in walk(copy):
-        if ON_FP8 in op.attributes:
+        if tt.ON_FP8.of(op):
             hint = "convert with `.to(tl.float16)` or `.to(tl.float32)` first"
             raise error_at(op, "FP8 has no arithmetic or comparisons", hint)

@@ -140,6 +140,7 @@ class Body(Expressions):
             _settle(node, before, scopes, self._placeholders)
         self.scope = _join(fork, before, scopes) | agreed
         fork.close()
+        self.define({name: value for name, value in self.scope.items() if value is not before.get(name)})
 
     def visit_If(self, node: ast.If) -> None:
         with self.at(node.test):
@@ -173,7 +174,8 @@ class Body(Expressions):
 
     def _iterate(self, statements: list[ast.stmt], carried: Scope, own: Scope) -> tuple[Any, ...]:
         """Translate a loop's body, and give the carried variables' next values."""
-        outer, self.scope = self.scope, self.scope | carried | own
+        outer, self.scope = self.scope, dict(self.scope)
+        self.define(carried | own)
         self._loop_depth += 1
         self._block(statements)
         self._loop_depth -= 1
@@ -187,7 +189,8 @@ class Body(Expressions):
             return dict(zip(carried, state, strict=True))
 
         def test(state: tuple[Any, ...]) -> tl.tensor:
-            outer, self.scope = self.scope, self.scope | named(state)
+            outer, self.scope = self.scope, dict(self.scope)
+            self.define(named(state))
             with self.at(node.test):
                 condition = as_condition(self.visit(node.test))
                 if condition is True:
@@ -200,7 +203,7 @@ class Body(Expressions):
 
         initial = tuple(self.scope[name] for name in carried)
         final = self.emitter.repeat_while(initial, test, lambda state: self._iterate(node.body, named(state), {}))
-        self.scope.update(named(final))
+        self.define(named(final))
 
     def visit_For(self, node: ast.For) -> None:
         bounds = self.visit(node.iter)
@@ -220,7 +223,7 @@ class Body(Expressions):
             return self._iterate(node.body, dict(zip(carried, state, strict=True)), {target: variable(counter)})
 
         final = self.emitter.repeat_for(limits, tuple(self.scope[name] for name in carried), body)
-        self.scope.update(zip(carried, final, strict=True))
+        self.define(dict(zip(carried, final, strict=True)))
 
     def _unroll(self, node: ast.For, target: str, bounds: Bounds) -> None:
         start, end, step = bounds.start, bounds.end, bounds.step

@@ -18,6 +18,9 @@ class Builder(Protocol):
         self, name: str, operands: Sequence[tensor], results: Sequence[dtype], /, **attributes: Any
     ) -> tuple[tensor, ...]: ...
 
+    def elementwise(self, name: str, operands: Sequence[tensor]) -> tensor:
+        """Like `operation`, for a name that a kernel gives: it is looked up, and the operation is verified."""
+
     def constant(self, number: Number, type_: dtype) -> tensor: ...
 
     def compare(self, predicate: str, left: tensor, right: tensor) -> tensor: ...

@@ -1,15 +1,16 @@
-"""`tl.mtia`: a PE's place in the grid, the reduction network, and the core hint."""
+"""`tl.mtia`: a PE's place in the grid, the reduction network, the core hint, and operations by name."""
 
 from dataclasses import dataclass
 
-from mtiac.language.builder import emit, require_option
+from mtiac.language.arithmetic import promote
+from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import to_tensor
 from mtiac.language.dtypes import float32, get_int_dtype, int32, int64
 from mtiac.language.shapes import reshape
 from mtiac.language.values import Operand, tensor
 from mtiac.target.errors import CompileError
 
-__all__ = ["get_pe_grid_size", "get_pe_id", "on_core", "re_reduce"]
+__all__ = ["elementwise", "get_pe_grid_size", "get_pe_id", "on_core", "re_reduce"]
 
 DIRECTIONS = ("down", "right")  # along axis 0, and along axis 1
 
@@ -41,6 +42,13 @@ def re_reduce(x: Operand, direction: str) -> tensor:
         raise CompileError(message, hint="convert with `.to(tl.float32)` or `.to(tl.int32)`")
     wide = x.to(float32 if x.dtype.is_floating() else get_int_dtype(32, x.dtype.is_int_signed()))
     return reshape(emit("tt.re_reduce", [reshape(wide, x.shape or 1)], direction=direction), x.shape)
+
+
+def elementwise(name: str, *operands: Operand) -> tensor:
+    """An elementwise operation of the `tt` dialect by its name, so that a new one can be tried without a builtin."""
+    if not operands:
+        raise CompileError("`elementwise` takes an operation's name, and then its operands")
+    return builder().elementwise(name, promote(*operands))
 
 
 @dataclass(frozen=True)

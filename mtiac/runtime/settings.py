@@ -118,7 +118,7 @@ class Settings:
 
             check_address(scheduler)
         if self.print_after:
-            from mtiac.dialects.context import mlir_context
+            from mtiac.dialects import mlir_context
             from mtiac.passes.manager import parse_pipeline
 
             with mlir_context():

@@ -1,10 +1,10 @@
 """Boxes: the corner of a tensor outside which a mask is false, or outside which nobody looks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, constant_of, producer
+from mtiac.dialects import mtia
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import constant_of, producer
 from mtiac.passes.analysis.layout import Axes, look_through
 
 # (axis, count) keeps the first `count` lanes along the axis.
@@ -31,32 +31,25 @@ def project(box: Box, axes: Axes) -> Box:
     return tuple((axes.index(axis), count) for axis, count in box if axis in axes)
 
 
-def extents(box: Box, shape: Sequence[int]) -> list[Int]:
-    sizes = [Int(size) for size in shape]
-    for axis, count in box:
-        sizes[axis] = (
-            Int.of(count) if shape[axis] > 1 and sizes[axis] == shape[axis] else sizes[axis].min(Int.of(count))
-        )
-    return sizes
-
-
-def _conjuncts(mask: ir.Value, axes: Axes | None = None) -> Iterator[tuple[ir.Value, Axes]]:
-    mask, axes = look_through(mask, axes)
-    if (both := producer(mask, "arith.andi")) is not None and axes:
-        for operand in both.operands:
-            yield from _conjuncts(operand, axes)
-    elif constant_of(mask) != 1:
-        yield mask, axes
+def _conjuncts(mask: ir.Value) -> Iterator[tuple[ir.Value, Axes]]:
+    """Each once, from left to right."""
+    pending, seen = [look_through(mask)], set()
+    while pending:
+        if (term := pending.pop()) not in seen:
+            seen.add(term)
+            value, axes = term
+            if (both := producer(value, arith.AndIOp)) is not None and axes:
+                pending += look_through(both.rhs, axes), look_through(both.lhs, axes)
+            elif constant_of(value) != 1:
+                yield term
 
 
 def split_mask(mask: ir.Value) -> tuple[Box, list[tuple[ir.Value, Axes]]]:
     """A box, and the conditions that must hold besides. With none, the mask is exactly the box."""
     bounds, rest = [], []
-    for term, axes in dict.fromkeys(_conjuncts(mask)):
-        prefix = producer(term, "mtia.prefix")
-        axis = None if prefix is None else axes[attribute_of(prefix, "axis")]
-        if prefix is None or axis is None:
-            rest.append((term, axes))
+    for term, axes in _conjuncts(mask):
+        if (prefix := producer(term, mtia.Prefix)) is not None and (axis := axes[prefix.axis]) is not None:
+            bounds.append((axis, prefix.count))
         else:
-            bounds.append((axis, prefix.operands[0]))
+            rest.append((term, axes))
     return intersect(tuple(bounds)), rest

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from mtiac.dialects import build
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, constant_of, is_tensor, owner_of, producer
+from mtiac.dialects import mtia, tt
+from mtiac.ir.definition import Trait
+from mtiac.ir.mlir import ir
+from mtiac.ir.query import constant_of, is_a, producer
+from mtiac.ir.types import is_tensor, shape_of
 
 T = TypeVar("T")
-
-REARRANGEMENTS = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans")
 
 # For each dimension of a value, the dimension of some other tensor that it follows; None where it has size 1.
 Axes = tuple[int | None, ...]
@@ -20,20 +19,20 @@ def own_axes(value: ir.Value) -> Axes:
     return tuple(None if size == 1 else axis for axis, size in enumerate(shape_of(value.type)))
 
 
-def source_axes(op: ir.Operation | None) -> Axes | None:
+def source_axes(op: ir.OpView | None) -> Axes | None:
     """The result dimension that each dimension of the source follows; None if `op` is no such rearrangement."""
-    if op is None or op.name not in REARRANGEMENTS:
+    if not isinstance(op, tt.Rearrangement):
         return None
-    source = own_axes(op.operands[0])
-    if op.name == "tt.trans":
-        order = attribute_of(op, "order")
+    source = own_axes(op.source)
+    if isinstance(op, tt.Trans):
+        order = op.order
         return tuple(None if axis is None else order.index(axis) for axis in source)
-    if op.name in ("tt.splat", "tt.broadcast"):
+    if isinstance(op, tt.Splat | tt.Broadcast):
         return source
-    old, new = shape_of(op.operands[0].type), shape_of(op.result.type)
+    old, new = shape_of(op.source.type), shape_of(op.out.type)
     if [size for size in old if size > 1] != [size for size in new if size > 1]:
         return None
-    kept = (axis for axis in own_axes(op.result) if axis is not None)
+    kept = (axis for axis in own_axes(op.out) if axis is not None)
     return tuple(None if axis is None else next(kept) for axis in source)
 
 
@@ -45,9 +44,8 @@ def follow(axes: Axes, outer: Sequence[T], otherwise: T) -> tuple[T, ...]:
 def look_through(value: ir.Value, axes: Axes | None = None) -> tuple[ir.Value, Axes]:
     """The value that `value` rearranges, and its axes."""
     axes = own_axes(value) if axes is None else axes
-    while (inner := source_axes(op := producer(value))) is not None:
-        assert op is not None
-        value, axes = op.operands[0], follow(inner, axes, None)
+    while (op := producer(value, tt.Rearrangement)) is not None and (inner := source_axes(op)) is not None:
+        value, axes = op.source, follow(inner, axes, None)
     return value, axes
 
 
@@ -57,19 +55,6 @@ def is_uniform(value: ir.Value) -> bool:
     return not is_tensor(inner) or constant_of(inner) is not None
 
 
-def scalar_of(uniform: ir.Value) -> ir.Value:
-    inner, _ = look_through(uniform)
-    if not is_tensor(inner):
-        return inner
-    lane = owner_of(inner).attributes["value"].get_splat_value()
-    return build.value("arith.constant", [], element_of(inner.type), value=lane)
-
-
-def splat(scalar: ir.Value, shape: Sequence[int]) -> ir.Value:
-    type_ = build.tensor(shape, scalar.type)
-    if not shape:
-        return scalar
-    if (constant := producer(scalar, "arith.constant")) is not None:
-        lanes = ir.DenseElementsAttr.get_splat(type_, constant.attributes["value"])
-        return build.value("arith.constant", [], type_, value=lanes)
-    return build.value("tt.splat", [scalar], type_)
+def is_formula(op: ir.OpView | None) -> bool:
+    """Whether a lane of the result can be computed from its index and that lane of the operands."""
+    return is_a(op, Trait.ELEMENTWISE, tt.MakeRange, mtia.Prefix)

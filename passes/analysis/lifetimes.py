@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import walk
-from mtiac.dialects.views import accesses_of, buffer_bytes, holders_of
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import Core, accesses_of, buffer_bytes
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import walk
+from mtiac.passes.analysis.buffers import holders_of
 from mtiac.passes.analysis.slices import core_slices
 from mtiac.target.machine import Machine
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
@@ -24,16 +26,16 @@ class Lifetime:
     bytes: int  # in whole granules
     start: int  # positions in program order
     stop: int
-    cores: tuple[int, ...]  # that touch it, the producer first
+    cores: tuple[Core, ...]  # that touch it, the producer first
 
     def overlaps(self, other: "Lifetime") -> bool:
         return self.start <= other.stop and other.start <= self.stop
 
 
-def lifetimes(function: ir.Operation, machine: Machine) -> list[Lifetime]:
+def lifetimes(function: func.FuncOp, machine: Machine) -> list[Lifetime]:
     position, slices = {op: number for number, op in enumerate(walk(function))}, core_slices(function)
     granule, found = machine.local.granule, []
-    for buffer in (op.result for op in walk(function, "mtia.alloc")):
+    for buffer in (op.out for op in walk(function, mtia.Alloc)):
         if holders := holders_of(buffer):
             cores = tuple(core for core, ops in slices.items() if not ops.isdisjoint(accesses_of(buffer)))
             size = -(-buffer_bytes(buffer) // granule) * granule

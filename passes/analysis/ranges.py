@@ -1,19 +1,21 @@
 """What is certain about a scalar integer: its range, and the power of two that divides it."""
 
-import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import argument_attributes, bits_of, constant_of, owner_of, producer
+from mtiac.dialects import tt
+from mtiac.ir.flow import deciding
+from mtiac.ir.mlir import arith, func, ir, scf
+from mtiac.ir.query import constant_of, owner_of, producer
+from mtiac.ir.types import bits_of
 
-_CORNERS: dict[str, Callable[[int, int], int]] = {
-    "arith.addi": operator.add,
-    "arith.subi": operator.sub,
-    "arith.muli": operator.mul,
-    "arith.minsi": min,
-    "arith.maxsi": max,
+_CORNERS: dict[type, Callable[[int, int], int]] = {
+    arith.AddIOp: operator.add,
+    arith.SubIOp: operator.sub,
+    arith.MulIOp: operator.mul,
+    arith.MinSIOp: min,
+    arith.MaxSIOp: max,
 }
 
 
@@ -54,35 +56,36 @@ class Ranges:
 
     def _unbounded(self, value: ir.Value) -> Range:
         op, bits = producer(value), bits_of(value.type)
-        if op is None:
-            return self._of_argument(ir.BlockArgument(value))
         if bits > 1 and (number := constant_of(value)) is not None:
             return Range(number, number, _trailing_zeros(number))
-        if op.name in ("tt.get_program_id", "tt.get_num_programs"):
-            return Range(0, 2**31 - 1)
-        if op.name in ("arith.extsi", "arith.trunci"):
-            return self.of(op.operands[0])
-        if op.name == "arith.extui":
-            return Range(0, 2 ** bits_of(op.operands[0].type) - 1, self.of(op.operands[0]).zeros)
-        if op.name == "arith.shli" and (shift := constant_of(op.operands[1])) in range(bits):
-            shifted = self.of(op.operands[0])
-            return Range(shifted.low << shift, shifted.high << shift, shifted.zeros + shift)
-        if op.name in _CORNERS or op.name == "arith.select":
-            a, b = (self.of(each) for each in list(op.operands)[-2:])
-            corners = [a.low, a.high, b.low, b.high]
-            if op.name in _CORNERS:
-                corners = list(itertools.starmap(_CORNERS[op.name], itertools.product(corners[:2], corners[2:])))
-            zeros = a.zeros + b.zeros if op.name == "arith.muli" else min(a.zeros, b.zeros)
-            return Range(min(corners), max(corners), zeros)
-        return signed_range(bits)
+        match op:
+            case None:
+                return self._of_argument(ir.BlockArgument(value))
+            case tt.GridQuery():
+                return Range(0, 2**31 - 1)
+            case arith.ExtSIOp() | arith.TruncIOp():
+                return self.of(op.in_)
+            case arith.ExtUIOp():
+                return Range(0, 2 ** bits_of(op.in_.type) - 1, self.of(op.in_).zeros)
+            case arith.ShLIOp() if (shift := constant_of(op.rhs)) is not None and 0 <= shift < bits:
+                shifted = self.of(op.lhs)
+                return Range(shifted.low << shift, shifted.high << shift, min(shifted.zeros + shift, 64))
+            case arith.SelectOp():
+                a, b = self.of(op.true_value), self.of(op.false_value)
+                return Range(min(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros))
+        if type(op) not in _CORNERS:
+            return signed_range(bits)
+        a, b = self.of(op.lhs), self.of(op.rhs)
+        corners = [_CORNERS[type(op)](x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
+        zeros = min(a.zeros + b.zeros, 64) if isinstance(op, arith.MulIOp) else min(a.zeros, b.zeros)
+        return Range(min(corners), max(corners), zeros)
 
     def _of_argument(self, argument: ir.BlockArgument) -> Range:
         owner, bits = owner_of(argument), bits_of(argument.type)
-        if owner.name == "func.func":
-            divisor = argument_attributes(owner)[argument.arg_number].get("tt.divisibility", 1)
-            return signed_range(bits, _trailing_zeros(divisor))
-        if owner.name == "scf.for" and argument.arg_number == 0:
-            start, stop, step = (self.of(each) for each in list(owner.operands)[:3])
+        if isinstance(owner, func.FuncOp):
+            return signed_range(bits, _trailing_zeros(tt.arguments_of(owner)[argument.arg_number].divisibility or 1))
+        if isinstance(owner, scf.ForOp) and argument == owner.induction_variable:
+            start, stop, step = map(self.of, deciding(owner))
             # The counter steps past `stop`, and may wrap there.
             return Range(start.low, max(start.high, stop.high + step.high), min(start.zeros, step.zeros))
         return signed_range(bits)

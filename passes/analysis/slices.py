@@ -4,49 +4,63 @@ from collections.abc import Iterable
 from typing import Any
 
 from mtiac.dialects import mtia
-from mtiac.dialects.cores import core_of
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import closure, controls, flows_into, owner_of, walk
-from mtiac.dialects.views import accesses_of, read_buffers, writes_to
-from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
-
-_GLOBAL_EFFECTS = ("mtia.store", "mtia.dma_out", *mtia.ATOMIC_OPS, "mtia.message", "tt.barrier")
-_LOCAL_EFFECTS = (*mtia.COMMAND_OPS, "mtia.prefetch", "mtia.write", "mtia.push", "mtia.pop", "mtia.drain", "mtia.wait")
+from mtiac.dialects.mtia import Core, accesses_of
+from mtiac.ir.definition import Trait
+from mtiac.ir.flow import controls, flows_into
+from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.query import closure, is_a, is_pinned, owner_of, parent_of, walk
+from mtiac.passes.analysis.buffers import read_buffers, writes_to
 
 
-def is_visible(op: ir.Operation) -> bool:
+def is_program_loop(op: ir.OpView) -> bool:
+    return isinstance(op, scf.ForOp) and mtia.PROGRAMS.of(op) is not None
+
+
+def core_of(op: ir.OpView) -> Core:
+    return op.core if isinstance(op, mtia.OnCore) else Core.VECTOR
+
+
+def is_visible(op: ir.OpView) -> bool:
     """Whether the effect of `op` shows outside the PE."""
-    return op.name in _GLOBAL_EFFECTS or mtia.is_pinned(op)
+    return is_a(op, Trait.STORES, Trait.SIGNALS) or is_pinned(op)
 
 
-def dma_guards(function: ir.Operation) -> dict[ir.Operation, list[ir.Operation]]:
+def is_guard(op: ir.OpView) -> bool:
+    return isinstance(op, mtia.Message) and op.guards_dma
+
+
+def dma_guards(function: func.FuncOp) -> dict[ir.OpView, list[mtia.Message]]:
     """For each DMA command, the traps that check it. They go wherever it goes."""
-    guards: dict[ir.Operation, list[ir.Operation]] = {}
-    waiting: list[ir.Operation] = []
-    for op in walk(function, "mtia.message", *mtia.DMA_OPS):
-        if op.name in mtia.DMA_OPS:
+    guards: dict[ir.OpView, list[mtia.Message]] = {}
+    waiting: list[mtia.Message] = []
+    for op in walk(function, mtia.Message, mtia.Dma):
+        if isinstance(op, mtia.Dma):
             guards[op], waiting = waiting, []
-        elif "guards_dma" in op.attributes:
+        elif op.guards_dma:
             waiting.append(op)
     return guards
 
 
-def backward_slice(roots: Iterable[ir.Operation], through_buffers: bool = False) -> set[ir.Operation]:
+def backward_slice(roots: Iterable[ir.OpView], through_buffers: bool = False) -> set[ir.OpView]:
     """`roots`, what computes their operands, and the control flow around them; optionally what fills their buffers."""
 
     def needs(node: Any) -> list[Any]:
         if isinstance(node, ir.Value):
             return [owner_of(node), *(flows_into(node) or ())]
-        if node.name == "func.func":
+        if isinstance(node, func.FuncOp):
             return []
         buffers = read_buffers(node) if through_buffers else []
         writers = [op for buffer in buffers for op in accesses_of(buffer) if writes_to(op, buffer)]
-        return [node.parent, *controls(node), *writers]
+        return [parent_of(node), *controls(node), *writers]
 
     return {node for node in closure(roots, needs) if not isinstance(node, ir.Value)}
 
 
-def core_slices(function: ir.Operation) -> dict[int, set[ir.Operation]]:
+def core_slices(function: func.FuncOp) -> dict[Core, set[ir.OpView]]:
     """What each core runs. Scalar work that both need is in both."""
-    effects = [op for op in walk(function) if is_visible(op) or op.name in _LOCAL_EFFECTS]
-    return {core: backward_slice(op for op in effects if core_of(op) == core) for core in (SCALAR_CORE, VECTOR_CORE)}
+    return {core: core_slice(function, core) for core in Core}
+
+
+def core_slice(function: func.FuncOp, core: Core) -> set[ir.OpView]:
+    effects = [op for op in walk(function) if is_a(op, mtia.OnCore, mtia.Drain, mtia.Wait) or is_visible(op)]
+    return backward_slice(op for op in effects if core_of(op) is core)

@@ -8,12 +8,12 @@ at run time. Anything else is *opaque* and cuts after every lane, so no address 
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from mtiac.dialects.build import shape_of, wrap
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_bool, is_float, owner_of, predicate_of, producer
+from mtiac.dialects import mtia, tt
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import constant_of, owner_of, predicate_of, producer
+from mtiac.ir.types import bits_of, is_bool, is_float, shape_of, wrap
 from mtiac.passes.analysis.boxes import split_mask
-from mtiac.passes.analysis.lanes import is_formula
-from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes
+from mtiac.passes.analysis.layout import Axes, is_formula, is_uniform, look_through, own_axes
 
 # Below this many elements to a command, the vector core gathers faster than DMA.
 SHORTEST_RUN = 16
@@ -34,9 +34,9 @@ class Kind(Enum):
 
 
 _CUTS = (Kind.EXTENDED, Kind.QUOTIENT, Kind.REMAINDER, Kind.COMPARISON, Kind.EXTREMUM, Kind.PREFIX)
-_QUOTIENTS = ("arith.divsi", "arith.divui", "arith.shrsi", "arith.shrui")
-REMAINDERS = ("arith.remsi", "arith.remui", "arith.andi")
-BITWISE = ("arith.shrsi", "arith.shrui", "arith.andi")  # quotients and remainders only with the right constant
+_QUOTIENTS = (arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)
+REMAINDERS = (arith.RemSIOp, arith.RemUIOp, arith.AndIOp)
+BITWISE = (arith.ShRSIOp, arith.ShRUIOp, arith.AndIOp)  # quotients and remainders only with the right constant
 
 # dimension: slope, or None if it is only known at run time. Dimensions with no slope are absent.
 Slopes = dict[int, int | None]
@@ -47,12 +47,12 @@ class Term:
     value: ir.Value
     axes: Axes
     kind: Kind
-    operands: list["Term"] = field(default_factory=list)
+    inputs: list["Term"] = field(default_factory=list)
     slopes: Slopes = field(default_factory=dict)
     depends: frozenset[int] = frozenset()
 
     @property
-    def op(self) -> ir.Operation:
+    def op(self) -> ir.OpView:
         return owner_of(self.value)
 
 
@@ -73,18 +73,18 @@ class Plan:
         return self.address.depends.union(*(each.depends for each in self.conditions))
 
 
-def is_integer_formula(op: ir.Operation | None) -> bool:
+def is_integer_formula(op: ir.OpView | None) -> bool:
     return op is not None and is_formula(op) and not any(is_float(each.type) for each in (op.result, *op.operands))
 
 
-def period_of(op: ir.Operation) -> int | None:
+def period_of(op: ir.OpView) -> int | None:
     """The constant that a quotient or remainder divides by, however it is spelled."""
-    number = constant_of(op.operands[1])
+    number = constant_of(op.rhs)
     if number is None or number < 0:
         return None
-    if op.name in ("arith.shrsi", "arith.shrui"):
+    if isinstance(op, arith.ShRSIOp | arith.ShRUIOp):
         return int(2**number) if number < bits_of(op.result.type) - 1 else None
-    if op.name == "arith.andi":
+    if isinstance(op, arith.AndIOp):
         return number + 1 if number & (number + 1) == 0 and number < 2**62 else None
     return int(number)
 
@@ -108,7 +108,7 @@ def plan_access(address: ir.Value, mask: ir.Value, element_bytes: int) -> Plan |
         if term.kind in _CUTS and term.depends:
             *outer, last = sorted(term.depends, key=order.index)
             single.update(outer)
-            cuts[last] += [term] if term.kind is Kind.PREFIX or any(last in x.slopes for x in term.operands) else []
+            cuts[last] += [term] if term.kind is Kind.PREFIX or any(last in x.slopes for x in term.inputs) else []
     periods = [period_of(term.op) for term in cuts[inner] if term.kind in (Kind.QUOTIENT, Kind.REMAINDER)]
     if any((period or SHORTEST_RUN) < SHORTEST_RUN for period in periods) or (single and shape[inner] < SHORTEST_RUN):
         return f"its strided runs are shorter than {SHORTEST_RUN} elements"
@@ -133,42 +133,44 @@ class _Reader:
             return Term(value, axes, Kind.FLAT)
         if op is None or not is_integer_formula(op):
             return Term(value, axes, Kind.OPAQUE, depends=dimensions)
-        if op.name == "tt.make_range":
+        if isinstance(op, tt.MakeRange):
             return Term(value, axes, Kind.INDEX, slopes=dict.fromkeys(dimensions, 1), depends=dimensions)
-        if op.name == "mtia.prefix":
-            return Term(value, axes, Kind.PREFIX, depends=dimensions & {axes[attribute_of(op, "axis")]})
-        passes_on = in_address and op.name in ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
-        operands = [self.term(each, axes, passes_on) for each in op.operands]
-        kind, slopes = _classify(op, operands, in_address) if any(x.slopes for x in operands) else (Kind.FLAT, {})
-        return Term(value, axes, kind, operands, slopes, frozenset().union(*(x.depends for x in operands)))
+        if isinstance(op, mtia.Prefix):
+            return Term(value, axes, Kind.PREFIX, depends=dimensions & {axes[op.axis]})
+        passes_on = in_address and isinstance(op, arith.AddIOp | arith.SubIOp | arith.MulIOp | arith.ShLIOp)
+        inputs = [self.term(each, axes, passes_on) for each in op.operands]
+        kind, slopes = _classify(op, inputs, in_address) if any(x.slopes for x in inputs) else (Kind.FLAT, {})
+        return Term(value, axes, kind, inputs, slopes, frozenset().union(*(x.depends for x in inputs)))
 
 
-def _classify(op: ir.Operation, operands: list[Term], in_address: bool) -> tuple[Kind, Slopes]:
+def _classify(op: ir.OpView, inputs: list[Term], in_address: bool) -> tuple[Kind, Slopes]:
     """For an operation with a slope in at least one operand."""
-    name, first, last = op.name, operands[0], operands[-1]
-    unknown: Slopes = {each: None for operand in operands for each in operand.slopes}
-    if name in ("arith.addi", "arith.subi"):
-        sign = 1 if name == "arith.addi" else -1
-        pairs = {each: (first.slopes.get(each, 0), last.slopes.get(each, 0)) for each in unknown}
-        return Kind.LINEAR, {each: None if a is None or b is None else a + sign * b for each, (a, b) in pairs.items()}
-    if (name == "arith.muli" and not (first.slopes and last.slopes)) or (name == "arith.shli" and not last.slopes):
-        factor = constant_of(last.value)
-        if factor is None or name == "arith.shli":
+    first, last = inputs[0], inputs[-1]
+    unknown: Slopes = {each: None for term in inputs for each in term.slopes}
+    match op:
+        case arith.AddIOp() | arith.SubIOp():
+            sign = 1 if isinstance(op, arith.AddIOp) else -1
+            pairs = {each: (first.slopes.get(each, 0), last.slopes.get(each, 0)) for each in unknown}
+            return Kind.LINEAR, {x: None if a is None or b is None else a + sign * b for x, (a, b) in pairs.items()}
+        case arith.MulIOp() if not (first.slopes and last.slopes):
+            if (factor := constant_of(last.value)) is None:
+                return Kind.LINEAR, unknown
+            return Kind.LINEAR, {x: None if slope is None else slope * factor for x, slope in first.slopes.items()}
+        case arith.ShLIOp() if not last.slopes:
             return Kind.LINEAR, unknown
-        return Kind.LINEAR, {each: None if slope is None else slope * factor for each, slope in first.slopes.items()}
-    if name == "arith.select":
-        return Kind.LINEAR, unknown
-    if name == "arith.trunci" and not is_bool(op.result.type):
-        return Kind.LINEAR, first.slopes
-    if name in ("arith.extsi", "arith.extui"):
-        bits = bits_of(first.value.type)
-        slopes = {each: None if s is None else wrap(s, bits) for each, s in first.slopes.items()}
-        return Kind.WIDENED if in_address and bits == 32 else Kind.EXTENDED, slopes
-    if name in _QUOTIENTS + REMAINDERS and not last.slopes and (name not in BITWISE or period_of(op)):
-        return (Kind.QUOTIENT, {}) if name in _QUOTIENTS else (Kind.REMAINDER, first.slopes)
-    if name in ("arith.minsi", "arith.maxsi") and not (first.slopes and last.slopes):
-        return Kind.EXTREMUM, unknown
-    if name == "arith.cmpi" and first.slopes.keys().isdisjoint(last.slopes):
-        fits_signed = predicate_of(op)[0] != "u" or bits_of(first.value.type) < 64
-        return Kind.COMPARISON if fits_signed else Kind.OPAQUE, {}
+        case arith.SelectOp():
+            return Kind.LINEAR, unknown
+        case arith.TruncIOp() if not is_bool(op.result.type):
+            return Kind.LINEAR, first.slopes
+        case arith.ExtSIOp() | arith.ExtUIOp():
+            bits = bits_of(first.value.type)
+            slopes = {each: None if s is None else wrap(s, bits) for each, s in first.slopes.items()}
+            return Kind.WIDENED if in_address and bits == 32 else Kind.EXTENDED, slopes
+        case arith.MinSIOp() | arith.MaxSIOp() if not (first.slopes and last.slopes):
+            return Kind.EXTREMUM, unknown
+        case arith.CmpIOp() if first.slopes.keys().isdisjoint(last.slopes):
+            fits_signed = predicate_of(op)[0] != "u" or bits_of(first.value.type) < 64
+            return Kind.COMPARISON if fits_signed else Kind.OPAQUE, {}
+    if isinstance(op, _QUOTIENTS + REMAINDERS) and not last.slopes and (not isinstance(op, BITWISE) or period_of(op)):
+        return (Kind.QUOTIENT, {}) if isinstance(op, _QUOTIENTS) else (Kind.REMAINDER, first.slopes)
     return Kind.OPAQUE, {}

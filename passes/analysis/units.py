@@ -1,92 +1,106 @@
 """Which operations the SE can do."""
 
-from mtiac.dialects.build import element_of
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, is_bool, ops_in, predicate_of
+from mtiac.dialects import tt
+from mtiac.dialects.mtia import SeFunction
+from mtiac.ir.mlir import arith, ir, math
+from mtiac.ir.query import ops_in, predicate_of
+from mtiac.ir.types import element_of, is_bool, is_integer
 
-_TABLES = {f"math.{name}": name for name in ("exp", "exp2", "log", "log2", "rsqrt", "sin", "cos", "erf", "tanh")}
+_TABLES = {
+    math.ExpOp: SeFunction.EXP,
+    math.Exp2Op: SeFunction.EXP2,
+    math.LogOp: SeFunction.LOG,
+    math.Log2Op: SeFunction.LOG2,
+    math.RsqrtOp: SeFunction.RSQRT,
+    math.SinOp: SeFunction.SIN,
+    math.CosOp: SeFunction.COS,
+    math.ErfOp: SeFunction.ERF,
+    math.TanhOp: SeFunction.TANH,
+}
 _ARITHMETIC = {
-    "arith.addf": "add",
-    "arith.subf": "sub",
-    "arith.mulf": "mul",
-    "arith.minnumf": "min",
-    "arith.maxnumf": "max",
-    "arith.negf": "neg",
-    "arith.select": "select",
-    "math.absf": "abs",
-    "math.fma": "fma",
-    "math.sqrt": "sqrt",
+    arith.AddFOp: SeFunction.ADD,
+    arith.SubFOp: SeFunction.SUB,
+    arith.MulFOp: SeFunction.MUL,
+    arith.MinNumFOp: SeFunction.MIN,
+    arith.MaxNumFOp: SeFunction.MAX,
+    arith.NegFOp: SeFunction.NEG,
+    arith.SelectOp: SeFunction.SELECT,
+    math.AbsFOp: SeFunction.ABS,
+    math.FmaOp: SeFunction.FMA,
+    math.SqrtOp: SeFunction.SQRT,
 }
 # predicate: the SE's function, and whether it takes the operands in reverse
 _COMPARISONS = {
-    **dict.fromkeys(("oeq", "eq"), ("eq", False)),
-    **dict.fromkeys(("une", "ne"), ("ne", False)),
-    **dict.fromkeys(("olt", "slt"), ("lt", False)),
-    **dict.fromkeys(("ole", "sle"), ("le", False)),
-    **dict.fromkeys(("ogt", "sgt"), ("lt", True)),
-    **dict.fromkeys(("oge", "sge"), ("le", True)),
+    **dict.fromkeys(("oeq", "eq"), (SeFunction.EQ, False)),
+    **dict.fromkeys(("une", "ne"), (SeFunction.NE, False)),
+    **dict.fromkeys(("olt", "slt"), (SeFunction.LT, False)),
+    **dict.fromkeys(("ole", "sle"), (SeFunction.LE, False)),
+    **dict.fromkeys(("ogt", "sgt"), (SeFunction.LT, True)),
+    **dict.fromkeys(("oge", "sge"), (SeFunction.LE, True)),
 }
-_LOGIC = {"arith.andi": "min", "arith.ori": "max", "arith.xori": "ne"}
+_LOGIC = {arith.AndIOp: SeFunction.MIN, arith.OrIOp: SeFunction.MAX, arith.XOrIOp: SeFunction.NE}
+
+SeForm = tuple[SeFunction, list[ir.Value]]
 
 
 def is_se_float(type_: ir.Type) -> bool:
     return isinstance(element_of(type_), ir.F16Type | ir.BF16Type | ir.F32Type)
 
 
-def _is_integer(type_: ir.Type, *widths: int) -> bool:
-    element = element_of(type_)
-    return isinstance(element, ir.IntegerType) and element.width in widths
+def is_fp32(type_: ir.Type) -> bool:
+    return isinstance(element_of(type_), ir.F32Type)
 
 
-def is_table_function(op: ir.Operation) -> bool:
+def is_table_function(op: ir.OpView) -> bool:
     """Whether only the SE can compute it: the cores have no code for these."""
-    return (op.name in _TABLES or op.name == "tt.extern_elementwise") and is_se_float(op.result.type)
+    return (type(op) in _TABLES or type(op) is tt.Table) and is_se_float(op.result.type)
 
 
-def is_widening(op: ir.Operation | None) -> bool:
+def is_widening(op: ir.OpView) -> bool:
     """Whether `op` is a conversion to FP32, which every SE command can do on the way in."""
-    return op is not None and _is_conversion(op) and isinstance(element_of(op.result.type), ir.F32Type)
+    return _is_conversion(op) and is_fp32(op.result.type)
 
 
-def _is_conversion(op: ir.Operation) -> bool:
-    if op.name not in ("arith.extf", "arith.truncf", "arith.sitofp", "arith.uitofp") or not is_se_float(op.result.type):
-        return False
-    source = op.operands[0].type
-    if op.name == "arith.sitofp":  # the SE goes through FP32, which would round a wide integer twice
-        return _is_integer(source, 8) or (
-            _is_integer(source, 32) and isinstance(element_of(op.result.type), ir.F32Type)
-        )
-    return is_bool(source) if op.name == "arith.uitofp" else is_se_float(source)
+def _is_conversion(op: ir.OpView) -> bool:
+    match op:
+        case arith.ExtFOp() | arith.TruncFOp():
+            takes = is_se_float(op.in_.type)
+        case arith.SIToFPOp():  # the SE goes through FP32, which would round a wide integer twice
+            takes = is_integer(op.in_.type, 8) or (is_integer(op.in_.type, 32) and is_fp32(op.result.type))
+        case arith.UIToFPOp():
+            takes = is_bool(op.in_.type)
+        case _:
+            return False
+    return takes and is_se_float(op.result.type)
 
 
-def se_form(op: ir.Operation) -> tuple[str, list[ir.Value]] | None:
+def se_form(op: ir.OpView) -> SeForm | None:
     """The one SE function that does an elementwise operation, and its sources."""
-    operands, name = list(op.operands), op.name
+    operands, kind = list(op.operands), type(op)
     if is_table_function(op):
-        return _TABLES.get(name) or attribute_of(op, "symbol"), operands
-    if name in _ARITHMETIC and is_se_float(op.result.type):
-        return _ARITHMETIC[name], operands
+        return _TABLES.get(kind) or SeFunction(op.symbol), operands
+    if kind in _ARITHMETIC and is_se_float(op.result.type):
+        return _ARITHMETIC[kind], operands
     if _is_conversion(op):
-        return "convert", operands
-    if name in _LOGIC and is_bool(op.result.type):
-        return _LOGIC[name], operands
-    if name in ("arith.cmpf", "arith.cmpi") and predicate_of(op) in _COMPARISONS:
+        return SeFunction.CONVERT, operands
+    if kind in _LOGIC and is_bool(op.result.type):
+        return _LOGIC[kind], operands
+    if isinstance(op, arith.CmpFOp | arith.CmpIOp) and predicate_of(op) in _COMPARISONS:
         function, reverse = _COMPARISONS[predicate_of(op)]
-        if is_se_float(operands[0].type) or _is_integer(operands[0].type, 8, 32):
+        if is_se_float(op.lhs.type) or is_integer(op.lhs.type, 8, 32):
             return function, operands[::-1] if reverse else operands
     return None
 
 
-def sure_se_form(op: ir.Operation) -> tuple[str, list[ir.Value]]:
+def sure_se_form(op: ir.OpView) -> SeForm:
     """Likewise, of an operation that is known to have one."""
     form = se_form(op)
-    assert form is not None, op.name
+    assert form is not None, op
     return form
 
 
-def sole_combiner(op: ir.Operation) -> ir.Operation | None:
+def sole_combiner(op: tt.Combining) -> ir.OpView | None:
     """The one operation that the region of a reduction or a scan applies to its two arguments, if that is all."""
-    body = body_of(op)
-    step, *rest = ops_in(body)
-    simple = len(rest) == 1 and len(op.results) == 1 and set(step.operands) == set(body.arguments)
-    return step if simple and rest[0].operands[0] == step.result else None
+    step, *rest = ops_in(op.combine)
+    simple = len(rest) == 1 and len(op.outs) == 1 and set(step.operands) == set(op.combine.arguments)
+    return step if simple and rest[0].values == [step.result] else None

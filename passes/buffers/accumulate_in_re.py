@@ -1,13 +1,18 @@
 from dataclasses import dataclass, replace
 
-from mtiac.dialects import build, commands, mtia
-from mtiac.dialects.control import branch, when
-from mtiac.dialects.edit import after, before
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, constant_of, walk
-from mtiac.dialects.views import Source, View, accesses_of, holders_of, is_memory, writes_to
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import accesses_of, buffer_of
+from mtiac.ir import build
+from mtiac.ir.control import branch, when
+from mtiac.ir.edit import after, before, set_operands
+from mtiac.ir.ints import Int, ints
+from mtiac.ir.locations import pass_name
+from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.query import constant_of, parent_of, walk
+from mtiac.passes.analysis.buffers import holders_of, writes_to
 from mtiac.passes.base import Pass
+from mtiac.passes.building import commands
+from mtiac.passes.building.views import Source, View, source_of
 
 
 @dataclass(frozen=True)
@@ -25,80 +30,75 @@ class AccumulateInRe(Pass):
     The banks serve only a kernel's sole matrix product, since any other would need them too.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        products = walk(function, "mtia.matmul")
+    def run(self, function: func.FuncOp) -> None:
+        products = walk(function, mtia.Matmul)
         for product in products:
             if (fill := _zero_fill(product)) is not None:
-                tile, (rows, columns) = self.machine.dpe.tile, build.shape_of(product.operands[0].type)
+                tile, (rows, columns) = self.machine.dpe.tile, product.shape
                 fits = -(-rows // tile) * -(-columns // tile) <= self.machine.re.banks
                 _rewrite(fill, product, tile if fits and len(products) == 1 else None)
 
 
-def _zero_fill(product: ir.Operation) -> ir.Operation | None:
+def _zero_fill(product: mtia.Matmul) -> mtia.Unary | None:
     """The fill in front of the loop in which `product` accumulates, if nothing else in the loop sees the sum first."""
-    loop, (out, *_, start) = product.parent, commands.operands_of(product)[0]
-    if loop.name != "scf.for" or not (isinstance(out, View) and out == start and out.is_dense()):
+    loop, out = parent_of(product), View.of(product.out)
+    if not (isinstance(loop, scf.ForOp) and out == source_of(product.c) and out.is_dense()):
         return None
-    holders = holders_of(out.buffer)
-    if holders[1:2] != [loop] or attribute_of(holders[0], "function") != "fill":
+    fill, *later = holders_of(out.buffer)
+    if later[:1] != [loop] or not commands.is_fill(fill):
         return None
     inside = set(accesses_of(out.buffer))
     first = next(op for op in walk(loop) if op in inside)
-    whole = View.of(holders[0].operands[0]) == out
-    return (
-        holders[0] if first == product and whole and repr(constant_of(holders[0].operands[1])) in ("0", "0.0") else None
-    )
+    return fill if first == product and View.of(fill.out) == out and repr(constant_of(fill.a)) in ("0", "0.0") else None
 
 
-def _rewrite(fill: ir.Operation, product: ir.Operation, tile: int | None) -> None:
+def _rewrite(fill: mtia.Unary, product: mtia.Matmul, tile: int | None) -> None:
     """With a `tile`, the sum may stay in the banks."""
-    loop, zero = product.parent, fill.operands[1]
-    (total, a, b, _), sizes = commands.operands_of(product)
-    assert isinstance(total, View)
-    kept, extents = total, commands.operands_of(fill)[1]
+    loop, zero, extents = parent_of(product), fill.a, ints(fill.sizes)
+    total, a, b, sizes = View.of(product.out), View.of(product.a), View.of(product.b), ints(product.sizes)
+    kept = total
     alone = set(walk(loop)).intersection(accesses_of(total.buffer)) == {product}
     with before(loop):
         if tile is not None and alone and extents == sizes[:2]:
-            banks = ir.MemRefType.get([total.shape[0], -(-total.shape[1] // tile) * tile], total.element)
-            kept = replace(View.of(build.value("mtia.banks", [sizes[1].value], banks, tile=tile)), shape=total.shape)
-        with when(build.compare("sge", loop.operands[0], loop.operands[1])):
+            type_ = ir.MemRefType.get([total.shape[0], -(-total.shape[1] // tile) * tile], total.element)
+            kept = replace(View.of(mtia.Banks(columns=sizes[1], tile=tile, out=type_).out), shape=total.shape)
+            pass_name(total.buffer, kept.buffer)
+        with when(build.compare("sge", loop.lowerBound, loop.upperBound)):
             if kept == total:
                 commands.copy(total, zero, extents)
             else:
-                _without_factors(kept, zero, a, extents)
+                _without_factors(kept, zero, a.element, extents)
     with before(product):
 
         def add_to(start: Source) -> None:
-            commands.like(product, [kept, a, b, start], sizes)
+            product.like(out=kept, a=a, b=b, c=start, sizes=sizes)
 
-        first = build.compare("eq", body_of(loop).arguments[0], loop.operands[0])
+        first = build.compare("eq", loop.induction_variable, loop.lowerBound)
         branch(first, lambda: add_to(zero), lambda: add_to(kept))
     fill.erase()
     product.erase()
-    if kept != total and not _feed_epilogue(loop, total, kept):
+    if kept != total and not _feed_epilogue(total, kept):
         with after(loop):
-            _without_factors(total, kept, a, extents)
+            _without_factors(total, kept, a.element, extents)
 
 
-def _without_factors(out: View, start: Source, factor: Source, extents: list[Int]) -> None:
+def _without_factors(out: View, start: Source, factor: ir.Type, extents: list[Int]) -> None:
     """out = start, as a product with K = 0: the DPE's way to clear the banks, and to drain them."""
-    assert isinstance(factor, View)
-    nothing = View.new([1, 1], factor.element)
-    rows, columns = out.shape
-    factors = [replace(nothing, shape=(rows, 1)), replace(nothing, shape=(1, columns))]
-    commands.command("mtia.matmul", [out, *factors, start], [*extents, 0])
+    nothing, (rows, columns) = View.new([1, 1], factor), out.shape
+    a, b = replace(nothing, shape=(rows, 1)), replace(nothing, shape=(1, columns))
+    mtia.Matmul(out=out, a=a, b=b, c=start, sizes=[*extents, 0])
 
 
-def _feed_epilogue(loop: ir.Operation, total: View, banks: View) -> bool:
+def _feed_epilogue(total: View, banks: View) -> bool:
     """Lets the SE read the banks, if one command of its own is all that wants the sum."""
-    reader, *later = holders_of(total.buffer) or [loop]
-    if reader.name not in mtia.SE_OPS or (later and not writes_to(reader, total.buffer)):
+    match holders_of(total.buffer):
+        case [mtia.SeCommand() as reader, *later] if not later or writes_to(reader, total.buffer):
+            reads = [each for each in reader.read if buffer_of(each) == total.buffer]
+        case _:
+            return False
+    if any(View.of(each) != total for each in reads):
         return False
-    views = {n: View.of(each) for n, each in enumerate(reader.operands) if n and is_memory(each)}
-    reads = {n: view for n, view in views.items() if view.buffer == total.buffer}
-    if any(view != total for view in reads.values()):
-        return False
+    out, *sources = reader.data
     with before(reader):
-        for position in reads:
-            reader.operands[position] = banks.value
+        set_operands(reader, [out, *(banks.value if each in reads else each for each in sources)])
     return True

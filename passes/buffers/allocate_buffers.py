@@ -1,18 +1,19 @@
 from dataclasses import dataclass, field
 
-from mtiac.dialects import build, mtia
-from mtiac.dialects.cores import on_core, use_one_core
-from mtiac.dialects.diagnostics import error_at
-from mtiac.dialects.edit import after, before, erase_unused
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, block_of, body_of, loop_depth, ops_in, owner_of
-from mtiac.dialects.views import accesses_of, holders_of, rebind, writes_to
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import Core, accesses_of
+from mtiac.ir.edit import after, before, erase_unused, redirect
+from mtiac.ir.locations import error_at, pass_name, unnamed
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import ancestor_in, block_of, loop_depth, ops_in, owner_of
+from mtiac.passes.analysis.buffers import holders_of, writes_to
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
-from mtiac.passes.analysis.slices import core_slices
+from mtiac.passes.analysis.slices import core_slice
 from mtiac.passes.base import Pass
-from mtiac.target.registers import SCALAR_CORE
+from mtiac.passes.building import commands
+from mtiac.passes.building.views import rebind
 
-DEEPEST = 8
+DEEPEST = 8  # slots; with blocks of 4 KB, they cover the latency of DRAM
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class _Stream:
     def urgency(self) -> tuple[int, bool]:
         """Inner loops first, and loads before stores."""
         depth = max(loop_depth(owner_of(each.buffer)) for each in self.members)
-        return depth, any(_is_written_by(each, "mtia.dma_in") for each in self.members)
+        return depth, any(_is_written_by(each, mtia.DmaIn) for each in self.members)
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ class AllocateBuffers(Pass):
 
     depth: int = 0
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         buffers = lifetimes(function, self.machine)
         streams = _streams(buffers)
         if not self._fits(buffers, streams):
-            use_one_core(function)
+            commands.use_one_core(function)
             buffers = lifetimes(function, self.machine)
             streams = _streams(buffers)
         if not self._fits(buffers, streams):
@@ -81,23 +82,23 @@ class AllocateBuffers(Pass):
             if not growing:
                 break
 
-    def _place(self, function: ir.Operation, buffers: list[Lifetime], streams: list[_Stream]) -> None:
+    def _place(self, function: func.FuncOp, buffers: list[Lifetime], streams: list[_Stream]) -> None:
         offsets, scratch_bytes = pack(_in_scratch(buffers, streams))
-        free, start = FIRST_FREE_BYTE + scratch_bytes, ops_in(body_of(function))[0]
-        ahead = core_slices(function)[SCALAR_CORE]
+        free, start = FIRST_FREE_BYTE + scratch_bytes, ops_in(function.entry_block)[0]
+        ahead = core_slice(function, Core.SCALAR)
         for number, stream in enumerate(streams):
-            with ir.InsertionPoint(start), stream.members[0].buffer.location:
+            with ir.InsertionPoint(start), unnamed(stream.members[0].buffer.location):
                 slot_bytes = stream.members[0].bytes
-                build.create("mtia.define_cb", cb=number, offset=free, slots=stream.slots, slot_bytes=slot_bytes)
+                mtia.DefineCb(cb=number, offset=free, slots=stream.slots, slot_bytes=slot_bytes)
             free += stream.bytes
             for member in stream.members:
                 _pass_through(member, number, ahead)
         for lifetime, offset in offsets.items():
             with before(owner_of(lifetime.buffer)):
-                scratch = build.value("mtia.scratch", [], lifetime.buffer.type, offset=FIRST_FREE_BYTE + offset)
-            lifetime.buffer.replace_all_uses_with(scratch)
-        erase_unused(function, "mtia.alloc", "mtia.view")
-        function.attributes["mtia.local_bytes"] = build.attribute(free)
+                scratch = mtia.Scratch(offset=FIRST_FREE_BYTE + offset, out=lifetime.buffer.type).out
+            redirect(lifetime.buffer, scratch)
+        erase_unused(function, mtia.Alloc, mtia.View)
+        mtia.LOCAL_BYTES.put(function, free)
 
 
 def _in_scratch(buffers: list[Lifetime], streams: list[_Stream]) -> list[Lifetime]:
@@ -117,21 +118,21 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     # A load that skips the scalar core's products is in flight for one stage longer. If it ran out of room, it would
     # hold up the loads behind it in the queue, and so the products.
     handed_over = {each for each in buffers if len(each.cores) > 1}
-    staged = {block_of(each.buffer) for each in handed_over if _is_written_by(each, "mtia.matmul")}
+    staged = {block_of(each.buffer) for each in handed_over if _is_written_by(each, mtia.Matmul)}
     for stream in streams:
-        skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, "mtia.dma_in")]
+        skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, mtia.DmaIn)]
         stream.lead = int(any(block_of(each.buffer) in staged for each in skipping))
     return streams
 
 
-def _is_written_by(lifetime: Lifetime, name: str) -> bool:
-    return any(op.name == name and writes_to(op, lifetime.buffer) for op in accesses_of(lifetime.buffer))
+def _is_written_by(lifetime: Lifetime, kind: type) -> bool:
+    return any(isinstance(op, kind) and writes_to(op, lifetime.buffer) for op in accesses_of(lifetime.buffer))
 
 
 def _passes_between_units(buffer: ir.Value) -> bool:
     """Whether a second slot would let one unit fill it while another is still at work on it."""
-    names = {op.name for op in accesses_of(buffer)}
-    return not names.isdisjoint(mtia.DMA_OPS) or ("mtia.matmul" in names and len(names) > 1)
+    kinds = {type(op) for op in accesses_of(buffer)}
+    return any(issubclass(each, mtia.Dma) for each in kinds) or (mtia.Matmul in kinds and len(kinds) > 1)
 
 
 def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:
@@ -140,23 +141,25 @@ def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:
     return alike and stream.members[-1].stop < buffer.start
 
 
-def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.Operation]) -> None:
+def _pass_through(lifetime: Lifetime, cb: int, ahead: set[ir.OpView]) -> None:
     """The buffer is at the back of the CB until its producer is done with it, and at the front from then on."""
     buffer, holders = lifetime.buffer, holders_of(lifetime.buffer)
     accesses = accesses_of(buffer)
-    holder = {op: holders.index(ancestor_in(holders[0].block, op)) for op in accesses}
+    holder = {op: holders.index(ancestor_in(block_of(buffer), op)) for op in accesses}
     if len(lifetime.cores) > 1:
         producers = [op for op in accesses if op in ahead]
     else:
         writers = [op for op in accesses if writes_to(op, buffer)]
-        producers = [op for op in writers if op.name == "mtia.dma_in"] or writers
+        producers = [op for op in writers if isinstance(op, mtia.DmaIn)] or writers
     handover = max((holder[op] for op in producers), default=0)
     with before(holders[0]):
-        back = build.value("mtia.back", [], buffer.type, cb=cb)
+        back = mtia.Back(cb=cb, out=buffer.type).out
     with after(holders[-1]):
-        build.create("mtia.pop", cb=cb, bytes=lifetime.bytes, **on_core(lifetime.cores[-1]))
+        mtia.Pop(cb=cb, bytes=lifetime.bytes, core=lifetime.cores[-1])
     with after(holders[handover]):
-        build.create("mtia.push", cb=cb, bytes=lifetime.bytes, **on_core(lifetime.cores[0]))
-        front = build.value("mtia.front", [], buffer.type, cb=cb)
+        mtia.Push(cb=cb, bytes=lifetime.bytes, core=lifetime.cores[0])
+        front = mtia.Front(cb=cb, out=buffer.type).out
+    for slot in (back, front):
+        pass_name(buffer, slot)
     for op in accesses:
         rebind(op, buffer, back if holder[op] <= handover else front)

@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import build, mtia
-from mtiac.dialects.edit import after, before
-from mtiac.dialects.launch import is_program_loop
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, block_of, blocks_of, body_of, ops_in, walk
-from mtiac.dialects.views import buffer_of
+from mtiac.dialects import mtia, tt
+from mtiac.dialects.mtia import buffer_of
+from mtiac.ir.edit import after, before
+from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.query import ancestor_in, block_of, blocks_of, ops_in, walk
 from mtiac.passes.analysis.aliases import (
     Groups,
     groups_of,
@@ -14,10 +13,12 @@ from mtiac.passes.analysis.aliases import (
     reads_constant_memory,
     written_groups,
 )
+from mtiac.passes.analysis.slices import is_program_loop
 from mtiac.passes.base import Pass
+from mtiac.target.commands import Unit
 
 # What does not queue behind DMA out by itself.
-_OVERTAKERS = ("mtia.dma_in", *mtia.GLOBAL_OPS, "tt.barrier")
+_OVERTAKERS = (mtia.DmaIn, mtia.Access, tt.Barrier)
 
 
 @dataclass(frozen=True)
@@ -40,32 +41,32 @@ class OrderAccesses(Pass):
 
     synchronous: bool = False
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         if self.synchronous:
-            for op in walk(function, *mtia.DMA_OPS):
+            for op in walk(function, mtia.Dma):
                 with after(op):
-                    build.create("mtia.drain", unit=op.name.removeprefix("mtia."))
+                    mtia.Drain(unit=Unit.DMA_IN if isinstance(op, mtia.DmaIn) else Unit.DMA_OUT)
             return
-        if walk(function, "mtia.dma_out"):
-            _drain_stores(body_of(function), frozenset())
+        if walk(function, mtia.DmaOut):
+            _drain_stores(function.entry_block, frozenset())
         written = written_groups(function)
-        exposed = [op for op in walk(function, "mtia.dma_in") if not reads_constant_memory(op, written)]
-        for buffer, last in {buffer_of(op.operands[0]): op for op in exposed}.items():
+        exposed = [op for op in walk(function, mtia.DmaIn) if not reads_constant_memory(op, written)]
+        for buffer, last in {buffer_of(op.out): op for op in exposed}.items():
             with after(ancestor_in(block_of(buffer), last)):
-                build.create("mtia.wait", [buffer])
+                mtia.Wait(buffer=buffer)
 
 
 def _drain_stores(block: ir.Block, pending: Groups) -> Groups:
     """Takes the groups that this program's DMA may still be writing, and gives them as they are after `block`."""
     for op in ops_in(block):
-        stored = groups_of(*walk(op, "mtia.dma_out"))
+        stored = groups_of(*walk(op, mtia.DmaOut))
         if not stored:
             if any(is_fence(each) or may_overlap(groups_of(each), pending) for each in walk(op, *_OVERTAKERS)):
                 with before(op):
-                    build.create("mtia.drain", unit="dma_out")
+                    mtia.Drain(unit=Unit.DMA_OUT)
                 pending = frozenset()
             continue
-        comes_round = op.name != "scf.if" and not is_program_loop(op)
+        comes_round = not isinstance(op, scf.IfOp) and not is_program_loop(op)
         for inner in blocks_of(op):
             _drain_stores(inner, pending | stored if comes_round else pending)
         pending |= stored

@@ -1,24 +1,26 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import commands, mtia
-from mtiac.dialects.commands import Block
-from mtiac.dialects.cores import core_of, on_core
-from mtiac.dialects.edit import before
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    attribute_of,
+from mtiac.dialects import mtia, tt
+from mtiac.dialects.mtia import buffer_of
+from mtiac.ir.edit import before
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import (
+    block_around,
     block_of,
     blocks_within,
-    bytes_of,
+    dialect_of,
+    is_a,
     is_available,
     loop_depth,
     ops_in,
     producer,
     walk,
 )
-from mtiac.dialects.views import buffer_of
+from mtiac.ir.types import bytes_of
+from mtiac.passes.analysis.buffers import place_of
+from mtiac.passes.analysis.slices import is_guard
 from mtiac.passes.base import Pass
+from mtiac.passes.building.commands import Block
 
 
 @dataclass(frozen=True)
@@ -34,48 +36,46 @@ class PrefetchLoads(Pass):
         scf.for { mtia.prefetch %p; mtia.prefetch %q; mtia.drain {unit = "dma_out"}; mtia.dma_in %x, %p; ... }
     """
 
-    def run(self, function: ir.Operation) -> None:
-        slots = {attribute_of(op, "cb"): attribute_of(op, "slots") for op in walk(function, "mtia.define_cb")}
+    def run(self, function: func.FuncOp) -> None:
+        slots = {op.cb: op.slots for op in walk(function, mtia.DefineCb)}
         for block in blocks_within(function):
-            first_wait = None  # of a run of loads with no other work between them
+            first_wait: ir.OpView | None = None  # of a run of loads with no other work between them
             for op in ops_in(block):
-                if op.name == "mtia.drain":
+                if isinstance(op, mtia.Drain):
                     first_wait = first_wait or op
-                elif op.name == "mtia.dma_in" and _can_prefetch(op):
-                    drained = first_wait is not None and first_wait.name == "mtia.drain"
-                    if drained or slots.get(attribute_of(producer(buffer_of(op.operands[0])), "cb"), 1) == 1:
+                elif isinstance(op, mtia.DmaIn) and _can_prefetch(op):
+                    place = place_of(op.out)
+                    if isinstance(first_wait, mtia.Drain) or not isinstance(place, mtia.Slot) or slots[place.cb] == 1:
                         first_wait = first_wait or op
                         _move_up(_prefetch(op), first_wait)
                 elif any(map(_ends_run, walk(op))):
                     first_wait = None
 
 
-def _ends_run(op: ir.Operation) -> bool:
-    is_assertion = op.name == "mtia.message" and "guards_dma" not in op.attributes
-    return is_assertion or op.name in (*mtia.COMMAND_OPS, *mtia.GLOBAL_OPS, "mtia.lanes", "tt.barrier")
+def _ends_run(op: ir.OpView) -> bool:
+    return is_a(op, mtia.Command, mtia.Access, mtia.Lanes, tt.Barrier, mtia.Message) and not is_guard(op)
 
 
-def _can_prefetch(load: ir.Operation) -> bool:
-    contiguous = Block.of(load).is_contiguous(bytes_of(load.operands[0].type))
+def _can_prefetch(load: mtia.DmaIn) -> bool:
+    contiguous = Block.of(load).is_contiguous(bytes_of(load.out.type))
     # Of a load in many pieces, only the first could get ahead. Spilled buffers have no groups, and are in SRAM.
-    whole = block_of(buffer_of(load.operands[0])) == load.block
-    return contiguous and whole and loop_depth(load) > 0 and "groups" in load.attributes and not mtia.is_pinned(load)
+    whole = block_of(buffer_of(load.out)) == block_around(load)
+    return contiguous and whole and loop_depth(load) > 0 and load.groups is not None and not load.is_pinned
 
 
-def _prefetch(load: ir.Operation) -> ir.Operation:
+def _prefetch(load: mtia.DmaIn) -> mtia.Prefetch:
     with before(load):
         block = Block.of(load)
-        row_bytes = block.sizes[-1] * bytes_of(load.operands[0].type)
-        as_bytes = Block(block.address, [*block.sizes[:-1], row_bytes], [*block.strides[:-1], Int(1)])
-        return commands.command("mtia.prefetch", [], as_bytes.numbers, **on_core(core_of(load)))
+        sizes = [*block.sizes[:-1], block.sizes[-1] * bytes_of(load.out.type)]
+        return mtia.Prefetch(address=block.address, sizes=sizes, strides=[*block.strides[:-1], 1], core=load.core)
 
 
-def _move_up(op: ir.Operation, target: ir.Operation) -> bool:
+def _move_up(op: ir.OpView, target: ir.OpView) -> bool:
     """Moves `op` in front of `target`, with the arithmetic that it needs, unless it needs more than that."""
     for operand in op.operands:
         if not is_available(operand, target):
             source = producer(operand)
-            if source is None or not source.name.startswith("arith.") or not _move_up(source, target):
+            if source is None or dialect_of(source) != "arith" or not _move_up(source, target):
                 return False
     op.move_before(target)
     return True

@@ -2,23 +2,17 @@ import itertools
 from dataclasses import dataclass
 
 from mtiac.dialects import mtia
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestor_in, block_of, body_of, bytes_of, is_available, ops_in, owner_of, walk
-from mtiac.dialects.views import (
-    View,
-    accesses_of,
-    buffer_bytes,
-    buffer_of,
-    holders_of,
-    is_memory,
-    read_buffers,
-    rebind,
-    writes_to,
-    written_buffer,
-)
+from mtiac.dialects.mtia import Core, accesses_of, buffer_bytes, buffer_of
+from mtiac.ir.edit import redirect
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import ancestor_in, block_around, block_of, is_a, is_available, ops_in, owner_of, walk
+from mtiac.ir.types import bytes_of
+from mtiac.passes.analysis.buffers import holders_of, read_buffers, writes_to, written_buffer
+from mtiac.passes.analysis.slices import core_of
 from mtiac.passes.base import Pass
+from mtiac.passes.building.views import View, rebind
 
-_LANE_FOR_LANE = (*mtia.SE_OPS, "mtia.copy", "mtia.matmul", "mtia.lanes")
+_LANE_FOR_LANE = (mtia.SeCommand, mtia.Copy, mtia.Matmul, mtia.Lanes)
 
 
 @dataclass(frozen=True)
@@ -31,16 +25,16 @@ class ReuseBuffers(Pass):
         scf.for { mtia.binary %acc, %acc, %decay; mtia.matmul %acc, %p, %v, %acc }
     """
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         for op in walk(function, *_LANE_FOR_LANE)[::-1]:
             sources = list(dict.fromkeys(buffer for each in walk(op) for buffer in read_buffers(each)))
             outs = [each for each in map(written_buffer, walk(op)) if each is not None and each not in sources]
             for out, source in itertools.product(outs, sources):
                 if _merge(op, source, out):
                     break
-        for op in walk(function, "mtia.copy"):
-            if _layout(op.operands[0]) == _layout(op.operands[1]) and len(set(map(buffer_of, op.operands[:2]))) == 1:
-                op.erase()
+        for copy in walk(function, mtia.Copy):
+            if _layout(copy.out) == _layout(copy.source) and buffer_of(copy.out) == buffer_of(copy.source):
+                copy.erase()
 
 
 def _layout(value: ir.Value) -> tuple[object, ...]:
@@ -52,31 +46,31 @@ def _layout(value: ir.Value) -> tuple[object, ...]:
     )
 
 
-def _is_lane_for_lane(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool:
+def _is_lane_for_lane(op: ir.OpView, source: ir.Value, out: ir.Value) -> bool:
     """Whether `op` reads each element of `source` only to write the same element of `out`."""
-    if op.name == "mtia.lanes":
+    if isinstance(op, mtia.Lanes):
         touching = [each for each in walk(op) if {source, out} & {written_buffer(each), *read_buffers(each)}]
         *reads, write = touching
-        if not set(touching) <= set(ops_in(body_of(op))) or write.name != "mtia.write" or write.operands[0] != out:
+        if not set(touching) <= set(ops_in(op.body)) or not isinstance(write, mtia.Write) or write.buffer != out:
             return False
-        place = [source, write.operands[1]], bytes_of(write.operands[2].type)
+        place = source, write.offset, bytes_of(write.value.type)
         return all(
-            each.name == "mtia.read" and (list(each.operands), bytes_of(each.result.type)) == place for each in reads
+            isinstance(each, mtia.Read) and (each.buffer, each.offset, bytes_of(each.out.type)) == place
+            for each in reads
         )
-    if op.name not in _LANE_FOR_LANE or not writes_to(op, out):
+    if not is_a(op, *_LANE_FOR_LANE) or not writes_to(op, out):
         return False
-    uses = [n for n, each in enumerate(op.operands) if n and is_memory(each) and buffer_of(each) == source]
-    in_place = op.name != "mtia.matmul" or uses == [3]
-    return in_place and all(_layout(op.operands[each]) == _layout(op.operands[0]) for each in uses)
+    is_factor = isinstance(op, mtia.Matmul) and source in (buffer_of(op.a), buffer_of(op.b))
+    return not is_factor and all(_layout(each) == _layout(op.out) for each in op.read if buffer_of(each) == source)
 
 
-def _merge(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool:
+def _merge(op: ir.OpView, source: ir.Value, out: ir.Value) -> bool:
     """Makes one buffer of the two, if `source` dies at `op` and `out` holds nothing while it lives."""
-    if block_of(source) != op.block or buffer_bytes(source) != buffer_bytes(out):
+    if block_of(source) != block_around(op) or buffer_bytes(source) != buffer_bytes(out):
         return False
     if not _is_lane_for_lane(op, source, out) or holders_of(source)[-1] != op:
         return False
-    if block_of(out) == op.block and holders_of(out)[0] == op:
+    if block_of(out) == block_around(op) and holders_of(out)[0] == op:
         _rename(out, source)
         return True
     first = holders_of(source)[0]
@@ -88,18 +82,18 @@ def _merge(op: ir.Operation, source: ir.Value, out: ir.Value) -> bool:
     return True
 
 
-def _is_idle(out: ir.Value, source: ir.Value, first: ir.Operation, last: ir.Operation) -> bool:
+def _is_idle(out: ir.Value, source: ir.Value, first: ir.OpView, last: ir.OpView) -> bool:
     """Whether the old contents of `out` are finished with by `first`, and all stays on the vector core."""
-    if any("core" in each.attributes for each in accesses_of(source) + accesses_of(out)):
+    if any(core_of(each) is Core.SCALAR for each in accesses_of(source) + accesses_of(out)):
         return False
-    holders = [ancestor_in(last.block, each) for each in accesses_of(out)]
+    holders = [ancestor_in(block_around(last), each) for each in accesses_of(out)]
     clashes = {x for x in holders if x is not None and x.is_before_in_block(last) and not x.is_before_in_block(first)}
     return not clashes or (clashes == {first} and _is_lane_for_lane(first, out, source))
 
 
 def _rename(old: ir.Value, new: ir.Value) -> None:
-    if old.type == new.type and is_available(new, old.owner.operation):
-        old.replace_all_uses_with(new)  # a long chain is renamed at each link, so this must be quick
+    if old.type == new.type and is_available(new, owner_of(old)):
+        redirect(old, new)  # a long chain is renamed at each link, so this must be quick
         return
     for op in accesses_of(old):
         rebind(op, old, new)

@@ -1,13 +1,15 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import build
-from mtiac.dialects.cores import use_one_core
-from mtiac.dialects.edit import keep_only
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, walk
-from mtiac.passes.analysis.slices import backward_slice, core_slices
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import Core
+from mtiac.ir.attributes import attribute
+from mtiac.ir.edit import keep_only
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import walk
+from mtiac.passes.analysis.slices import backward_slice, core_slice
 from mtiac.passes.base import Pass
-from mtiac.target.registers import CORE_NAMES, SCALAR_CORE
+from mtiac.passes.building import commands
+from mtiac.target.registers import CORE_NAMES
 
 
 @dataclass(frozen=True)
@@ -21,18 +23,19 @@ class SplitCores(Pass):
         func.func @add.vector_core { scf.for { mtia.binary; mtia.pop } }
     """
 
-    def run(self, function: ir.Operation) -> None:
-        kernel = attribute_of(function, "sym_name")
-        for core, suffix in enumerate(CORE_NAMES):
-            share = function.clone(ip=ir.InsertionPoint(function)).operation
-            kept = core_slices(share)[core]
-            if not kept and core == SCALAR_CORE:
+    def run(self, function: func.FuncOp) -> None:
+        kernel = function.sym_name.value
+        for core in Core:
+            share = function.clone(ip=ir.InsertionPoint(function))
+            kept = core_slice(share, core)
+            if not kept and core is Core.SCALAR:
                 share.erase()
                 continue
-            kept |= backward_slice(walk(share, "mtia.begin_program"))
-            used = {attribute_of(op, "cb") for op in kept}
-            keep_only(share, kept.union(op for op in walk(share, "mtia.define_cb") if attribute_of(op, "cb") in used))
-            use_one_core(share)
-            for name, value in {"sym_name": f"{kernel}.{suffix}", "mtia.kernel": kernel, "mtia.core": core}.items():
-                share.attributes[name] = build.attribute(value)
+            kept |= backward_slice(walk(share, mtia.BeginProgram))
+            used = {op.cb for op in kept if isinstance(op, mtia.Slot | mtia.Advance)}
+            keep_only(share, kept.union(op for op in walk(share, mtia.DefineCb) if op.cb in used))
+            commands.use_one_core(share)
+            share.sym_name = attribute(f"{kernel}.{CORE_NAMES[core]}")
+            mtia.KERNEL.put(share, kernel)
+            mtia.FUNCTION_CORE.put(share, core)
         function.erase()

@@ -1,13 +1,18 @@
-import math
 from dataclasses import dataclass, replace
+from math import prod
 
-from mtiac.dialects import commands, mtia
-from mtiac.dialects.control import strips
-from mtiac.dialects.edit import before
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, block_of, blocks_within, ops_in
-from mtiac.dialects.views import Source, View, accesses_of
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import accesses_of
+from mtiac.ir.control import strips
+from mtiac.ir.edit import before
+from mtiac.ir.ints import ints
+from mtiac.ir.locations import unnamed
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import block_around, block_of, blocks_within, dialect_of, ops_in
 from mtiac.passes.base import Pass
+from mtiac.passes.building import commands
+from mtiac.passes.building.views import Source, View
+from mtiac.target.costs import Costs
 
 
 @dataclass(frozen=True)
@@ -24,19 +29,19 @@ class StripChains(Pass):
         }
     """
 
-    def run(self, function: ir.Operation) -> None:
-        most = self.machine.re.banks * self.machine.dpe.tile**2
+    def run(self, function: func.FuncOp) -> None:
+        most = Costs(self.machine).bank_elements()
         for block in blocks_within(function):
             for chain in _chains(block):
                 # Fills have no temporaries, and `accumulate-in-re` can drop one that is left whole.
-                only_fills = all(attribute_of(op, "function") == "fill" for op in chain)
-                if math.prod(_views(chain[0])[0].shape) > most and not only_fills:
+                only_fills = all(map(commands.is_fill, chain))
+                if prod(chain[0].shape) > most and not only_fills:
                     with before(chain[-1]):
                         _strip(chain, most)
 
 
-def _views(op: ir.Operation) -> list[View]:
-    return [each for each in commands.operands_of(op)[0] if isinstance(each, View)]
+def _views(op: mtia.SeCommand) -> list[View]:
+    return [each for each in commands.sources_of(op) if isinstance(each, View)]
 
 
 class _Lanes:
@@ -47,7 +52,7 @@ class _Lanes:
         self._layouts: dict[ir.Value, set[object]] = {}
         self._crossed = False
 
-    def admit(self, op: ir.Operation) -> bool:
+    def admit(self, op: mtia.SeCommand) -> bool:
         """Adds `op`, and says whether each lane still depends on that lane alone of whatever the run writes."""
         views = _views(op)
         self._written.add(views[0].buffer)
@@ -58,36 +63,36 @@ class _Lanes:
         return not self._crossed
 
 
-def _chains(block: ir.Block) -> list[list[ir.Operation]]:
-    chains: list[list[ir.Operation]] = [[]]
+def _chains(block: ir.Block) -> list[list[mtia.SeCommand]]:
+    chains: list[list[mtia.SeCommand]] = [[]]
     lanes = _Lanes()
     for op in ops_in(block):
-        if op.name in mtia.SE_OPS:
+        if isinstance(op, mtia.SeCommand):
             if not (chains[-1] and _extent(chains[-1][0]) == _extent(op) and lanes.admit(op)):
                 chains.append([])
                 lanes = _Lanes()
                 lanes.admit(op)
             chains[-1].append(op)
-        elif not op.name.startswith("arith.") and op.name not in ("mtia.alloc", "mtia.view"):
+        elif dialect_of(op) != "arith" and not isinstance(op, mtia.Alloc | mtia.View):
             chains.append([])
     return [each for each in chains if each]
 
 
-def _extent(op: ir.Operation) -> tuple[object, ...]:
-    out = _views(op)[0]
-    return out.shape, out.strides, commands.operands_of(op)[1], attribute_of(op, "core")
+def _extent(op: mtia.SeCommand) -> tuple[object, ...]:
+    out = View.of(op.out)
+    return out.shape, out.strides, ints(op.sizes), op.core
 
 
-def _strip(chain: list[ir.Operation], most: int) -> None:
-    out, sizes = _views(chain[0])[0], commands.operands_of(chain[0])[1]
+def _strip(chain: list[mtia.SeCommand], most: int) -> None:
+    out, sizes = View.of(chain[0].out), ints(chain[0].sizes)
     axis, shape = out.varying[0], list(out.shape)
-    shape[axis] = max(most * shape[axis] // math.prod(shape), 1)
-    written = {view.buffer: view for view in (_views(op)[0] for op in chain)}
+    shape[axis] = max(most * shape[axis] // prod(shape), 1)
+    written = {view.buffer: view for view in (View.of(op.out) for op in chain)}
     temporary = [
         each for each in written.values() if each.is_dense(out.order) and set(accesses_of(each.buffer)) <= set(chain)
     ]
     # A buffer from outside the block may carry its lanes from one iteration of a loop to the next.
-    temporary = [each for each in temporary if block_of(each.buffer) == chain[0].block]
+    temporary = [each for each in temporary if block_of(each.buffer) == block_around(chain[0])]
     with strips(sizes[axis], out.shape[axis], shape[axis]) as (start, length):
         sizes[axis] = length
         shrunk = {each.buffer: View.new(shape, each.element, out.order).buffer for each in temporary}
@@ -100,7 +105,7 @@ def _strip(chain: list[ir.Operation], most: int) -> None:
             return source.at([start if each == axis else 0 for each in range(len(shape))], shape)
 
         for op in chain:
-            with op.location:
-                commands.like(op, list(map(part, commands.operands_of(op)[0])), sizes)
+            with unnamed(op.location):
+                commands.like(op, list(map(part, commands.sources_of(op))), sizes)
     for op in chain:
         op.erase()

@@ -2,16 +2,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mtiac.dialects import commands, mtia
-from mtiac.dialects.build import shape_of
-from mtiac.dialects.commands import Block
-from mtiac.dialects.control import loop, loops, strips
-from mtiac.dialects.edit import before
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, walk
-from mtiac.dialects.views import Source, View
+from mtiac.dialects import mtia
+from mtiac.ir.control import loop, loops, strips
+from mtiac.ir.edit import before
+from mtiac.ir.ints import Int, ints
+from mtiac.ir.mlir import func
+from mtiac.ir.query import walk
+from mtiac.ir.types import shape_of
 from mtiac.passes.base import Pass
+from mtiac.passes.building import commands
+from mtiac.passes.building.commands import Block
+from mtiac.passes.building.views import Source, View
 from mtiac.target.commands import SIZES
 
 
@@ -27,23 +28,23 @@ class TileCommands(Pass):
         mtia.unary %y, %x, 1, 512
     """
 
-    def run(self, function: ir.Operation) -> None:
-        for op in walk(function, *mtia.COMMAND_OPS):
-            sources, numbers = commands.operands_of(op)
+    def run(self, function: func.FuncOp) -> None:
+        for op in walk(function, mtia.Command):
             with before(op):
-                if op.name == "mtia.matmul":
-                    self._tile_matmul(op, sources, numbers)
-                elif op.name == "mtia.reduce":
-                    self._tile_reduction(op, sources, numbers)
-                elif op.name in mtia.DMA_OPS:
-                    _tile_dma(op, View.of(op.operands[0]), Block.of(op))
-                else:
-                    _tile_elementwise(op, sources, numbers)
+                match op:
+                    case mtia.Matmul():
+                        self._tile_matmul(op, commands.sources_of(op), ints(op.sizes))
+                    case mtia.Reduce():
+                        self._tile_reduction(op, commands.sources_of(op), ints(op.sizes))
+                    case mtia.Dma():
+                        _tile_dma(op, View.of(op.local), Block.of(op))
+                    case _:
+                        _tile_elementwise(op, commands.sources_of(op), ints(op.sizes))
             op.erase()
 
-    def _tile_matmul(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
+    def _tile_matmul(self, op: mtia.Matmul, sources: list[Source], sizes: list[Int]) -> None:
         tile, banks = self.machine.dpe.tile, self.machine.re.banks
-        (rows, columns), depth = shape_of(op.operands[0].type), shape_of(op.operands[1].type)[1]
+        (rows, columns), depth = op.shape, shape_of(op.a.type)[1]
         # Whole rows of the result where possible: the CP then sees that the commands are independent.
         width = min(columns, banks * tile)
         height = min(rows, banks // -(-width // tile) * tile)
@@ -54,8 +55,8 @@ class TileCommands(Pass):
             tiles = [each.at(start, shape) if isinstance(each, View) else each for each, start, shape in parts]
             commands.like(op, tiles, [m, n, sizes[2]])
 
-    def _tile_reduction(self, op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
-        axis, most_rows = attribute_of(op, "axis"), self.machine.se.max_rows
+    def _tile_reduction(self, op: mtia.Reduce, sources: list[Source], sizes: list[Int]) -> None:
+        axis, most_rows = op.axis, self.machine.se.max_rows
         dimensions = _dimensions(sources, sizes)
         reduced = dimensions.pop(axis)
         others = _merged(dimensions, by=1)
@@ -131,15 +132,15 @@ def _rows(matrices: Sequence[Source], start: Int, count: int) -> list[Source]:
     return [each.at([start, 0], [count, each.shape[1]]) if isinstance(each, View) else each for each in matrices]
 
 
-def _tile_elementwise(op: ir.Operation, sources: list[Source], sizes: list[Int]) -> None:
+def _tile_elementwise(op: mtia.Command, sources: list[Source], sizes: list[Int]) -> None:
     outer = _merged(_dimensions(sources, sizes))
     columns = outer.pop() if outer else _unit(sources)
-    out_stride, *strides = columns.strides
+    (out_stride, *strides), is_copy = columns.strides, isinstance(op, mtia.Copy)
     across = next((each for each in outer if each.strides[1] == 1 and each.most > 1), None)
-    if op.name == "mtia.copy" and out_stride == 1 and strides != [1] and across is not None:
+    if is_copy and out_stride == 1 and strides != [1] and across is not None:
         rows = across  # a transpose
         outer.remove(across)
-    elif columns.most > 1 and (out_stride != 1 or (strides != [1] if op.name == "mtia.copy" else max(strides) > 1)):
+    elif columns.most > 1 and (out_stride != 1 or (strides != [1] if is_copy else max(strides) > 1)):
         rows, columns = columns, _unit(sources)  # only rows can have gaps between them
     else:
         rows = outer.pop() if outer else _unit(sources)
@@ -147,9 +148,10 @@ def _tile_elementwise(op: ir.Operation, sources: list[Source], sizes: list[Int])
         commands.like(op, matrices, [rows.size, columns.size])
 
 
-def _tile_dma(op: ir.Operation, local: View, block: Block) -> None:
+def _tile_dma(op: mtia.Dma, local: View, block: Block) -> None:
     rank = len(local.shape)
     extra = max(rank - len(SIZES), 0)
     with loops(block.sizes[:extra]) as index:
-        part = Block(block.address_of(index), block.sizes[extra:], block.strides[extra:])
-        commands.like(op, [local.at([*index, *[0] * (rank - extra)]).pick(range(extra, rank))], part.numbers)
+        address = block.address_of(index)
+        part = local.at([*index, *[0] * (rank - extra)]).pick(range(extra, rank))
+        commands.like(op, [part], block.sizes[extra:], address=address, strides=block.strides[extra:])

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from mtiac.dialects import build, commands
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.edit import before, poison
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import blocks_of, body_of, is_tensor, owner_of, terminator_of, values_of
-from mtiac.dialects.views import View
-from mtiac.passes.analysis.boxes import cover, extents
+from mtiac.ir.edit import before, poison, recreate, redirect
+from mtiac.ir.flow import carried_into, passed_by
+from mtiac.ir.mlir import ir, scf
+from mtiac.ir.query import blocks_of, body_of, owner_of, parent_of, terminator_of, values_of
+from mtiac.ir.types import element_of, is_tensor, shape_of, types_of
+from mtiac.passes.analysis.boxes import cover
+from mtiac.passes.building import commands
+from mtiac.passes.building.tensors import extents
+from mtiac.passes.building.views import View
 from mtiac.passes.convert.converter import Converter, rule
 
 
@@ -19,11 +21,11 @@ def _give_buffers(converter: Converter, *sharing: Sequence[ir.Value]) -> None:
         if any(each in converter.demand for each in values):
             known = next((converter.views[each] for each in values if each in converter.views), None)
             view = known or View.new(shape_of(values[0].type), element_of(values[0].type))
-            owner_of(view.buffer).attributes["carried"] = ir.UnitAttr.get()
+            owner_of(view.buffer).carried = True
             converter.views.update(dict.fromkeys(values, view))
 
 
-def _pass_on(converter: Converter, values: Sequence[ir.Value], targets: Sequence[ir.Value]) -> None:
+def _copy_all(converter: Converter, values: Sequence[ir.Value], targets: Sequence[ir.Value]) -> None:
     """Copies as if all at once: a value that lives in another target's buffer is saved first."""
     moves = []
     needed = [(value, target) for value, target in zip(values, targets, strict=True) if target in converter.demand]
@@ -39,47 +41,47 @@ def _pass_on(converter: Converter, values: Sequence[ir.Value], targets: Sequence
         commands.copy(out, source, sizes)
 
 
-@rule("scf.for")
-def _for(converter: Converter, op: ir.Operation) -> None:
-    carried = list(body_of(op).arguments)[1:]
-    _give_buffers(converter, carried, list(op.results))
-    _pass_on(converter, list(op.operands)[3:], carried)
+@rule(scf.ForOp)
+def _for(converter: Converter, op: scf.ForOp) -> None:
+    _give_buffers(converter, carried_into(op.body), list(op.results))
+    _copy_all(converter, passed_by(op), carried_into(op.body))
 
 
-@rule("scf.if")
-def _if(converter: Converter, op: ir.Operation) -> None:
+@rule(scf.IfOp)
+def _if(converter: Converter, op: scf.IfOp) -> None:
     _give_buffers(converter, list(op.results))
 
 
-@rule("scf.while")
-def _while(converter: Converter, op: ir.Operation) -> None:
-    tested, passed = list(body_of(op).arguments), list(terminator_of(body_of(op)).operands)[1:]
+@rule(scf.WhileOp)
+def _while(converter: Converter, op: scf.WhileOp) -> None:
+    test, body = blocks_of(op)
+    tested = carried_into(test)
     _give_buffers(converter, tested)
-    for value, result in zip(passed, op.results, strict=True):
+    for value, result in zip(passed_by(terminator_of(test)), op.results, strict=True):
         if value in tested and value in converter.views:
             converter.views[result] = converter.views[value]
-    _give_buffers(converter, list(op.results), list(body_of(op, 1).arguments))
-    _pass_on(converter, list(op.operands), tested)
+    _give_buffers(converter, list(op.results), carried_into(body))
+    _copy_all(converter, passed_by(op), tested)
 
 
-@rule("scf.yield")
-def _yield(converter: Converter, op: ir.Operation) -> None:
-    parent = op.parent
-    targets = list(parent.results if parent.name == "scf.if" else body_of(parent).arguments)
-    _pass_on(converter, list(op.operands), targets[1:] if parent.name == "scf.for" else targets)
+@rule(scf.YieldOp)
+def _yield(converter: Converter, op: scf.YieldOp) -> None:
+    parent = parent_of(op)
+    targets = list(parent.results) if isinstance(parent, scf.IfOp) else carried_into(body_of(parent))
+    _copy_all(converter, passed_by(op), targets)
 
 
-@rule("scf.condition")
-def _condition(converter: Converter, op: ir.Operation) -> None:
-    pairs = zip(op.parent.results, body_of(op.parent, 1).arguments, strict=True)
-    for value, (result, argument) in zip(list(op.operands)[1:], pairs, strict=True):
+@rule(scf.ConditionOp)
+def _condition(converter: Converter, op: scf.ConditionOp) -> None:
+    test, body = blocks_of(loop := parent_of(op))
+    for value, result, argument in zip(op.args, loop.results, body.arguments, strict=True):
         boxes = [converter.demand[each] for each in (result, argument) if each in converter.demand]
-        if boxes and value not in list(op.block.arguments):
+        if boxes and value not in list(test.arguments):
             out = converter.views[result]
             commands.copy(out, converter.source(value), extents(reduce(cover, boxes), out.shape))
 
 
-def drop_tensors(op: ir.Operation) -> None:
+def drop_tensors(op: ir.OpView) -> None:
     """Rebuilds a converted `scf` operation to carry only its scalars."""
 
     def scalars(values: Iterable[ir.Value]) -> list[ir.Value]:
@@ -87,16 +89,14 @@ def drop_tensors(op: ir.Operation) -> None:
 
     poison(filter(is_tensor, values_of(op)), op)
     with before(op):
-        rebuilt = build.create(
-            op.name, scalars(op.operands), [each.type for each in scalars(op.results)], len(op.regions)
-        )
+        rebuilt = recreate(op, scalars(op.operands), types_of(scalars(op.results)))
     for block, region in zip(blocks_of(op), rebuilt.regions, strict=False):
         block.append_to(region)
         for argument in reversed([each for each in block.arguments if is_tensor(each)]):
             block.erase_argument(argument.arg_number)
         with before(end := terminator_of(block)):
-            build.create(end.name, scalars(end.operands))
+            recreate(end, scalars(end.operands), [])
         end.erase()
     for old, new in zip(scalars(op.results), rebuilt.results, strict=True):
-        old.replace_all_uses_with(new)
+        redirect(old, new)
     op.erase()

@@ -1,30 +1,34 @@
 """The state of a conversion: where each tensor is, and how to get one that is nowhere yet."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from math import prod
+from typing import Any
 
-from mtiac.dialects import build, commands
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.edit import before
-from mtiac.dialects.ints import Int, flag_value
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import is_bool, owner_of, producer
-from mtiac.dialects.rules import Rules
-from mtiac.dialects.views import Source, View
-from mtiac.passes.analysis.boxes import extents, split_mask
+from mtiac.dialects import mtia
+from mtiac.ir import build
+from mtiac.ir.edit import before, redirect
+from mtiac.ir.ints import Int, flag_value
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import owner_of, producer
+from mtiac.ir.rules import Rules
+from mtiac.ir.types import element_of, is_bool, shape_of
+from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.demand import Demand
-from mtiac.passes.analysis.lanes import Index, LaneBuilder
-from mtiac.passes.analysis.layout import look_through, scalar_of
+from mtiac.passes.analysis.layout import look_through
 from mtiac.passes.analysis.strides import is_integer_formula
 from mtiac.passes.analysis.units import is_widening, se_form, sure_se_form
+from mtiac.passes.building import commands
+from mtiac.passes.building.lanes import Index, LaneBuilder
+from mtiac.passes.building.tensors import extents, scalar_of
+from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.simd import fill_outside, se_result, sole_narrowing
 
 # Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
 FEWEST_SE_MASK_LANES = 256
 
 # A rule builds in front of its operation, which is erased later.
-rule: Rules[Callable[["Converter", ir.Operation], None]] = Rules()
+rule: Rules[Callable[["Converter", Any], None]] = Rules()
 
 
 class Converter:
@@ -45,7 +49,7 @@ class Converter:
         """Says where a result is. A scalar's users get a read of it, which the SE's can bypass."""
         if not view.shape:
             read = read_lane(view, (), result.type)
-            result.replace_all_uses_with(read)
+            redirect(result, read)
             self.stands_for[read], result = result, read
             if not self.resident_scalars:
                 return
@@ -56,7 +60,7 @@ class Converter:
         inner, axes = look_through(value)
         op = producer(inner)
         if for_se and inner in self.deferred and op is not None and is_widening(op):
-            found = self.source(op.operands[0])
+            found = self.source(op.in_)
         else:
             if inner in self.deferred and inner not in self.views:
                 self.materialise(inner)
@@ -99,7 +103,7 @@ class Converter:
         """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
         op = owner_of(value)
         with before(op):
-            if op.name == "mtia.prefix":
+            if isinstance(op, mtia.Prefix):
                 self._fill_prefix(op)
             elif self._suits_se(op):
                 self._run_on_se(op)
@@ -107,7 +111,7 @@ class Converter:
                 with self.lanes_of(value) as (out, index):
                     out.write(index, self.lane_builder().compute(op, index))
 
-    def _fill_prefix(self, op: ir.Operation) -> None:
+    def _fill_prefix(self, op: mtia.Prefix) -> None:
         shape, (box, _) = shape_of(op.result.type), split_mask(op.result)
         line = View.new(
             [size if axis == box[0][0] else 1 for axis, size in enumerate(shape)], element_of(op.result.type)
@@ -116,29 +120,29 @@ class Converter:
         fill_outside(line, box, (), flag_value(False))
         self.views[op.result] = line.broadcast(shape)
 
-    def _run_on_se(self, op: ir.Operation) -> None:
+    def _run_on_se(self, op: ir.OpView) -> None:
         function, operands = sure_se_form(op)
         # The SE compares two INT32 sources exactly, and not as the floats that they would round to.
-        exact = is_bool(op.result.type) and all(producer(look_through(each)[0], "arith.sitofp") for each in operands)
+        exact = is_bool(op.result.type) and all(producer(look_through(each)[0], arith.SIToFPOp) for each in operands)
         sources = [self.source(each, for_se=not exact) for each in operands]
         narrowing = sole_narrowing(op) if op.result not in self.deferred else None
         result = op.result if narrowing is None else narrowing.result
         self.views[result] = se_result(function, result.type, sources, self.sizes(op.result))
 
-    def _suits_se(self, op: ir.Operation) -> bool:
-        if op.name == "mtia.prefix":
+    def _suits_se(self, op: ir.OpView) -> bool:
+        if isinstance(op, mtia.Prefix):
             return True
-        if se_form(op) is None or not is_bool(op.result.type) or op.name == "arith.cmpf":
+        if se_form(op) is None or not is_bool(op.result.type) or isinstance(op, arith.CmpFOp):
             return se_form(op) is not None
         lanes = _lanes(op.result)
         operands = [look_through(each)[0] for each in op.operands]
         return lanes >= FEWEST_SE_MASK_LANES and all(
-            each not in self.deferred or _lanes(each) < lanes or self._suits_se(producer(each)) for each in operands
+            each not in self.deferred or _lanes(each) < lanes or self._suits_se(owner_of(each)) for each in operands
         )
 
 
 def _lanes(value: ir.Value) -> int:
-    return math.prod(shape_of(value.type))
+    return prod(shape_of(value.type))
 
 
 def read_lane(view: View, index: Sequence[Int], type_: ir.Type) -> ir.Value:

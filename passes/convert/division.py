@@ -4,14 +4,18 @@
 a power of two first, and the product by the same factor afterwards.
 """
 
-from mtiac.dialects import build, commands
-from mtiac.dialects.build import element_of
-from mtiac.dialects.control import when
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import constant_of, is_tensor, producer
-from mtiac.dialects.views import Source, View
-from mtiac.passes.analysis.layout import is_uniform, look_through, scalar_of
+from mtiac.dialects.mtia import SeFunction
+from mtiac.ir import build
+from mtiac.ir.control import when
+from mtiac.ir.ints import Int
+from mtiac.ir.mlir import arith, ir, math
+from mtiac.ir.query import constant_of, producer
+from mtiac.ir.types import element_of, integer, is_tensor
+from mtiac.passes.analysis.layout import is_uniform, look_through
+from mtiac.passes.analysis.units import is_fp32
+from mtiac.passes.building import commands
+from mtiac.passes.building.tensors import scalar_of
+from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.simd import readable_with, se_result, sole_narrowing
@@ -20,23 +24,23 @@ HUGE, SHRINK = 2.0**126, 0.25
 TINY, GROW = 2.0**-126, 2.0**24
 
 
-@rule("arith.divf")
-def divide(converter: Converter, op: ir.Operation) -> None:
-    if not isinstance(element_of(op.result.type), ir.F32Type):
+@rule(arith.DivFOp)
+def divide(converter: Converter, op: arith.DivFOp) -> None:
+    if not is_fp32(op.result.type):
         convert_formula(converter, op)
         return
-    dividend, divisor = op.operands
+    dividend, divisor = op.lhs, op.rhs
     sizes, moderate = converter.sizes(op.result), _is_moderate(converter, divisor)
     narrowing = sole_narrowing(op) if is_tensor(op.result) and (moderate or constant_of(dividend) == 1) else None
     result = op.result if narrowing is None else narrowing.result
     if constant_of(dividend) == 1:
-        out = se_result("reciprocal", result.type, [converter.source(divisor, for_se=True)], sizes)
+        out = se_result(SeFunction.RECIPROCAL, result.type, [converter.source(divisor, for_se=True)], sizes)
     else:
         inverse, scale = _inverse(converter, divisor, sizes, moderate)
-        out = se_result("mul", result.type, [converter.source(dividend, for_se=True), inverse], sizes)
+        out = se_result(SeFunction.MUL, result.type, [converter.source(dividend, for_se=True), inverse], sizes)
         if scale is not None:
             with when(isinstance(scale, View) or build.compare("une", scale, _number(1))):
-                commands.se("mul", out, [out, readable_with(out, scale, sizes)], sizes)
+                commands.se(SeFunction.MUL, out, [out, readable_with(out, scale, sizes)], sizes)
     converter.define(result, out)
 
 
@@ -50,9 +54,9 @@ def _is_moderate(converter: Converter, divisor: ir.Value) -> bool:
     value = converter.stands_for.get(value, value)
     if (number := constant_of(value)) is not None:
         return bool(TINY <= abs(number) <= HUGE)
-    if (widened := producer(value, "arith.extf")) is not None:
-        return isinstance(element_of(widened.operands[0].type), ir.F16Type)
-    return producer(value, "arith.sitofp", "arith.uitofp", "math.sqrt", "math.rsqrt") is not None
+    if (widened := producer(value, arith.ExtFOp)) is not None:
+        return isinstance(element_of(widened.in_.type), ir.F16Type)
+    return producer(value, arith.SIToFPOp, arith.UIToFPOp, math.SqrtOp, math.RsqrtOp) is not None
 
 
 def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate: bool) -> tuple[Source, Source | None]:
@@ -63,23 +67,25 @@ def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate
     source = source if isinstance(source, View) else converter.view(divisor)
     distinct = source.unbroadcast()
 
-    def run(function: str, *sources: Source) -> View:
-        element = build.integer(8) if function == "lt" else ir.F32Type.get()
+    def run(function: SeFunction, *sources: Source) -> View:
+        element = integer(8) if function is SeFunction.LT else ir.F32Type.get()
         type_ = ir.RankedTensorType.get(list(distinct.shape), element)
         return se_result(function, type_, sources, commands.distinct_sizes(distinct, sizes))
 
     if moderate:
-        return run("reciprocal", distinct).broadcast(source.shape), None
-    size = run("abs", distinct)
-    huge, tiny = run("lt", _number(HUGE), size), run("lt", size, _number(TINY))
-    scale = run("select", tiny, _number(GROW), run("select", huge, _number(SHRINK), _number(1)))
-    return run("reciprocal", run("mul", distinct, scale)).broadcast(source.shape), scale.broadcast(source.shape)
+        return run(SeFunction.RECIPROCAL, distinct).broadcast(source.shape), None
+    size = run(SeFunction.ABS, distinct)
+    huge, tiny = run(SeFunction.LT, _number(HUGE), size), run(SeFunction.LT, size, _number(TINY))
+    scale = run(SeFunction.SELECT, tiny, _number(GROW), run(SeFunction.SELECT, huge, _number(SHRINK), _number(1)))
+    return run(SeFunction.RECIPROCAL, run(SeFunction.MUL, distinct, scale)).broadcast(source.shape), scale.broadcast(
+        source.shape
+    )
 
 
 def _inverse_on_core(divisor: ir.Value, moderate: bool) -> tuple[Source, Source | None]:
     if moderate:
-        return build.value("arith.divf", [_number(1), divisor]), None
-    size = build.value("math.absf", [divisor])
-    scale = build.value("arith.select", [build.compare("ogt", size, _number(HUGE)), _number(SHRINK), _number(1)])
-    scale = build.value("arith.select", [build.compare("olt", size, _number(TINY)), _number(GROW), scale])
-    return build.value("arith.divf", [_number(1), build.value("arith.mulf", [divisor, scale])]), scale
+        return arith.divf(_number(1), divisor), None
+    size = math.absf(divisor)
+    scale = arith.select(build.compare("ogt", size, _number(HUGE)), _number(SHRINK), _number(1))
+    scale = arith.select(build.compare("olt", size, _number(TINY)), _number(GROW), scale)
+    return arith.divf(_number(1), arith.mulf(divisor, scale)), scale

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from mtiac.dialects import commands
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, is_float
-from mtiac.dialects.views import View, dense_strides
-from mtiac.passes.analysis.boxes import extents, intersect, is_within
-from mtiac.passes.analysis.layout import look_through, scalar_of, source_axes
+from mtiac.dialects import tt
+from mtiac.ir.edit import redirect
+from mtiac.ir.ints import Int
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.types import element_of, is_float, shape_of
+from mtiac.passes.analysis.boxes import intersect, is_within
+from mtiac.passes.analysis.layout import look_through, source_axes
 from mtiac.passes.analysis.units import is_widening, se_form
+from mtiac.passes.building import commands
+from mtiac.passes.building.tensors import extents, scalar_of
+from mtiac.passes.building.views import View, dense_strides
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.simd import fill_outside
 
@@ -18,7 +20,7 @@ from mtiac.passes.convert.simd import fill_outside
 MOST_RECOMPUTED = 32
 
 
-def convert_formula(converter: Converter, op: ir.Operation) -> None:
+def convert_formula(converter: Converter, op: ir.OpView) -> None:
     """Floating point goes to the SE where it can. The rest waits until a user asks for lanes or for a buffer."""
     if op.result in converter.views:
         return
@@ -30,54 +32,54 @@ def convert_formula(converter: Converter, op: ir.Operation) -> None:
         converter.deferred[op.result] = cost
 
 
-@rule("arith.select")
-def _select(converter: Converter, op: ir.Operation) -> None:
+@rule(arith.SelectOp)
+def _select(converter: Converter, op: arith.SelectOp) -> None:
     box, wanted = converter.demand.padded_box(op), converter.demand[op.result]
     if box is None:
         convert_formula(converter, op)
     elif is_within(wanted, box):
-        op.result.replace_all_uses_with(op.operands[1])
+        redirect(op.result, op.true_value)
     else:
-        source, inside = converter.source(op.operands[1]), intersect(wanted, box)
+        source, inside = converter.source(op.true_value), intersect(wanted, box)
         order = source.order if isinstance(source, View) else None
         out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type), order)
         commands.copy(out, source, extents(inside, out.shape))
-        fill_outside(out, inside, wanted, scalar_of(op.operands[2]))
+        fill_outside(out, inside, wanted, scalar_of(op.false_value))
 
 
-@rule("arith.constant", "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans")
-def _seen_through(converter: Converter, op: ir.Operation) -> None:
+@rule(arith.ConstantOp, tt.Splat, tt.Broadcast, tt.ExpandDims, tt.Trans)
+def _seen_through(converter: Converter, op: ir.OpView) -> None:
     """Users look through these to their source."""
 
 
-@rule("tt.reshape")
-def _reshape(converter: Converter, op: ir.Operation) -> None:
+@rule(tt.Reshape)
+def _reshape(converter: Converter, op: tt.Reshape) -> None:
     if source_axes(op) is None:
-        view, shape = converter.view(op.operands[0]), shape_of(op.result.type)
-        dense = view if view.is_dense() else converter.copy_of(op.operands[0])
+        view, shape = converter.view(op.source), shape_of(op.result.type)
+        dense = view if view.is_dense() else converter.copy_of(op.source)
         converter.views[op.result] = replace(dense, shape=shape, strides=dense_strides(shape))
 
 
-@rule("tt.unsplat")
-def _unsplat(converter: Converter, op: ir.Operation) -> None:
-    (source,) = op.operands
+@rule(tt.Unsplat)
+def _unsplat(converter: Converter, op: tt.Unsplat) -> None:
+    source = op.source
     if source in converter.views:
         converter.define(op.result, converter.views[source].pick([]))
     else:
-        op.result.replace_all_uses_with(converter.lane_builder().at(source, [Int(0)] * len(shape_of(source.type))))
+        redirect(op.result, converter.lane_builder().at(source, [Int(0)] * len(shape_of(source.type))))
 
 
-@rule("tt.split")
-def _split(converter: Converter, op: ir.Operation) -> None:
-    pairs = converter.view(op.operands[0])
+@rule(tt.Split)
+def _split(converter: Converter, op: tt.Split) -> None:
+    pairs = converter.view(op.source)
     rank = len(pairs.shape) - 1
     for half, result in enumerate(op.results):
         converter.define(result, pairs.at([0] * rank + [half]).pick(range(rank)))
 
 
-@rule("tt.join")
-def _join(converter: Converter, op: ir.Operation) -> None:
-    shape = shape_of(op.operands[0].type)
+@rule(tt.Join)
+def _join(converter: Converter, op: tt.Join) -> None:
+    shape = shape_of(op.left.type)
     rank = len(shape)
     # The two halves lie one after the other, so each is a plain copy.
     out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), [rank, *range(rank)])
@@ -85,10 +87,10 @@ def _join(converter: Converter, op: ir.Operation) -> None:
         commands.copy(out.at([0] * rank + [half]).pick(range(rank)), converter.source(operand), shape)
 
 
-@rule("tt.gather")
-def _gather(converter: Converter, op: ir.Operation) -> None:
-    source, axis = converter.view(op.operands[0]), attribute_of(op, "axis")
+@rule(tt.Gather)
+def _gather(converter: Converter, op: tt.Gather) -> None:
+    source, axis = converter.view(op.source), op.axis
     with converter.lanes_of(op.result) as (out, index):
         # An index out of range is undefined on a GPU; here it stays within the buffer.
-        chosen = Int.of(converter.lane_builder().at(op.operands[1], index)) & (source.shape[axis] - 1)
+        chosen = Int.of(converter.lane_builder().at(op.indices, index)) & (source.shape[axis] - 1)
         out.write(index, source.read([*index[:axis], chosen, *index[axis + 1 :]]))

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
-from mtiac.dialects import commands
-from mtiac.dialects.control import advancing, branch, loop, when
-from mtiac.dialects.ints import Flag, Int, both, choose, either
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import bits_of, predicate_of
-from mtiac.passes.analysis.lanes import LaneBuilder
+from mtiac.ir.control import advancing, branch, loop, when
+from mtiac.ir.ints import Flag, Int, both, choose, either
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import predicate_of
+from mtiac.ir.types import bits_of
 from mtiac.passes.analysis.layout import follow
 from mtiac.passes.analysis.ranges import Ranges, signed_range
 from mtiac.passes.analysis.strides import BITWISE, Kind, Plan, Term, period_of
+from mtiac.passes.building import commands
+from mtiac.passes.building.lanes import LaneBuilder
 
 ENDLESS = -1  # the largest unsigned count
+_UNSIGNED = (arith.DivUIOp, arith.RemUIOp, arith.ShRUIOp, arith.ExtUIOp)
 _OVERFLOW = "a 32-bit offset overflows within this block; make it 64 bits wide with .to(tl.int64) before multiplying"
 
 
@@ -64,7 +66,7 @@ class PieceWalker:
         overflows = reduce(either, map(self._overflows, self.plan.widened), False)
         if overflows is not False:
             with when(overflows), when(reduce(both, (size > 0 for size in self.piece.sizes), True)):
-                commands.message(_OVERFLOW, trap=True, guards_dma=True)
+                commands.trap(_OVERFLOW, guards_dma=True)
         address = self.plan.address
         strides = [Int(0) if each in self.plan.single else self._slope(address, each) for each in self.plan.order]
         move(self.piece, self._number(address), strides)
@@ -77,15 +79,15 @@ class PieceWalker:
             rise = (slope := self._slope(widened, dimension)) * (self.piece.sizes[dimension] - 1)
             falls = slope < 0
             lowest, highest = lowest + choose(falls, rise, 0), highest + choose(falls, 0, rise)
-        least, most = _limits(32, widened.op.name == "arith.extui")
+        least, most = _limits(32, isinstance(widened.op, arith.ExtUIOp))
         return either(lowest != first and lowest < least, highest != first and highest > most)
 
     def _surely_fits(self, widened: Term) -> bool:
         shape, slopes = self.plan.shape, widened.slopes
-        if widened.op.name != "arith.extsi" or any(slope is None or slope < 0 for slope in slopes.values()):
+        if not isinstance(widened.op, arith.ExtSIOp) or any(slope is None or slope < 0 for slope in slopes.values()):
             return False
         rise = sum((slope or 0) * (shape[each] - 1) for each, slope in slopes.items())
-        return Ranges().can_rise(self._lane(widened.operands[0]), rise)
+        return Ranges().can_rise(self._lane(widened.inputs[0]), rise)
 
     def _lane(self, term: Term) -> ir.Value:
         return self.lanes.at(term.value, follow(term.axes, self.piece.start, Int(0)))
@@ -94,33 +96,41 @@ class PieceWalker:
         number, bits = Int.of(self._lane(term)), bits_of(term.value.type)
         return number & (2**bits - 1) if unsigned and bits < 64 else number
 
-    def _slope(self, term: Term, dimension: int) -> Int:
-        """Right modulo the term's width."""
-        if (known := term.slopes.get(dimension, 0)) is not None:
-            return Int.of(known)
-        name, operands = term.op.name, term.operands
-        slopes = [self._slope(each, dimension) for each in operands]
-        moving, fixed = (operands[0], operands[-1]) if operands[0].slopes else (operands[-1], operands[0])
-        if name in ("arith.addi", "arith.subi"):
-            return slopes[0] + slopes[1] if name == "arith.addi" else slopes[0] - slopes[1]
-        if name == "arith.muli":
-            return self._slope(moving, dimension) * self._number(fixed)
-        if name == "arith.shli":
-            return slopes[0] << self._number(operands[1])
-        if name == "arith.select":
-            return choose(self._lane(operands[0]), slopes[1], slopes[2])
-        if term.kind is Kind.EXTREMUM:
-            below, slope = self._number(moving) < self._number(fixed), self._slope(moving, dimension)
-            return choose(below, slope, 0) if name == "arith.minsi" else choose(below, 0, slope)
-        return slopes[0].wrapped(bits_of(operands[0].value.type))
+    def _slope(self, root: Term, dimension: int) -> Int:
+        """At the piece's first lane. It is right modulo the term's width."""
+
+        @cache
+        def slope_of(term: Term) -> Int:
+            if (known := term.slopes.get(dimension, 0)) is not None:
+                return Int.of(known)
+            first, last = term.inputs[0], term.inputs[-1]
+            moving, fixed = (first, last) if first.slopes else (last, first)
+            match term.op:
+                case arith.AddIOp():
+                    return slope_of(first) + slope_of(last)
+                case arith.SubIOp():
+                    return slope_of(first) - slope_of(last)
+                case arith.MulIOp():
+                    return slope_of(moving) * self._number(fixed)
+                case arith.ShLIOp():
+                    return slope_of(first) << self._number(last)
+                case arith.SelectOp():
+                    if_true, if_false = map(slope_of, term.inputs[1:])
+                    return choose(self._lane(first), if_true, if_false)
+                case arith.MinSIOp() | arith.MaxSIOp():
+                    below, slope = self._number(moving) < self._number(fixed), slope_of(moving)
+                    return choose(below, slope, 0) if isinstance(term.op, arith.MinSIOp) else choose(below, 0, slope)
+            return slope_of(first).wrapped(bits_of(first.value.type))
+
+        return slope_of(root)
 
     def _steps_before(self, cut: Term, dimension: int) -> Int:
         """How many lanes follow the piece's first before this term cuts it; unsigned."""
         if cut.kind is Kind.PREFIX:
-            count, position = Int.of(cut.op.operands[0]), self.piece.start[dimension]
+            count, position = Int.of(cut.op.count), self.piece.start[dimension]
             return choose(position < count, count - position - 1, ENDLESS)
-        side = int(dimension not in cut.operands[0].slopes)
-        moving = cut.operands[side]
+        side = int(dimension not in cut.inputs[0].slopes)
+        moving = cut.inputs[side]
         slope = self._slope(moving, dimension).wrapped(bits_of(moving.value.type))
         above, below = self._room(cut, side)
         rises, still = slope > 0, slope.equals(0)
@@ -129,18 +139,18 @@ class PieceWalker:
 
     def _room(self, cut: Term, side: int) -> tuple[Int, Int]:
         """How far the operand on `side` can rise, and fall, with the term neither cutting nor wrapping."""
-        op, bits = cut.op, bits_of(cut.operands[side].value.type)
+        op, bits = cut.op, bits_of(cut.inputs[side].value.type)
         predicate = predicate_of(op) if cut.kind is Kind.COMPARISON else "slt"
-        unsigned = (op.name.endswith("ui") or predicate[0] == "u") and bits < 64
+        unsigned = (isinstance(op, _UNSIGNED) or predicate[0] == "u") and bits < 64
         least, most = _limits(bits, unsigned)
-        x = self._number(cut.operands[side], unsigned)
+        x = self._number(cut.inputs[side], unsigned)
         above, below = Int(most) - x, x - least
         if cut.kind is Kind.EXTENDED:
             return above, below
-        if op.name in BITWISE:
+        if isinstance(op, BITWISE):
             last = Int((period_of(op) or 1) - 1)
             return last - (x & last), x & last
-        y = self._number(cut.operands[1 - side], unsigned)
+        y = self._number(cut.inputs[1 - side], unsigned)
         if cut.kind in (Kind.QUOTIENT, Kind.REMAINDER):
             result = self._number(cut, unsigned)
             remainder = result if cut.kind is Kind.REMAINDER else x - result * y

@@ -1,17 +1,19 @@
 """Rules for matrix products, reductions, scans and histograms."""
 
-import math
 from collections.abc import Sequence
+from math import prod
 
-from mtiac.dialects import build, commands
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.control import loop, loops, when
-from mtiac.dialects.edit import inline
-from mtiac.dialects.ints import Int, both
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, constant_of, is_float
-from mtiac.dialects.views import Source, View
+from mtiac.dialects import mtia, tt
+from mtiac.ir import build
+from mtiac.ir.control import loop, loops, when
+from mtiac.ir.edit import inline
+from mtiac.ir.ints import Int, both
+from mtiac.ir.mlir import ir, math
+from mtiac.ir.query import constant_of
+from mtiac.ir.types import element_of, integer, is_float, shape_of
 from mtiac.passes.analysis.units import se_form, sole_combiner
+from mtiac.passes.building import commands
+from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.converter import Converter, read_lane, rule
 
 WIDE_SCAN = 16
@@ -31,10 +33,10 @@ def _in_rows(source: Source, shape: Sequence[int], sizes: Sequence[Int], row_axe
     return commands.copy(View.new(shape, source.element), source, sizes)
 
 
-@rule("mtia.dot")
-def _dot(converter: Converter, op: ir.Operation) -> None:
-    *batch, rows, columns = sizes = converter.sizes(op.result)
-    left, right, start, depth = *list(op.operands)[:3], Int.of(op.operands[3])
+@rule(mtia.Dot)
+def _dot(converter: Converter, op: mtia.Dot) -> None:
+    *batch, rows, columns = sizes = converter.sizes(op.out)
+    left, right, start, depth = op.a, op.b, op.c, Int.of(op.count)
     matrix_axes = [len(batch), len(batch) + 1]
     a = _in_rows(converter.source(left), shape_of(left.type), [*batch, rows, depth], matrix_axes)
     b = _in_rows(converter.source(right), shape_of(right.type), [*batch, depth, columns], matrix_axes)
@@ -44,54 +46,53 @@ def _dot(converter: Converter, op: ir.Operation) -> None:
     c = converter.source(start)
     if constant_of(start) != 0 and not (isinstance(c, View) and c.is_dense()):
         c = commands.copy(View.new(shape_of(start.type), element_of(start.type)), c, sizes)
-    out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type))
+    out = converter.views[op.out] = View.new(shape_of(op.out.type), element_of(op.out.type))
     with loops(batch) as outer:
-        matrices = [x.at([*outer, 0, 0]).pick(matrix_axes) if isinstance(x, View) else x for x in (out, a, b, c)]
-        commands.command("mtia.matmul", matrices, [rows, columns, depth])
+        out, a, b, c = (x.at([*outer, 0, 0]).pick(matrix_axes) if isinstance(x, View) else x for x in (out, a, b, c))
+        mtia.Matmul(out=out, a=a, b=b, c=c, sizes=[rows, columns, depth])
 
 
-def _dot_on_core(converter: Converter, op: ir.Operation, a: View, b: View) -> None:
-    sizes = converter.sizes(op.result)
-    out = View.new(shape_of(op.result.type), a.element)
-    converter.views[op.result] = commands.copy(out, converter.source(op.operands[2]), sizes)
-    with loop(Int.of(op.operands[3])) as step, commands.lanes(sizes, out.shape) as index:
+def _dot_on_core(converter: Converter, op: mtia.Dot, a: View, b: View) -> None:
+    sizes = converter.sizes(op.out)
+    out = View.new(shape_of(op.out.type), a.element)
+    converter.views[op.out] = commands.copy(out, converter.source(op.c), sizes)
+    with loop(Int.of(op.count)) as step, commands.lanes(sizes, out.shape) as index:
         *batch, row, column = index
         terms = [a.read([*batch, row, step]), b.read([*batch, step, column]), out.read(index)]
-        out.write(index, build.value("math.fma", terms))
+        out.write(index, math.fma(*terms))
 
 
-@rule("mtia.fold")
-def _fold(converter: Converter, op: ir.Operation) -> None:
-    axis, outer = attribute_of(op, "axis"), converter.sizes(op.result)
-    sizes = [*outer[:axis], Int.of(op.operands[2]), *outer[axis:]]
-    whole = shape_of(op.operands[0].type)
-    source = _in_rows(converter.source(op.operands[0], for_se=True), whole, sizes, range(len(whole)))
-    shape, one_lane = shape_of(op.operands[1].type), _with(sizes, axis, 1)
-    out, seed = View.new(shape, element_of(op.result.type), source.order), converter.source(op.operands[1])
+@rule(mtia.Fold)
+def _fold(converter: Converter, op: mtia.Fold) -> None:
+    axis, outer = op.axis, converter.sizes(op.out)
+    sizes = [*outer[:axis], Int.of(op.count), *outer[axis:]]
+    whole = shape_of(op.source.type)
+    source = _in_rows(converter.source(op.source, for_se=True), whole, sizes, range(len(whole)))
+    shape, one_lane = shape_of(op.seed.type), _with(sizes, axis, 1)
+    out, seed = View.new(shape, element_of(op.out.type), source.order), converter.source(op.seed)
     if isinstance(seed, View):
         if not seed.is_dense(source.order):
             seed = commands.copy(View.new(shape, seed.element, source.order), seed, one_lane)
         seed = seed.broadcast(source.shape)
-    operands = [out.broadcast(source.shape), source, seed]
-    commands.command("mtia.reduce", operands, sizes, kind=attribute_of(op, "kind"), axis=axis)
-    converter.define(op.result, out.pick([each for each in range(len(shape)) if each != axis]))
+    mtia.Reduce(out=out.broadcast(source.shape), source=source, seed=seed, sizes=sizes, kind=op.kind, axis=axis)
+    converter.define(op.out, out.pick([each for each in range(len(shape)) if each != axis]))
 
 
-def _working_copies(converter: Converter, op: ir.Operation) -> list[View]:
-    return [converter.copy_of(each) for each in op.operands]
+def _working_copies(converter: Converter, op: tt.Combining) -> list[View]:
+    return [converter.copy_of(each) for each in op.sources]
 
 
-def _combine(op: ir.Operation, outs: list[View], lefts: list[View], rights: list[View], sizes: Sequence[Int]) -> None:
+def _combine(op: tt.Combining, outs: list[View], lefts: list[View], rights: list[View], sizes: Sequence[Int]) -> None:
     """Applies the combiner to whole views, lane for lane."""
     step = sole_combiner(op)
     if step is not None and (form := se_form(step)) is not None and is_float(step.result.type):
-        halves = dict(zip(body_of(op).arguments, (*lefts, *rights), strict=True))
+        halves = dict(zip(op.combine.arguments, (*lefts, *rights), strict=True))
         commands.se(form[0], outs[0], [halves[each] for each in form[1]], sizes)
         return
     with commands.lanes(sizes, outs[0].shape) as index:
-        types = [each.type for each in body_of(op).arguments]
+        types = [each.type for each in op.combine.arguments]
         arguments = [read_lane(view, index, type_) for view, type_ in zip(lefts + rights, types, strict=True)]
-        for out, combined in zip(outs, inline(body_of(op), arguments), strict=True):
+        for out, combined in zip(outs, inline(op.combine, arguments), strict=True):
             out.write(index, combined)
 
 
@@ -101,29 +102,29 @@ def _from(views: list[View], axis: int, start: int | Int, most: int) -> list[Vie
     return [view.at(_with([Int(0)] * len(shape), axis, start), shape) for view in views]
 
 
-@rule("tt.reduce")
-def _reduce(converter: Converter, op: ir.Operation) -> None:
+@rule(tt.Reduce)
+def _reduce(converter: Converter, op: tt.Reduce) -> None:
     """Folds the upper half onto the lower until one lane is left."""
-    axis, work = attribute_of(op, "axis"), _working_copies(converter, op)
+    axis, work = op.axis, _working_copies(converter, op)
     shape = [Int(size) for size in work[0].shape]
     size = work[0].shape[axis]
     with loop(size.bit_length() - 1) as level:
         half = Int(size // 2) >> level
         lower, upper = (_from(work, axis, start, max(size // 2, 1)) for start in (0, half))
         _combine(op, lower, lower, upper, _with(shape, axis, half))
-    for result, view in zip(op.results, work, strict=True):
+    for result, view in zip(op.outs, work, strict=True):
         first = view.pick([each for each in range(len(shape)) if each != axis])
         # A copy frees the larger buffer.
         compact = commands.copy(View.new(first.shape, first.element), first, first.shape) if first.shape else first
         converter.define(result, compact)
 
 
-@rule("tt.scan")
-def _scan(converter: Converter, op: ir.Operation) -> None:
-    axis, work = attribute_of(op, "axis"), _working_copies(converter, op)
-    shape, backwards = [Int(size) for size in work[0].shape], attribute_of(op, "reverse")
+@rule(tt.Scan)
+def _scan(converter: Converter, op: tt.Scan) -> None:
+    axis, work = op.axis, _working_copies(converter, op)
+    shape, backwards = [Int(size) for size in work[0].shape], op.reverse
     size = work[0].shape[axis]
-    if math.prod(work[0].shape[axis + 1 :]) >= WIDE_SCAN:
+    if prod(work[0].shape[axis + 1 :]) >= WIDE_SCAN:
         with loop(size, start=1) as step:
             done, here = (Int(size) - step, Int(size - 1) - step) if backwards else (step - 1, step)
             current = _from(work, axis, here, 1)
@@ -135,15 +136,15 @@ def _scan(converter: Converter, op: ir.Operation) -> None:
             done, here = (reach, Int(0)) if backwards else (Int(0), reach)
             lefts, rights = _from(old, axis, done, size), _from(old, axis, here, size)
             _combine(op, _from(work, axis, here, size), lefts, rights, _with(shape, axis, Int(size) - reach))
-    converter.views.update(zip(op.results, work, strict=True))
+    converter.views.update(zip(op.outs, work, strict=True))
 
 
-@rule("tt.histogram")
-def _histogram(converter: Converter, op: ir.Operation) -> None:
-    i32, (bins,) = build.integer(32), shape_of(op.result.type)
-    counts = converter.views[op.result] = commands.copy(View.new([bins], i32), build.constant(0, i32), [bins])
-    with loops(shape_of(op.operands[0].type)) as index:
+@rule(tt.Histogram)
+def _histogram(converter: Converter, op: tt.Histogram) -> None:
+    i32, (bins,) = integer(32), shape_of(op.out.type)
+    counts = converter.views[op.out] = commands.copy(View.new([bins], i32), build.constant(0, i32), [bins])
+    with loops(shape_of(op.source.type)) as index:
         lanes = converter.lane_builder()
-        number = Int.of(lanes.at(op.operands[0], index))
-        with when(both(lanes.at(op.operands[1], index), both(number >= 0, number < bins))):
+        number = Int.of(lanes.at(op.source, index))
+        with when(both(lanes.at(op.mask, index), both(number >= 0, number < bins))):
             counts.write([number], (Int.of(counts.read([number])) + 1).cast(i32))

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from mtiac.dialects import commands
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.control import when
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import users
-from mtiac.dialects.views import Source, View
-from mtiac.passes.analysis.boxes import Box, extents
+from mtiac.dialects.mtia import SeFunction
+from mtiac.ir.control import when
+from mtiac.ir.ints import Int
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import users
+from mtiac.ir.types import element_of, shape_of
+from mtiac.passes.analysis.boxes import Box
+from mtiac.passes.analysis.units import is_fp32
+from mtiac.passes.building import commands
+from mtiac.passes.building.tensors import extents
+from mtiac.passes.building.views import Source, View
 
 
 def relayout(view: View, sizes: Sequence[Int], order: Sequence[int] | None = None) -> View:
@@ -19,7 +22,7 @@ def relayout(view: View, sizes: Sequence[Int], order: Sequence[int] | None = Non
     return commands.copy(out, distinct, commands.distinct_sizes(distinct, sizes)).broadcast(view.shape)
 
 
-def se_result(function: str, type_: ir.Type, sources: Sequence[Source], sizes: Sequence[Int]) -> View:
+def se_result(function: SeFunction, type_: ir.Type, sources: Sequence[Source], sizes: Sequence[Int]) -> View:
     """One SE function into a new buffer, which takes the layout of its largest source."""
     views = [each for each in sources if isinstance(each, View)]
     largest = max(views, key=lambda each: len(each.varying), default=None)
@@ -33,10 +36,10 @@ def readable_with(out: View, source: Source, sizes: Sequence[Int]) -> Source:
     return relayout(source, sizes, out.order) if isinstance(source, View) and strided else source
 
 
-def sole_narrowing(op: ir.Operation) -> ir.Operation | None:
+def sole_narrowing(op: ir.OpView) -> ir.OpView | None:
     """The conversion from FP32 that is all that uses a result, which the SE can then do on the way out."""
     first, *others = users(op.result)
-    narrows = first.name == "arith.truncf" and isinstance(element_of(op.result.type), ir.F32Type)
+    narrows = isinstance(first, arith.TruncFOp) and is_fp32(op.result.type)
     return first if narrows and not others else None
 
 

@@ -1,15 +1,17 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import commands
-from mtiac.dialects.diagnostics import error_at
-from mtiac.dialects.edit import before, poison, replace
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import CONTROL_FLOW, blocks_of, body_of, is_tensor, ops_in, values_of, walk
-from mtiac.dialects.views import View
+from mtiac.dialects import mtia, tt
+from mtiac.ir.edit import before, poison, replace
+from mtiac.ir.locations import error_at, pass_name
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import CONTROL_FLOW, blocks_of, dialect_of, name_of, ops_in, values_of, walk
+from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.demand import Demand
-from mtiac.passes.analysis.lanes import is_formula
+from mtiac.passes.analysis.layout import is_formula
 from mtiac.passes.analysis.units import is_table_function, sure_se_form
 from mtiac.passes.base import Pass
+from mtiac.passes.building import commands
+from mtiac.passes.building.views import View
 from mtiac.passes.convert import accesses, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
@@ -35,9 +37,12 @@ class ConvertTtToMtia(Pass):
     effective_shapes: bool = True
     resident_scalars: bool = True
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         converter = Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars)
-        for op in reversed(_convert_block(converter, body_of(function))):
+        converted = _convert_block(converter, function.entry_block)
+        for value, view in converter.views.items():
+            pass_name(value, view.buffer)
+        for op in reversed(converted):
             poison(op.results, op)
             op.erase()
         for op in walk(function, *CONTROL_FLOW):
@@ -48,21 +53,21 @@ class ConvertTtToMtia(Pass):
                 _look_up_scalar(op)
 
 
-def _convert_block(converter: Converter, block: ir.Block) -> list[ir.Operation]:
+def _convert_block(converter: Converter, block: ir.Block) -> list[ir.OpView]:
     """Gives the operations that now have a replacement in front of them, or need none."""
     converted = []
     for op in ops_in(block):
-        is_control = op.name.startswith("scf.")
+        is_control = dialect_of(op) == "scf"
         on_tensors = any(map(is_tensor, (*op.operands, *op.results)))
-        if not (is_control or on_tensors or op.name in ("tt.print", "tt.assert", "mtia.program")):
+        if not (is_control or on_tensors or isinstance(op, tt.Print | tt.Assert | mtia.Program)):
             with before(op):
                 if convert_scalar(converter, op):
                     converted.append(op)
             continue
         if is_control or not converter.demand.is_dead(op):
-            convert = rule.get(op.name) or (convert_formula if is_formula(op) else None)
+            convert = rule.first_for(op) or (convert_formula if is_formula(op) else None)
             if convert is None:
-                raise error_at(op, f"{op.name} cannot be compiled for MTIA", "write it with other operations")
+                raise error_at(op, f"{name_of(op)} cannot be compiled for MTIA", "write it with other operations")
             with before(op):
                 convert(converter, op)
         if is_control:
@@ -73,7 +78,7 @@ def _convert_block(converter: Converter, block: ir.Block) -> list[ir.Operation]:
     return converted
 
 
-def _look_up_scalar(op: ir.Operation) -> None:
+def _look_up_scalar(op: ir.OpView) -> None:
     """Even inside a combiner, the tables are in the SE."""
     function, operands = sure_se_form(op)
     with before(op):

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from mtiac.dialects.diagnostics import error_at
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import walk
+from mtiac.ir.locations import error_at
+from mtiac.ir.mlir import ir
+from mtiac.ir.query import dialect_of, name_of, walk
 from mtiac.passes.base import Pass
 
 
@@ -16,7 +16,7 @@ class CheckLowered(Pass):
         kernel.py:7:9: error: math.tan has no code for the cores
     """
 
-    def run_on_module(self, module: ir.Operation) -> None:
+    def run_on_module(self, module: ir.OpView) -> None:
         for op in walk(module)[1:]:
-            if not op.name.startswith("llvm."):
-                raise error_at(op, f"{op.name} has no code for the cores", "write it with other operations")
+            if dialect_of(op) != "llvm":
+                raise error_at(op, f"{name_of(op)} has no code for the cores", "write it with other operations")

@@ -1,19 +1,20 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import build, commands, mtia
-from mtiac.dialects.commands import Block
-from mtiac.dialects.diagnostics import error_at, positions_of
-from mtiac.dialects.edit import before, erase_unused
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, bytes_of, loop_depth, producer, walk
-from mtiac.dialects.views import View
+from mtiac.dialects import mtia
+from mtiac.ir.edit import before, erase_unused
+from mtiac.ir.ints import Int, ints
+from mtiac.ir.locations import error_at, positions_of
+from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.query import loop_depth, name_of, producer, walk
+from mtiac.ir.types import bytes_of
 from mtiac.passes.base import Pass
-from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
+from mtiac.passes.building import commands
+from mtiac.passes.building.commands import Block
+from mtiac.passes.building.views import View
+from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES
 from mtiac.target.errors import CompileError
 from mtiac.target.registers import AMOUNT, DEFINITION, FORM, Control, Element, Register, Space
 
-_SPACES = {"mtia.scratch": Space.SCRATCH, "mtia.front": Space.FRONT, "mtia.back": Space.BACK, "mtia.banks": Space.BANKS}
 # A fill copies bits, so the SE's own type of that size will do. Eight bytes are two equal halves.
 _FILL_ELEMENTS = {1: Element.INT8, 2: Element.FP16, 4: Element.FP32, 8: Element.FP32}
 
@@ -37,23 +38,23 @@ class EncodeCommands(Pass):
 
     indexed_dma: bool = True
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         contexts: list[_Context] = [{} for _ in range(self.machine.commands.contexts)]
-        for op in sorted(walk(function, *mtia.COMMAND_OPS, "mtia.prefetch"), key=loop_depth, reverse=True):
+        for op in sorted(walk(function, mtia.Command, mtia.Prefetch), key=loop_depth, reverse=True):
             with before(op):
                 name, registers = _encode(op, self.indexed_dma)
                 context = min(range(len(contexts)), key=lambda each: _rewrites(registers, contexts[each]))
                 for register, value in registers.items():
                     contexts[context].setdefault(register, set()).add(value)
-                    build.create("mtia.set", [value.value], context=context, register=register.name)
-                build.create("mtia.issue", command=name, context=context)
+                    mtia.Set(value=value, context=context, register=register)
+                mtia.Issue(command=COMMANDS[name], context=context)
             op.erase()
-        for op in walk(function, "mtia.define_cb", "mtia.push", "mtia.pop", "mtia.drain"):
+        for op in walk(function, mtia.DefineCb, mtia.Advance, mtia.Drain):
             control, word = _control(op)
             with before(op):
-                build.create("mtia.write_control", [Int(word).value], register=control.name)
+                mtia.WriteControl(value=word, register=control)
             op.erase()
-        erase_unused(function, "mtia.view", "mtia.spill", *_SPACES)
+        erase_unused(function, mtia.View, mtia.Place)
 
 
 def _rewrites(registers: Registers, context: _Context) -> int:
@@ -64,70 +65,75 @@ def _rewrites(registers: Registers, context: _Context) -> int:
     )
 
 
-def _control(op: ir.Operation) -> tuple[Control, int]:
-    if op.name == "mtia.drain":
-        return Control.DRAIN, 1 << Unit[attribute_of(op, "unit").upper()]
-    cb = attribute_of(op, "cb")
-    if op.name == "mtia.define_cb":
-        size = attribute_of(op, "slots") * attribute_of(op, "slot_bytes")
-        return Control.CB_DEFINE, DEFINITION.pack(cb=cb, bytes=size, offset=attribute_of(op, "offset"))
-    control = Control.CB_PUSH if op.name == "mtia.push" else Control.CB_POP
-    return control, AMOUNT.pack(cb=cb, bytes=attribute_of(op, "bytes"))
+def _control(op: mtia.DefineCb | mtia.Advance | mtia.Drain) -> tuple[Control, int]:
+    match op:
+        case mtia.Drain():
+            return Control.DRAIN, 1 << op.unit
+        case mtia.DefineCb():
+            return Control.CB_DEFINE, DEFINITION.pack(cb=op.cb, bytes=op.bytes, offset=op.offset)
+    return Control.CB_PUSH if isinstance(op, mtia.Push) else Control.CB_POP, AMOUNT.pack(cb=op.cb, bytes=op.bytes)
 
 
-def _encode(op: ir.Operation, indexed: bool) -> tuple[str, Registers]:
-    sources, numbers = commands.operands_of(op)
-    ranks = [len(each.shape) for each in sources if isinstance(each, View)]
-    if any(rank > len(SIZES) if op.name in mtia.DMA_OPS else rank != 2 for rank in ranks):
-        raise error_at(op, f"{op.name} has more or fewer dimensions than its unit takes", "run tile-commands first")
-    if op.name == "mtia.prefetch":
+def _encode(op: mtia.Command | mtia.Prefetch, indexed: bool) -> tuple[str, Registers]:
+    """The command's name in the machine's table, and what its registers must hold."""
+    if isinstance(op, mtia.Prefetch):
         return "dma.prefetch", _encode_block(Block.of(op))
-    if op.name in mtia.DMA_OPS:
-        return _encode_dma(op, View.of(op.operands[0]), indexed)
-    registers = dict(zip(SIZES, [numbers[1], numbers[0], *numbers[2:]], strict=False))
+    if len(op.shape) > len(SIZES) if isinstance(op, mtia.Dma) else len(op.shape) != 2:
+        message = f"{name_of(op)} has more or fewer dimensions than its unit takes"
+        raise error_at(op, message, "run tile-commands first")
+    return _encode_dma(op, indexed) if isinstance(op, mtia.Dma) else _encode_compute(op)
+
+
+def _name(op: mtia.Command) -> str:
+    match op:
+        case mtia.Matmul():
+            return "dpe.matmul"
+        case mtia.Copy():
+            return "mlu.transpose" if View.of(op.source).is_transposed else "mlu.copy"
+        case mtia.ReReduce():
+            return f"re.reduce_{op.direction}"
+        case mtia.Reduce():
+            return f"se.{op.kind}_{'rows' if op.axis else 'columns'}"
+        case mtia.SeCommand():
+            return f"se.{op.function}"
+    raise error_at(op, f"{name_of(op)} has no encoding", "give it one in encode-commands")
+
+
+def _encode_compute(op: mtia.Command) -> tuple[str, Registers]:
+    name, (rows, columns, *depth), is_product = _name(op), ints(op.sizes), isinstance(op, mtia.Matmul)
+    registers = dict(zip(SIZES, [columns, rows, *depth], strict=False))
     element = None
-    if op.name == "mtia.matmul":
-        name, registers[Register.BANK] = "dpe.matmul", Int(0)
-    elif op.name == "mtia.copy":
-        name = "mlu.transpose" if View.of(op.operands[1]).is_transposed else "mlu.copy"
-    elif op.name == "mtia.re_reduce":
-        name = f"re.reduce_{attribute_of(op, 'direction')}"
-    elif op.name == "mtia.reduce":
-        name = f"se.{attribute_of(op, 'kind')}_{'rows' if attribute_of(op, 'axis') else 'columns'}"
-    else:
-        name = f"se.{attribute_of(op, 'function')}"
-    if name == "se.fill":
-        size = bytes_of(op.operands[0].type)
-        element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], numbers[1] * (size // _FILL_ELEMENTS[size].bytes)
-    for operand, source in zip(COMMANDS[name].operands, sources, strict=True):
+    if is_product:
+        registers[Register.BANK] = Int(0)
+    if commands.is_fill(op):
+        size = bytes_of(op.data[0].type)
+        element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], columns * (size // _FILL_ELEMENTS[size].bytes)
+    for operand, source in zip(COMMANDS[name].operands, commands.sources_of(op), strict=True):
         if isinstance(source, View):
-            turned = name in ("dpe.matmul", "mlu.transpose") and source.is_transposed
-            repeats = op.name in mtia.SE_OPS and source.shape[1] > 1 and source.strides[1] == 0
-            flag = repeats or (turned and name == "dpe.matmul")
-            encoded = _encode_view(source, source.strides[int(turned)], flag, element)
+            turned = (is_product or name == "mlu.transpose") and source.is_transposed
+            repeats = isinstance(op, mtia.SeCommand) and source.shape[1] > 1 and source.strides[1] == 0
+            encoded = _encode_view(source, source.strides[int(turned)], repeats or (turned and is_product), element)
         else:
-            encoded = (Int(0), Int(0)) if name == "dpe.matmul" else _encode_immediate(source, element)
+            encoded = (Int(0), Int(0)) if is_product else _encode_immediate(source, element)
         registers.update(zip(OPERAND_REGISTERS[operand], encoded, strict=True))
     return name, registers
 
 
 def _encode_view(view: View, row_stride: int, flag: bool = False, element: Element | None = None) -> tuple[Int, Int]:
-    place = producer(view.buffer, *_SPACES)
-    if place is None:
-        raise CompileError(
-            "a command's buffer has no place", positions_of(ir.Location.current), "run allocate-buffers first"
-        )
-    form = FORM.pack(
-        cb=attribute_of(place, "cb", 0),
-        space=_SPACES[place.name],
-        element=commands.element_code(view.element) if element is None else element,
-        flag=flag,
-    )
-    pitch = Int(row_stride)
-    if place.name == "mtia.banks":
-        tile = attribute_of(place, "tile")
-        pitch = (Int.of(place.operands[0]) + (tile - 1)) // tile * tile
-    return view.offset + attribute_of(place, "offset", 0), pitch * FORM.pack(pitch=view.element_bytes) + form
+    cb, start, pitch = 0, 0, Int(row_stride)
+    match place := producer(view.buffer):
+        case mtia.Scratch():
+            space, start = Space.SCRATCH, place.offset
+        case mtia.Slot():
+            space, cb = Space.FRONT if isinstance(place, mtia.Front) else Space.BACK, place.cb
+        case mtia.Banks(tile=tile):
+            space, pitch = Space.BANKS, (Int.of(place.columns) + (tile - 1)) // tile * tile
+        case _:
+            positions = positions_of(ir.Location.current)
+            raise CompileError("a command's buffer has no place", positions, "run allocate-buffers first")
+    element = commands.element_code(view.element) if element is None else element
+    form = FORM.pack(cb=cb, space=space, element=element, flag=flag)
+    return view.offset + start, pitch * FORM.pack(pitch=view.element_bytes) + form
 
 
 def _encode_immediate(scalar: ir.Value, element: Element | None) -> tuple[Int, Int]:
@@ -143,27 +149,27 @@ def _encode_block(block: Block) -> Registers:
     return registers
 
 
-def _encode_dma(op: ir.Operation, local: View, indexed: bool) -> tuple[str, Registers]:
-    name, block = op.name.replace("mtia.dma_", "dma."), _encode_block(Block.of(op))
+def _encode_dma(op: mtia.Dma, indexed: bool) -> tuple[str, Registers]:
+    (name, operand), local = ("dma.in", "out") if isinstance(op, mtia.DmaIn) else ("dma.out", "a"), View.of(op.local)
     _, row_stride, *outer = local.strides[::-1] + (0,) * (len(SIZES) - len(local.shape))
-    block |= {
+    block = _encode_block(Block.of(op)) | {
         Register.PITCH2: Int(outer[0] * local.element_bytes),
         Register.PITCH3: Int(outer[1] * local.element_bytes),
     }
-    if "direction" in op.attributes:
-        name = f"{name}_{attribute_of(op, 'direction')}"
-    elif indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.operands[1])) is not None:
+    if isinstance(op, mtia.DmaIn) and op.direction is not None:
+        name = f"{name}_{op.direction}"
+    elif indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.address)) is not None:
         name, block = f"{name}_row", block | row
     command = COMMANDS[name]
-    registers = dict(zip(OPERAND_REGISTERS[command.operands[0]], _encode_view(local, row_stride), strict=True))
+    registers = dict(zip(OPERAND_REGISTERS[operand], _encode_view(local, row_stride), strict=True))
     return name, registers | {register: block[register] for register in command.registers}
 
 
 def _as_row(address: ir.Value) -> Registers | None:
     """base + index * stride"""
-    total = producer(address, "arith.addi")
-    for base, offset in () if total is None else (total.operands, list(total.operands)[::-1]):
-        if (product := producer(offset, "arith.muli")) is not None:
-            index, stride = map(Int.of, product.operands)
-            return {Register.ADDRESS: Int.of(base), Register.INDEX: index, Register.STRIDE1: stride}
+    total = producer(address, arith.AddIOp)
+    for base, offset in () if total is None else ((total.lhs, total.rhs), (total.rhs, total.lhs)):
+        if (product := producer(offset, arith.MulIOp)) is not None:
+            base, index, stride = ints([base, product.lhs, product.rhs])
+            return {Register.ADDRESS: base, Register.INDEX: index, Register.STRIDE1: stride}
     return None

@@ -1,11 +1,13 @@
 from dataclasses import dataclass
 
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import LOOPS, attribute_of, blocks_of, body_of, is_available, ops_in, walk
+from mtiac.dialects import mtia
+from mtiac.ir.ints import Int
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import LOOPS, blocks_of, is_available, ops_in, walk
 from mtiac.passes.base import Pass
+from mtiac.target.registers import Register
 
-Slot = tuple[int, str]  # context and register
+Slot = tuple[int, Register]  # of a context
 # What registers hold. One that is absent still has the zero it started with, and None is unknown.
 Known = dict[Slot, Int | None]
 
@@ -23,19 +25,19 @@ class HoistRegisters(Pass):
     It relies on every issue being preceded by writes to all the registers that it reads, as `encode-commands` has it.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        _visit(body_of(function), {})
+    def run(self, function: func.FuncOp) -> None:
+        _visit(function.entry_block, {})
 
 
-def _slot(op: ir.Operation) -> Slot:
-    return attribute_of(op, "context"), attribute_of(op, "register")
+def _slot(op: mtia.Set) -> Slot:
+    return op.context, op.register
 
 
 def _visit(block: ir.Block, known: Known) -> None:
     for op in ops_in(block):
-        if op.name == "mtia.set":
+        if isinstance(op, mtia.Set):
             _drop_if_known(op, known)
-        elif op.name in LOOPS:
+        elif isinstance(op, LOOPS):
             changing = _hoist(op, known)
             known |= changing
             for inner in blocks_of(op):
@@ -49,22 +51,22 @@ def _visit(block: ir.Block, known: Known) -> None:
                 known[slot] = values.pop() if len(values) == 1 else None
 
 
-def _drop_if_known(write: ir.Operation, known: Known) -> None:
-    slot, value = _slot(write), Int.of(write.operands[0])
+def _drop_if_known(write: mtia.Set, known: Known) -> None:
+    slot, value = _slot(write), Int.of(write.value)
     if value == known.get(slot, Int(0)):
         write.erase()
     known[slot] = value
 
 
-def _hoist(loop: ir.Operation, known: Known) -> Known:
+def _hoist(loop: ir.OpView, known: Known) -> Known:
     """Sets before the loop what it keeps constant, and gives the registers that it changes."""
-    writes: dict[Slot, list[ir.Operation]] = {}
-    for op in walk(loop, "mtia.set"):
+    writes: dict[Slot, list[mtia.Set]] = {}
+    for op in walk(loop, mtia.Set):
         writes.setdefault(_slot(op), []).append(op)
     changing: Known = {}
     for slot, (first, *others) in writes.items():
-        value = first.operands[0]
-        if is_available(value, loop) and all(each.operands[0] == value for each in others):
+        value = first.value
+        if is_available(value, loop) and all(each.value == value for each in others):
             first.move_before(loop)
             _drop_if_known(first, known)
         else:

@@ -1,11 +1,13 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import build, mtia
-from mtiac.dialects.edit import before, replace
-from mtiac.dialects.ints import Int, flag_value
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import ancestors, attribute_of, block_of, owner_of, walk
-from mtiac.dialects.views import accesses_of, buffer_bytes
+from mtiac.dialects import mtia
+from mtiac.dialects.mtia import accesses_of, buffer_bytes
+from mtiac.ir import build
+from mtiac.ir.edit import before, replace
+from mtiac.ir.ints import Int, flag_value
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import ancestors, block_around, block_of, parent_of, walk
+from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
 
@@ -22,41 +24,39 @@ class SynchronizeCores(Pass):
         mtia.dma_in %x; %base = mtia.read_control {register = "CB_FRONT"}; mtia.lanes { mtia.load %base + %offset }
     """
 
-    def run(self, function: ir.Operation) -> None:
-        buffers = [op.result for op in walk(function, "mtia.scratch", "mtia.spill", "mtia.front", "mtia.back")]
-        commands = {each: [op for op in accesses_of(each) if op.name in mtia.COMMAND_OPS] for each in buffers}
-        busy = [_bytes_of(each) for each in buffers if commands[each] and owner_of(each).name == "mtia.scratch"]
+    def run(self, function: func.FuncOp) -> None:
+        places = walk(function, mtia.Scratch, mtia.Spill, mtia.Slot)
+        issued = {each: [op for op in accesses_of(each.out) if isinstance(op, mtia.Command)] for each in places}
+        busy = [_bytes_of(each) for each in places if issued[each] and isinstance(each, mtia.Scratch)]
         position = {op: number for number, op in enumerate(walk(function))}
-        for buffer in buffers:
-            own = sorted(
-                (op for op in accesses_of(buffer) if op.name not in mtia.COMMAND_OPS), key=position.__getitem__
-            )
-            for anchor, ops in _stretches(buffer, own, commands[buffer], position).items():
+        for place in places:
+            own = [op for op in accesses_of(place.out) if not isinstance(op, mtia.Command)]
+            own.sort(key=position.__getitem__)
+            for anchor, ops in _stretches(place.out, own, issued[place], position).items():
                 with before(anchor):
-                    base = _acquire(buffer, any(op.name == "mtia.write" for op in ops), busy)
+                    base = _acquire(place, any(isinstance(op, mtia.Write) for op in ops), busy)
                 for op in ops:
                     with before(op):
                         results = _access(op, base)
                     replace(op, results)
 
 
-def _bytes_of(scratch: ir.Value) -> range:
-    offset = attribute_of(owner_of(scratch), "offset")
-    return range(offset, offset + buffer_bytes(scratch))
+def _bytes_of(scratch: mtia.Scratch) -> range:
+    return range(scratch.offset, scratch.offset + buffer_bytes(scratch.out))
 
 
 def _stretches(
-    buffer: ir.Value, own: list[ir.Operation], commands: list[ir.Operation], position: dict[ir.Operation, int]
-) -> dict[ir.Operation, list[ir.Operation]]:
+    buffer: ir.Value, own: list[ir.OpView], commands: list[ir.OpView], position: dict[ir.OpView, int]
+) -> dict[ir.OpView, list[ir.OpView]]:
     """The core's own accesses, grouped under the operation in front of which one wait serves them all."""
     home, around_commands = block_of(buffer), {each for op in commands for each in ancestors(op)}
-    stretches: dict[ir.Operation, list[ir.Operation]] = {}
+    stretches: dict[ir.OpView, list[ir.OpView]] = {}
     previous = None
     for op in own:
         anchor = op
-        while anchor.block != home and anchor.parent not in around_commands:
-            anchor = anchor.parent
-        if previous is not None and previous.block == anchor.block:
+        while block_around(anchor) != home and parent_of(anchor) not in around_commands:
+            anchor = parent_of(anchor)
+        if previous is not None and block_around(previous) == block_around(anchor):
             between = range(position[previous], position[anchor])
             anchor = anchor if any(position[each] in between for each in commands) else previous
         stretches.setdefault(anchor, []).append(op)
@@ -65,29 +65,30 @@ def _stretches(
 
 
 def _wait(select: Control, word: int, register: Control) -> Int:
-    build.create("mtia.write_control", [Int(word).value], register=select.name)
-    return Int(build.value("mtia.read_control", [], build.integer(64), register=register.name))
+    mtia.WriteControl(value=word, register=select)
+    return Int(mtia.ReadControl(register=register, out=integer(64)).out)
 
 
-def _acquire(buffer: ir.Value, writes: bool, busy: list[range]) -> Int:
+def _acquire(place: mtia.Scratch | mtia.Spill | mtia.Slot, writes: bool, busy: list[range]) -> Int:
     """Waits until the core may use a buffer, and gives its address."""
-    place = owner_of(buffer)
-    if place.name == "mtia.spill":  # commands on spilled buffers finish before the core goes on
-        return Int.of(place.operands[0])
-    if place.name != "mtia.scratch":
-        amount = AMOUNT.pack(cb=attribute_of(place, "cb"), bytes=buffer_bytes(buffer))
-        return _wait(Control.CB_SELECT, amount, Control.CB_FRONT if place.name == "mtia.front" else Control.CB_BACK)
-    mine = _bytes_of(buffer)
+    match place:
+        case mtia.Spill():  # commands on spilled buffers finish before the core goes on
+            return Int.of(place.address)
+        case mtia.Slot():
+            end = Control.CB_FRONT if isinstance(place, mtia.Front) else Control.CB_BACK
+            return _wait(Control.CB_SELECT, AMOUNT.pack(cb=place.cb, bytes=buffer_bytes(place.out)), end)
+    mine = _bytes_of(place)
     if any(mine.start < each.stop and each.start < mine.stop for each in busy):
         word = RANGE.pack(offset=mine.start, bytes=len(mine))
         _wait(Control.SCRATCH_SELECT, word, Control.SCRATCH_WRITE if writes else Control.SCRATCH_READ)
     return Int(LOCAL_BASE + mine.start)
 
 
-def _access(op: ir.Operation, base: Int) -> list[ir.Value]:
-    if op.name == "mtia.wait":
+def _access(op: mtia.Read | mtia.Write | mtia.Wait, base: Int) -> list[ir.Value]:
+    if isinstance(op, mtia.Wait):
         return []
-    address = (base + Int.of(op.operands[1])).value
-    if op.name == "mtia.write":
-        return list(build.create("mtia.store", [address, op.operands[2], flag_value(True)]).results)
-    return [build.value("mtia.load", [address, flag_value(True), build.constant(0, op.result.type)])]
+    address, live = (base + Int.of(op.offset)).value, flag_value(True)
+    if isinstance(op, mtia.Write):
+        mtia.Store(address=address, value=op.value, mask=live)
+        return []
+    return [mtia.Load(address=address, mask=live, other=build.constant(0, op.out.type), out=op.out.type).out]

@@ -2,12 +2,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtiac.dialects import build
-from mtiac.dialects.control import loops, strips
-from mtiac.dialects.edit import before, inline, recreate
-from mtiac.dialects.ints import Int
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, body_of, bytes_of, constant_of, ops_in, walk
+from mtiac.dialects import mtia
+from mtiac.ir import build
+from mtiac.ir.control import loops, strips
+from mtiac.ir.edit import before, inline, recreate
+from mtiac.ir.ints import Int, ints
+from mtiac.ir.locations import unnamed
+from mtiac.ir.mlir import arith, func, ir, vector
+from mtiac.ir.query import constant_of, dialect_of, ops_in, walk
+from mtiac.ir.types import bytes_of, integer, types_of
 from mtiac.passes.base import Pass
 
 # Registers to a group. Short bodies have few values alive, so they can afford the largest groups.
@@ -32,9 +35,9 @@ class VectorizeLanes(Pass):
     A body with atomics, commands or control flow becomes a scalar loop.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        for op in walk(function, "mtia.lanes"):
-            shape, sizes, body = attribute_of(op, "shape"), [Int.of(each) for each in op.operands], body_of(op)
+    def run(self, function: func.FuncOp) -> None:
+        for op in walk(function, mtia.Lanes):
+            shape, sizes, body = op.shape, ints(op.sizes), op.body
             with before(op):
                 if max(shape, default=1) >= FEWEST_LANES and all(map(_can_widen, ops_in(body)[:-1])):
                     self._vectorize(body, shape, sizes)
@@ -58,13 +61,12 @@ class VectorizeLanes(Pass):
             index = [*outer[:axis], start, *outer[axis:]]
             widener.first.update(zip(body.arguments, (each.value for each in index), strict=True))
             for op in ops_in(body)[:-1]:
-                with op.location:
+                with unnamed(op.location):
                     widener.emit(op)
 
 
-def _can_widen(op: ir.Operation) -> bool:
-    plain_access = op.name in ("mtia.load", "mtia.store") and "volatile" not in op.attributes
-    return plain_access or op.name.startswith(("arith.", "math."))
+def _can_widen(op: ir.OpView) -> bool:
+    return (isinstance(op, mtia.Load | mtia.Store) and not op.is_pinned) or dialect_of(op) in ("arith", "math")
 
 
 # How much a value grows from lane to lane, modulo its width. None: irregularly. Absent: not at all.
@@ -79,26 +81,27 @@ def _steps(body: ir.Block, axis: int) -> Steps:
     return steps
 
 
-def _step(op: ir.Operation, of_operands: list[int | None]) -> int | None:
+def _step(op: ir.OpView, of_operands: list[int | None]) -> int | None:
     first, last = of_operands[0], of_operands[-1]
     if first is None or last is None:
         return None
-    if op.name == "arith.muli" and (factor := constant_of(op.operands[1])) is not None:
+    if isinstance(op, arith.MulIOp) and (factor := constant_of(op.rhs)) is not None:
         return int(first * factor)
-    return {"arith.addi": first + last, "arith.subi": first - last, "arith.trunci": first}.get(op.name)
+    return {arith.AddIOp: first + last, arith.SubIOp: first - last, arith.TruncIOp: first}.get(type(op))
 
 
-def _needs_vectors(op: ir.Operation, steps: Steps) -> bool:
+def _needs_vectors(op: ir.OpView, steps: Steps) -> bool:
     return any(each in steps for each in op.operands) and all(steps[each] is None for each in op.results)
 
 
-def _is_strided(op: ir.Operation, steps: Steps) -> bool:
-    return op.name.startswith("mtia.") and steps.get(op.operands[0], 0) is not None
+def _is_strided(op: ir.OpView, steps: Steps) -> bool:
+    return isinstance(op, mtia.Access) and steps.get(op.address, 0) is not None
 
 
-def _vector_bytes(op: ir.Operation, steps: Steps) -> int:
-    operands = list(op.operands)[1:] if _is_strided(op, steps) else op.operands
-    return max(bytes_of(each.type) for each in (*operands, *op.results))
+def _vector_bytes(op: ir.OpView, steps: Steps) -> int:
+    if _is_strided(op, steps):  # its address stays a scalar
+        return bytes_of((op.out if isinstance(op, mtia.Load) else op.value).type)
+    return max(bytes_of(each.type) for each in (*op.operands, *op.results))
 
 
 class _Widener:
@@ -107,27 +110,26 @@ class _Widener:
         self.first: dict[ir.Value, ir.Value] = {}  # the first lane of each value that is kept as a scalar
         self.vectors: dict[ir.Value, ir.Value] = {}
 
-    def emit(self, op: ir.Operation) -> None:
+    def emit(self, op: ir.OpView) -> None:
         if not _needs_vectors(op, self.steps):
-            scalar = recreate(op, [self.first.get(x, x) for x in op.operands], [each.type for each in op.results])
+            scalar = recreate(op, [self.first.get(x, x) for x in op.operands], types_of(op.results))
             self.first.update(zip(op.results, scalar.results, strict=True))
-        elif op.name.startswith("mtia."):
+        elif isinstance(op, mtia.Load | mtia.Store):
             self._access(op)
         else:
             wide = recreate(op, list(map(self._vector, op.operands)), [self._type(each) for each in op.results])
             self.vectors.update(zip(op.results, wide.results, strict=True))
 
-    def _access(self, op: ir.Operation) -> None:
-        address, *rest = op.operands
-        strided = _is_strided(op, self.steps)
-        stride = {"stride": self.steps.get(address, 0)} if strided else {}
-        where = self.first.get(address, address) if strided else self._vector(address)
-        if op.name == "mtia.store":
-            build.create("mtia.vector_store", [where, *map(self._vector, rest), self.count], **stride)
-            return
-        mask, other = map(self._vector, rest)
-        loaded = build.value("mtia.vector_load", [where, mask, self.count], other.type, **stride)
-        self.vectors[op.result] = build.value("arith.select", [mask, loaded, other])
+    def _access(self, op: mtia.Load | mtia.Store) -> None:
+        stride = self.steps.get(op.address, 0)
+        address = self._vector(op.address) if stride is None else self.first.get(op.address, op.address)
+        if isinstance(op, mtia.Store):
+            value, mask = self._vector(op.value), self._vector(op.mask)
+            mtia.VectorStore(address=address, value=value, mask=mask, count=self.count, stride=stride)
+        else:
+            mask, other = self._vector(op.mask), self._vector(op.other)
+            loaded = mtia.VectorLoad(address=address, mask=mask, count=self.count, stride=stride, out=other.type).out
+            self.vectors[op.out] = arith.select(mask, loaded, other)
 
     def _type(self, value: ir.Value) -> ir.Type:
         return ir.VectorType.get([self.width], value.type)
@@ -135,13 +137,12 @@ class _Widener:
     def _vector(self, value: ir.Value) -> ir.Value:
         if value not in self.vectors:
             type_ = self._type(value)
-            lanes = build.value("vector.broadcast", [self.first.get(value, value)], type_)
+            lanes = vector.broadcast(type_, self.first.get(value, value))
             if step := self.steps.get(value):
-                wide = ir.VectorType.get([self.width], build.integer(64))
+                wide = ir.VectorType.get([self.width], integer(64))
                 numbers = ir.DenseElementsAttr.get(np.arange(self.width, dtype=np.int64), type=wide)
-                index = build.value("arith.constant", [], numbers.type, value=numbers)
-                index = index if index.type == type_ else build.value("arith.trunci", [index], type_)
-                rise = build.value("arith.muli", [index, build.constant(step, type_)])
-                lanes = build.value("arith.addi", [lanes, rise])
+                index = build.constant_from(numbers)
+                index = index if index.type == type_ else arith.trunci(type_, index)
+                lanes = arith.addi(lanes, arith.muli(index, build.constant(step, type_)))
             self.vectors[value] = lanes
         return self.vectors[value]

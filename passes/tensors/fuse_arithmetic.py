@@ -1,11 +1,17 @@
 from dataclasses import dataclass
+from typing import TypeVar
 
-from mtiac.dialects import build
-from mtiac.dialects.edit import before, replace
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import constant_of, is_tensor, producer, users, walk
+from mtiac.dialects import tt
+from mtiac.ir.mlir import arith, func, ir, math
+from mtiac.ir.query import block_around, constant_of, producer, users, walk
+from mtiac.ir.rules import Patterns
+from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.base import Pass
+
+T = TypeVar("T", bound=ir.OpView)
+
+_pattern = Patterns()
 
 
 @dataclass(frozen=True)
@@ -23,43 +29,49 @@ class FuseArithmetic(Pass):
     that gives a matrix product its initial value moves down to it.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        for op in walk(function, "arith.addf", "arith.addi", "arith.subf"):
-            if is_tensor(op.result):
-                with before(op):
-                    fused = _subtract(op) if op.name == "arith.subf" else _add(op)
-                if fused is not None:
-                    replace(op, [fused])
-        for dot in walk(function, "tt.dot"):
+    def run(self, function: func.FuncOp) -> None:
+        _pattern.rewrite(function)
+        for dot in walk(function, tt.Dot):
             # Rescaling a running sum waits for the last product, and would hold up the SE's other work behind it.
-            if (rescale := _only_feeds(dot.operands[2], "arith.mulf", dot)) is not None:
+            if (rescale := _only_feeds(dot.c, arith.MulFOp, dot)) is not None:
                 rescale.move_before(dot)
 
 
-def _only_feeds(value: ir.Value, name: str, user: ir.Operation) -> ir.Operation | None:
-    op = producer(value, name)
-    return op if op is not None and op.block == user.block and len(users(value)) == 1 else None
+def _only_feeds(value: ir.Value, kind: type[T], user: ir.OpView) -> T | None:
+    op = producer(value, kind) if is_tensor(value) else None
+    return op if op is not None and block_around(op) == block_around(user) and len(users(value)) == 1 else None
 
 
-def _add(op: ir.Operation) -> ir.Value | None:
-    pairs = (tuple(op.operands), tuple(op.operands)[::-1])
-    for product, addend in pairs:
-        dot = _only_feeds(product, "tt.dot", op)
-        # A row or a scalar is cheaper to add afterwards than to spread over the accumulators first.
-        spread = producer(addend, "tt.broadcast") is not None or is_uniform(addend)
-        if dot is not None and constant_of(dot.operands[2]) == 0 and not spread:
-            dot.operands[2] = addend
+def _is_spread(value: ir.Value) -> bool:
+    """Whether it repeats a row, a column or a scalar."""
+    return is_uniform(value) or producer(value, tt.Broadcast) is not None
+
+
+@_pattern(arith.AddFOp, arith.AddIOp)
+def _added_to_dot(op: arith.AddFOp | arith.AddIOp) -> ir.Value | None:
+    """dot(a, b, 0) + c = dot(a, b, c). A row or a scalar is cheaper to add than to spread over the accumulators."""
+    for product, addend in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+        dot = _only_feeds(product, tt.Dot, op)
+        if dot is not None and constant_of(dot.c) == 0 and not _is_spread(addend):
+            dot.c = addend
             dot.move_before(op)
             return product
-    for product, addend in pairs:
-        if (multiply := _only_feeds(product, "arith.mulf", op)) is not None:
-            return build.value("math.fma", [*multiply.operands, addend])
     return None
 
 
-def _subtract(op: ir.Operation) -> ir.Value | None:
+@_pattern(arith.AddFOp)
+def _added_to_product(op: arith.AddFOp) -> ir.Value | None:
+    """a * b + c = fma(a, b, c)"""
+    for product, addend in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+        if (multiply := _only_feeds(product, arith.MulFOp, op)) is not None:
+            return math.fma(multiply.lhs, multiply.rhs, addend)
+    return None
+
+
+@_pattern(arith.SubFOp)
+def _taken_from_product(op: arith.SubFOp) -> ir.Value | None:
     """a * b - c = fma(a, b, -c), which pays when c has fewer lanes to negate."""
-    multiply, subtrahend = _only_feeds(op.operands[0], "arith.mulf", op), op.operands[1]
-    if multiply is None or not (is_uniform(subtrahend) or producer(subtrahend, "tt.broadcast")):
+    multiply = _only_feeds(op.lhs, arith.MulFOp, op)
+    if multiply is None or not _is_spread(op.rhs):
         return None
-    return build.value("math.fma", [*multiply.operands, build.value("arith.negf", [subtrahend])])
+    return math.fma(multiply.lhs, multiply.rhs, arith.negf(op.rhs))

@@ -1,11 +1,11 @@
-import math
 from dataclasses import dataclass
+from math import prod
 
-from mtiac.dialects.build import shape_of
-from mtiac.dialects.launch import is_program_loop
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import body_of, bytes_of, is_available, ops_in, walk
+from mtiac.ir.mlir import func, scf
+from mtiac.ir.query import is_available, ops_in, walk
+from mtiac.ir.types import bytes_of, shape_of
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
+from mtiac.passes.analysis.slices import is_program_loop
 from mtiac.passes.base import Pass
 
 # Hoisted blocks stay in local memory throughout, where they compete with the depth of the circular buffers.
@@ -25,12 +25,12 @@ class HoistLoads(Pass):
         scf.for ... { ... } {programs}
     """
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         written, room = written_groups(function), self.machine.local.bytes * SHARE_OF_LOCAL_MEMORY
-        for programs in filter(is_program_loop, walk(function, "scf.for")):
-            for op in ops_in(body_of(programs)):
+        for programs in filter(is_program_loop, walk(function, scf.ForOp)):
+            for op in ops_in(programs.body):
                 if reads_constant_memory(op, written) and all(is_available(each, programs) for each in op.operands):
-                    size = math.prod(shape_of(op.result.type)) * bytes_of(op.result.type)
+                    size = prod(shape_of(op.result.type)) * bytes_of(op.result.type)
                     if size <= room:
                         room -= size
                         op.move_before(programs)

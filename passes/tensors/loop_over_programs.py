@@ -1,25 +1,18 @@
 from dataclasses import dataclass, field
 
-from mtiac.dialects import build
-from mtiac.dialects.control import advancing, branch, loop, when
-from mtiac.dialects.edit import before, inline, replace
-from mtiac.dialects.ints import Flag, Int, both, choose
-from mtiac.dialects.launch import launch_value, pe_count, pe_id
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    LOOPS,
-    attribute_of,
-    body_of,
-    closure,
-    controls,
-    depends_on,
-    ops_in,
-    owner_of,
-    producer,
-    walk,
-)
+from mtiac.dialects import mtia, tt
+from mtiac.ir.control import advancing, branch, loop, when
+from mtiac.ir.edit import before, inline, replace
+from mtiac.ir.flow import controls, depends_on
+from mtiac.ir.ints import Flag, Int, both, choose
+from mtiac.ir.locations import set_name
+from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.query import LOOPS, closure, ops_in, owner_of, parent_of, producer, walk
+from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
-from mtiac.passes.options import PID_MAPPINGS
+from mtiac.passes.building.launch import launch_value, pe_count, pe_id
+from mtiac.passes.options import OWN_MAPPING, PID_MAPPINGS
+from mtiac.target.metadata import LaunchSlot
 
 
 @dataclass(frozen=True)
@@ -38,40 +31,41 @@ class LoopOverPrograms(Pass):
 
     mapping: str = field(default="auto", metadata={"choices": PID_MAPPINGS})
 
-    def run(self, function: ir.Operation) -> None:
+    def run(self, function: func.FuncOp) -> None:
         mapping = self.mapping if self.mapping != "auto" else "zigzag" if _is_uneven(function) else "round_robin"
-        custom = next(iter(walk(function, "tt.pid_mapping")), None)
-        *kernel, end = ops_in(body_of(function))
+        custom = next(iter(walk(function, tt.PidMapping)), None)
+        *kernel, end = ops_in(function.entry_block)
         # The author's mapping stays in front of the loop, with the constants that were hoisted out of it.
-        kernel = [op for op in kernel if op.name not in ("tt.pid_mapping", "arith.constant")]
+        kernel = [op for op in kernel if not isinstance(op, tt.PidMapping | arith.ConstantOp)]
         with ir.InsertionPoint(end), function.location:
-            grid = [launch_value(f"grid_{axis}") for axis in "xyz"]
+            grid = [launch_value(each) for each in (LaunchSlot.GRID_X, LaunchSlot.GRID_Y, LaunchSlot.GRID_Z)]
             total = grid[0] * grid[1] * grid[2]
-            deal = _Deal(mapping, total) if custom is None else _CustomDeal(body_of(custom), total)
+            deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
                 ids = _coordinates(number, grid)
-                build.create("mtia.begin_program", [number.value])
-                marker = build.create("mtia.program", [each.value for each in ids])
-        marker.parent.attributes["programs"] = build.attribute(deal.mapping)
+                for name, each in {"turn": turn, "program": number, "turns": deal.count}.items():
+                    set_name(each.value, name)
+                mtia.BeginProgram(number=number)
+                marker = mtia.Program(ids=ids)
+        mtia.PROGRAMS.put(parent_of(marker), deal.mapping)
         if custom is not None:
             custom.erase()
         for op in reversed(kernel):
             op.move_after(marker)
-        if not walk(function, "tt.print"):
+        if not walk(function, tt.Print):
             marker.erase()
-        for op in walk(function, "tt.get_program_id", "tt.get_num_programs"):
-            with before(op):
-                wanted = (ids if op.name == "tt.get_program_id" else grid)[attribute_of(op, "axis")]
-                narrow = wanted.cast(op.result.type)
-            if op.name == "tt.get_program_id":
-                owner_of(narrow).attributes["program_axis"] = op.attributes["axis"]
-            replace(op, [narrow])
+        for query in walk(function, tt.GridQuery):
+            with before(query):
+                narrow = (ids if isinstance(query, tt.GetProgramId) else grid)[query.axis].cast(query.out.type)
+            if isinstance(query, tt.GetProgramId):
+                mtia.PROGRAM_AXIS.put(owner_of(narrow), query.axis)
+            replace(query, [narrow])
 
 
 def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
     """Dividing is slow, and needless in a grid of one dimension."""
-    (x,) = branch(number < grid[0], lambda: [number.value], lambda: [(number % grid[0]).value], [build.integer(64)])
+    (x,) = branch(number < grid[0], lambda: [number.value], lambda: [(number % grid[0]).value], [integer(64)])
     return [Int(x), number // grid[0] % grid[1], number // grid[0] // grid[1]]
 
 
@@ -93,7 +87,7 @@ class _Deal:
 
 
 class _CustomDeal:
-    mapping = "custom"
+    mapping = OWN_MAPPING
 
     def __init__(self, formula: ir.Block, total: Int) -> None:
         self._formula, self._total = formula, total
@@ -111,6 +105,6 @@ class _CustomDeal:
         return Int.of(inline(self._formula, [each.value for each in arguments])[0])
 
 
-def _is_uneven(function: ir.Operation) -> bool:
+def _is_uneven(function: func.FuncOp) -> bool:
     limits = [each for op in walk(function, *LOOPS) for each in controls(op)]
-    return any(producer(each, "tt.get_program_id") for each in closure(limits, depends_on))
+    return any(producer(each, tt.GetProgramId) for each in closure(limits, depends_on))

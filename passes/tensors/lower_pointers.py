@@ -1,23 +1,24 @@
+import dataclasses
 from dataclasses import dataclass
 
-from mtiac.dialects import build, tt
-from mtiac.dialects.build import element_of, with_element
-from mtiac.dialects.edit import before, match_arguments, replace
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import (
-    argument_attributes,
-    attributes_of,
-    bits_of,
-    body_of,
-    bytes_of,
-    closure,
-    flows_into,
-    producer,
-    values_of,
-    walk,
-)
+from mtiac.dialects import mtia, tt
+from mtiac.ir import build
+from mtiac.ir.definition import Trait
+from mtiac.ir.edit import before, match_arguments, replace
+from mtiac.ir.flow import flows_into
+from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.query import closure, is_a, producer, values_of, walk
+from mtiac.ir.types import bits_of, bytes_of, integer, with_element
 from mtiac.passes.analysis.aliases import ANYWHERE
 from mtiac.passes.base import Pass
+
+_ACCESSES: dict[type[tt.Access], type[mtia.Access]] = {
+    tt.Load: mtia.Load,
+    tt.Store: mtia.Store,
+    tt.AtomicRmw: mtia.AtomicRmw,
+    tt.AtomicCas: mtia.AtomicCas,
+}
+_RENAMED = {"address": "pointers", "value": "values"}  # fields that Triton names otherwise
 
 
 @dataclass(frozen=True)
@@ -34,61 +35,61 @@ class LowerPointers(Pass):
     Arguments that may be stored through get `mtia.written`.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        arguments, attributes = list(body_of(function).arguments), argument_attributes(function)
-        group = {
-            each: attributes[n].get("tt.alias_group", ANYWHERE) for n, each in enumerate(arguments) if _is_pointer(each)
-        }
-        written: set[ir.Value] = set()
-        for op in walk(function, *tt.ACCESS_OPS):
-            origins = [each for each in closure([op.operands[0]], _pointers_behind) if not _pointers_behind(each)]
-            groups = sorted({group.get(each, ANYWHERE) for each in origins})
-            op.attributes["groups"] = build.attribute(groups)
-            if op.name != "tt.load":
-                written.update(origins if all(each in group for each in origins) else group)
-        for argument, each in zip(arguments, attributes, strict=True):
-            each |= {"mtia.written": True} if argument in written else {}
-        function.attributes["arg_attrs"] = ir.ArrayAttr.get([build.attribute(each) for each in attributes])
+    def run(self, function: func.FuncOp) -> None:
+        arguments = dict(zip(function.arguments, tt.arguments_of(function), strict=True))
+        group = {each: _group_of(facts) for each, facts in arguments.items() if _is_pointer(each)}
+        groups: dict[tt.Access, tuple[int, ...]] = {}
+        for access in walk(function, tt.Access):
+            origins = [each for each in closure([access.pointers], _pointers_behind) if not _pointers_behind(each)]
+            groups[access] = tuple(sorted({group.get(each, ANYWHERE) for each in origins}))
+            if is_a(access, Trait.STORES):
+                for each in origins if all(each in group for each in origins) else group:
+                    arguments[each] = dataclasses.replace(arguments[each], written=True)
+        tt.describe_arguments(function, list(arguments.values()))
 
         ops = walk(function)
-        sizes = {op: _pointee_bytes(op.result) for op in ops if op.name == "tt.addptr"}
+        sizes = {op: _pointee_bytes(op.out) for op in ops if isinstance(op, tt.AddPtr)}
         for op in ops:
-            for value in values_of(op):
-                if _is_pointer(value):
-                    value.set_type(with_element(value.type, build.integer(64)))
+            for value in filter(_is_pointer, values_of(op)):
+                value.set_type(with_element(value.type, integer(64)))
         match_arguments(function)
         for op in ops:
-            if op.name in ("tt.addptr", *tt.POINTER_CASTS, *tt.ACCESS_OPS):
+            if isinstance(op, tt.PointerCast):
+                replace(op, [op.source])
+            elif isinstance(op, tt.AddPtr | tt.Access):
                 with before(op):
-                    lowered = _lower(op, sizes.get(op, 1))
-                replace(op, lowered)
+                    lowered = [_add(op, sizes[op])] if isinstance(op, tt.AddPtr) else _access(op, groups[op]).results
+                replace(op, list(lowered))
 
 
 def _is_pointer(value: ir.Value) -> bool:
-    return isinstance(element_of(value.type), tt.PointerType)
+    return tt.is_pointer(value.type)
+
+
+def _group_of(argument: tt.Argument) -> int:
+    return ANYWHERE if argument.alias_group is None else argument.alias_group
 
 
 def _pointers_behind(value: ir.Value) -> list[ir.Value]:
     op = producer(value)
     if (passed := flows_into(value)) is not None:
         return passed
-    return [] if op is None or op.name in tt.ACCESS_OPS else [each for each in op.operands if _is_pointer(each)]
+    return [] if op is None or isinstance(op, tt.Access) else [each for each in op.operands if _is_pointer(each)]
 
 
 def _pointee_bytes(pointers: ir.Value) -> int:
-    pointee = tt.pointee_of(element_of(pointers.type))
-    return 8 if isinstance(pointee, tt.PointerType) else bytes_of(pointee)
+    pointee = tt.pointee_of(pointers.type)
+    return 8 if tt.is_pointer(pointee) else bytes_of(pointee)
 
 
-def _lower(op: ir.Operation, element_bytes: int) -> list[ir.Value]:
-    operands = list(op.operands)
-    if op.name in tt.POINTER_CASTS:
-        return operands
-    if op.name in tt.ACCESS_OPS:
-        name = op.name.replace("tt.", "mtia.")
-        return list(build.create(name, operands, [each.type for each in op.results], **attributes_of(op)).results)
-    base, offset = operands
-    if bits_of(offset.type) < 64:
-        offset = build.value("arith.extsi", [offset], base.type)
-    scaled = build.value("arith.muli", [offset, build.constant(element_bytes, base.type)])
-    return [build.value("arith.addi", [base, scaled])]
+def _access(op: tt.Access, groups: tuple[int, ...]) -> mtia.Access:
+    kind = _ACCESSES[type(op)]
+    shared = {name: getattr(op, theirs) for name in kind.fields if (theirs := _RENAMED.get(name, name)) in op.fields}
+    result = {"out": op.result.type} if len(op.results) else {}
+    return kind(**shared | result, groups=groups)
+
+
+def _add(op: tt.AddPtr, element_bytes: int) -> ir.Value:
+    type_ = op.base.type
+    offset = arith.extsi(type_, op.offset) if bits_of(op.offset.type) < 64 else op.offset
+    return arith.addi(op.base, arith.muli(offset, build.constant(element_bytes, type_)))

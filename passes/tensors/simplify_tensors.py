@@ -1,13 +1,18 @@
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from mtiac.dialects import build
-from mtiac.dialects.build import element_of, shape_of
-from mtiac.dialects.edit import before, recreate, replace
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import constant_of, is_elementwise, is_tensor, producer, walk
-from mtiac.passes.analysis.layout import REARRANGEMENTS, is_uniform, scalar_of, splat
+from mtiac.dialects import mtia, tt
+from mtiac.ir import build
+from mtiac.ir.definition import Trait
+from mtiac.ir.edit import recreate
+from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.query import constant_of, producer
+from mtiac.ir.rules import Patterns
+from mtiac.ir.types import element_of, is_tensor, shape_of, tensor
+from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.base import Pass
+from mtiac.passes.building.tensors import scalar_of, splat
+
+_pattern = Patterns()
 
 
 @dataclass(frozen=True)
@@ -25,81 +30,69 @@ class SimplifyTensors(Pass):
     `other`, by selecting after it where the kernel gave a tensor.
     """
 
-    def run(self, function: ir.Operation) -> None:
-        for op in walk(function):
-            if len(op.results) == 1 and is_tensor(op.result):
-                with before(op):
-                    simpler = next((found for rule in _RULES if (found := rule(op)) is not None), None)
-                if simpler is not None:
-                    replace(op, [simpler])
+    def run(self, function: func.FuncOp) -> None:
+        _pattern.rewrite(function)
 
 
-def _rearranged_scalar(op: ir.Operation) -> ir.Value | None:
+@_pattern(tt.Rearrangement)
+def _rearranged_scalar(op: tt.Rearrangement) -> ir.Value | None:
     """broadcast(splat(s)) = splat(s)"""
-    if op.name not in REARRANGEMENTS:
+    if not is_uniform(op.source) or (isinstance(op, tt.Splat) and constant_of(op.source) is None):
         return None
-    if not is_uniform(op.operands[0]) or (op.name == "tt.splat" and constant_of(op.operands[0]) is None):
-        return None
-    return splat(scalar_of(op.operands[0]), shape_of(op.result.type))
+    return splat(scalar_of(op.source), shape_of(op.out.type))
 
 
-def _scalar_arithmetic(op: ir.Operation) -> ir.Value | None:
+def _gives_tensor(op: ir.OpView) -> bool:
+    return len(op.results) == 1 and is_tensor(op.result)
+
+
+@_pattern(Trait.ELEMENTWISE)
+def _scalar_arithmetic(op: ir.OpView) -> ir.Value | None:
     """f(splat(a), splat(b)) = splat(f(a, b))"""
-    if not is_elementwise(op) or not all(map(is_uniform, op.operands)):
+    if not (_gives_tensor(op) and all(map(is_uniform, op.operands))):
         return None
     scalar = recreate(op, [scalar_of(each) for each in op.operands], [element_of(op.result.type)])
     return splat(scalar.result, shape_of(op.result.type))
 
 
-def _narrow_arithmetic(op: ir.Operation) -> ir.Value | None:
+@_pattern(Trait.ELEMENTWISE)
+def _narrow_arithmetic(op: ir.OpView) -> ir.Value | None:
     """f(broadcast(x), splat(s)) = broadcast(f(x, splat(s)))"""
-    if not is_elementwise(op):
+    if not _gives_tensor(op):
         return None
-    sources = {each: producer(each, "tt.broadcast") for each in op.operands if not is_uniform(each)}
-    narrow = {each: source.operands[0] for each, source in sources.items() if source is not None}
+    broadcasts = {each: producer(each, tt.Broadcast) for each in op.operands if not is_uniform(each)}
+    narrow = {each: broadcast.source for each, broadcast in broadcasts.items() if broadcast is not None}
     shapes = {shape_of(each.type) for each in narrow.values()}
-    if len(narrow) < len(sources) or len(shapes) != 1:
+    if len(narrow) < len(broadcasts) or len(shapes) != 1:
         return None
     (shape,) = shapes
     operands = [narrow[each] if each in narrow else splat(scalar_of(each), shape) for each in op.operands]
-    result = recreate(op, operands, [build.tensor(shape, element_of(op.result.type))]).result
-    return build.value("tt.broadcast", [result], op.result.type)
+    result = recreate(op, operands, [tensor(shape, element_of(op.result.type))]).result
+    return tt.Broadcast(source=result, out=op.result.type).out
 
 
-def _summed_offsets(op: ir.Operation) -> ir.Value | None:
+@_pattern(arith.AddIOp)
+def _summed_offsets(op: arith.AddIOp) -> ir.Value | None:
     """(x + splat(a)) + splat(b) = x + splat(a + b)"""
-    inner = producer(op.operands[0], "arith.addi") if op.name == "arith.addi" else None
-    if inner is None or not (is_uniform(op.operands[1]) and is_uniform(inner.operands[1])):
-        return None
-    total = build.value("arith.addi", [scalar_of(inner.operands[1]), scalar_of(op.operands[1])])
-    return build.value("arith.addi", [inner.operands[0], splat(total, shape_of(op.result.type))])
+    match producer(op.lhs):
+        case arith.AddIOp(lhs=x, rhs=a) if is_tensor(x) and is_uniform(a) and is_uniform(op.rhs):
+            return arith.addi(x, splat(arith.addi(scalar_of(a), scalar_of(op.rhs)), shape_of(x.type)))
+    return None
 
 
-def _switched_base(op: ir.Operation) -> ir.Value | None:
+@_pattern(arith.SelectOp)
+def _switched_base(op: arith.SelectOp) -> ir.Value | None:
     """select(c, a + x, b + x) = select(c, a, b) + x"""
-    sums = [producer(each, "arith.addi") for each in list(op.operands)[1:]] if op.name == "arith.select" else [None]
-    first, second = sums[0], sums[-1]
-    if first is None or second is None or first.operands[1] != second.operands[1]:
-        return None
-    base = build.create("arith.select", [op.operands[0], first.operands[0], second.operands[0]], [op.result.type])
-    simpler = _scalar_arithmetic(base) or _switched_base(base) or base.result
-    return build.value("arith.addi", [simpler, first.operands[1]])
+    match producer(op.true_value), producer(op.false_value):
+        case arith.AddIOp(lhs=a, rhs=x), arith.AddIOp(lhs=b, rhs=also_x) if is_tensor(x) and x == also_x:
+            base = arith.SelectOp(op.condition, a, b)
+            return arith.addi(_scalar_arithmetic(base) or _switched_base(base) or base.result, x)
+    return None
 
 
-def _tensor_other(op: ir.Operation) -> ir.Value | None:
+@_pattern(mtia.Load)
+def _tensor_other(op: mtia.Load) -> ir.Value | None:
     """load(p, mask, x) = select(mask, load(p, mask, 0), x)"""
-    if op.name != "mtia.load" or is_uniform(op.operands[2]):
+    if is_uniform(op.other):
         return None
-    address, mask, other = op.operands
-    loaded = recreate(op, [address, mask, build.constant(0, other.type)], [other.type]).result
-    return build.value("arith.select", [mask, loaded, other])
-
-
-_RULES: tuple[Callable[[ir.Operation], ir.Value | None], ...] = (
-    _rearranged_scalar,
-    _scalar_arithmetic,
-    _narrow_arithmetic,
-    _summed_offsets,
-    _switched_base,
-    _tensor_other,
-)
+    return arith.select(op.mask, op.like(other=build.constant(0, op.other.type)).out, op.other)

@@ -1,13 +1,17 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import build
-from mtiac.dialects.build import element_of, with_element
-from mtiac.dialects.edit import before, recreate, replace
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, producer, walk
+from mtiac.dialects import mtia, tt
+from mtiac.ir import build
+from mtiac.ir.mlir import arith, func, ir, math
+from mtiac.ir.query import producer
+from mtiac.ir.rules import Patterns
+from mtiac.ir.types import element_of, with_element
+from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.base import Pass
 
 LARGEST_BF16 = 255 * 2.0**120
+
+_pattern = Patterns()
 
 
 @dataclass(frozen=True)
@@ -22,31 +26,32 @@ class SplitDots(Pass):
         %d = %c + dot(%a_high, %b_low) + dot(%a_low, %b_high) + dot(%a_high, %b_high) : bf16
     """
 
-    def run(self, function: ir.Operation) -> None:
-        for op in walk(function, "mtia.dot"):
-            a, b, total, count = op.operands
-            if isinstance(element_of(a.type), ir.F32Type):
-                pairs = _exact_pair(a, b) or _part_pairs(op)
-                with before(op):
-                    for left, right in pairs:
-                        total = recreate(op, [left, right, total, count], [total.type]).result
-                replace(op, [total])
+    def run(self, function: func.FuncOp) -> None:
+        _pattern.rewrite(function)
 
 
-def _exact_pair(a: ir.Value, b: ir.Value) -> list[tuple[ir.Value, ir.Value]]:
-    """Operands that were both widened from one 16-bit type need no parts."""
-    left, right = producer(a, "arith.extf"), producer(b, "arith.extf")
-    if left is None or right is None or element_of(left.operands[0].type) != element_of(right.operands[0].type):
-        return []
-    return [(left.operands[0], right.operands[0])]
+@_pattern(mtia.Dot)
+def _widened_factors(op: mtia.Dot) -> ir.Value | None:
+    """dot(extf(a), extf(b)) = dot(a, b), if a and b have one type"""
+    match producer(op.a), producer(op.b):
+        case arith.ExtFOp(in_=a), arith.ExtFOp(in_=b) if is_fp32(op.a.type) and element_of(a.type) == element_of(
+            b.type
+        ):
+            return op.like(a=a, b=b).out
+    return None
 
 
-def _part_pairs(op: ir.Operation) -> list[tuple[ir.Value, ir.Value]]:
-    """The products that matter, smallest first."""
-    count = 2 if attribute_of(op, "precision") in ("tf32", "bf16x3") else 3
-    with before(op):
-        a, b = _parts(op.operands[0], count), _parts(op.operands[1], count)
-    return [(a[i], b[rank - i]) for rank in reversed(range(count)) for i in range(rank + 1)]
+@_pattern(mtia.Dot)
+def _in_parts(op: mtia.Dot) -> ir.Value | None:
+    """dot(a0 + a1, b0 + b1) = dot(a0, b1) + dot(a1, b0) + dot(a0, b0), but for what is too small to matter"""
+    if not is_fp32(op.a.type):
+        return None
+    count = 2 if op.precision in (tt.Precision.TF32, tt.Precision.BF16X3) else 3
+    a, b, total = _parts(op.a, count), _parts(op.b, count), op.c
+    for rank in reversed(range(count)):
+        for i in range(rank + 1):
+            total = op.like(a=a[i], b=b[rank - i], c=total).out
+    return total
 
 
 def _parts(x: ir.Value, count: int) -> list[ir.Value]:
@@ -58,17 +63,15 @@ def _parts(x: ir.Value, count: int) -> list[ir.Value]:
     bf16 = with_element(x.type, ir.BF16Type.get())
 
     def minus(whole: ir.Value, part: ir.Value) -> ir.Value:
-        return build.value("arith.subf", [whole, build.value("arith.extf", [part], x.type)])
+        return arith.subf(whole, arith.extf(x.type, part))
 
-    nan_unless_finite = build.value("math.fma", [x, build.constant(0, x.type), build.constant(LARGEST_BF16, x.type)])
-    limit = build.value("arith.maxnumf", [nan_unless_finite, build.constant(1, x.type)])
-    finite = build.value(
-        "arith.minnumf", [build.value("arith.maxnumf", [x, build.value("arith.negf", [limit])]), limit]
-    )
-    parts = [build.value("arith.truncf", [finite], bf16)]
+    nan_unless_finite = math.fma(x, build.constant(0, x.type), build.constant(LARGEST_BF16, x.type))
+    limit = arith.maxnumf(nan_unless_finite, build.constant(1, x.type))
+    finite = arith.minnumf(arith.maxnumf(x, arith.negf(limit)), limit)
+    parts = [arith.truncf(bf16, finite)]
     if count == 3:
-        parts.append(build.value("arith.truncf", [minus(finite, parts[0])], bf16))
+        parts.append(arith.truncf(bf16, minus(finite, parts[0])))
     rest = x
     for part in parts:
         rest = minus(rest, part)
-    return [*parts, build.value("arith.truncf", [rest], bf16)]
+    return [*parts, arith.truncf(bf16, rest)]

@@ -12,7 +12,7 @@ import pytest
 
 from mtiac import CompileError
 from mtiac.cli.kernel_file import KernelFile
-from mtiac.dialects.context import mlir_context
+from mtiac.dialects import mlir_context
 from mtiac.frontend.kernel import build_module
 from mtiac.runtime.arguments.signature import parse_signature
 

@@ -18,7 +18,7 @@ FILES = {
     "fine.mlir": FUNCTION.format(""),
     "theirs.mlir": FUNCTION.format("%0 = arith.mull %a, %a : i32"),
     "ours.mlir": FUNCTION.format('%0 = "tt.laod"(%a) : (i32) -> i32'),
-    "invalid.mlir": FUNCTION.format('%0 = "tt.load"(%a) : (i32) -> i32'),
+    "invalid.mlir": FUNCTION.format('%0 = "tt.load"(%a, %a, %a) : (i32, i32, i32) -> i32'),
     "m.toml": "[sram]\nlatncy = 1",
 }
 SIM = "sim k.elf --grid 1"
@@ -41,7 +41,7 @@ def files(tmp_path, monkeypatch):
         ("compile k.py --sig x", "'--signature'?"),
         ("opt fine.mlir --machine m.toml", "m.toml:2: error: [sram] has no key 'latncy'; did you mean 'latency'?"),
         ("compile k.elf", "hint: use `mtiac sim k.elf"),
-        ("compile fine.mlir", "hint: use `mtiac opt fine.mlir`"),
+        ("run fine.mlir", "hint: use `mtiac opt fine.mlir`"),
         ("run k.ipynb", "nbconvert"),
         ("opt k.py", "`mtiac compile k.py`"),
         ("opt x.npy", "x.npy is not text"),

@@ -1,9 +1,13 @@
 """A core's stack is as large as its code needs."""
 
+import numpy as np
 import pytest
 
 from mtiac.codegen.backend import build_elf, metadata_in
+from mtiac.codegen.c.clang import CKernel
 from mtiac.codegen.stacks import StacksDoNotFit
+from mtiac.runtime.launching.executable import Executable
+from mtiac.runtime.settings import active_settings
 from mtiac.sim.launch import simulate
 from mtiac.target.machine import default_machine, with_keys
 from mtiac.target.metadata import Entry, Metadata
@@ -36,3 +40,21 @@ def test_one_that_is_not_moves_past_the_buffers(size, alignment):
 def test_one_that_local_memory_cannot_hold_is_refused():
     with pytest.raises(StacksDoNotFit, match=r"k needs 500,\d+ bytes of stack"):
         with_frame(400_000)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"local.bytes": 65_536, "vector.register_bytes": 512}, {"local.bytes": 50_000, "vector.register_bytes": 1024}],
+)
+def test_the_buffers_or_the_vectors_shrink_to_make_room(keys, define, use_settings, clang, tmp_path):
+    use_settings(machine_keys=keys | {"chip.rows": 1, "chip.columns": 1})
+    body = "i = tl.arange(0, 16384); v = tl.load(x + i); tl.store(x + i, libdevice.pow(v, v + 1))"
+    x = np.linspace(1, 2, 16384, dtype=np.float32)
+    compiled = define(body, "x")[(1,)](direct := x.copy())
+    np.testing.assert_allclose(direct, x ** (x + 1), rtol=1e-6)
+
+    (file := tmp_path / "k.c").write_text(compiled.asm["c"], encoding="utf-8")
+    built = CKernel(str(file), active_settings().machine())
+    Executable(built.elf, built.metadata)[(1,)](x)
+    np.testing.assert_array_equal(x, direct)
+    assert '{ key = "dpe.tile", value = 32 }' in compiled.asm["c"] and "register_bytes" not in compiled.asm["c"]

@@ -4,10 +4,10 @@ import textwrap
 
 import pytest
 
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import PassManager
+from mtiac.dialects import mlir_context
 from mtiac.frontend.arguments import RuntimeValue
 from mtiac.frontend.kernel import build_module
+from mtiac.ir.mlir import PassManager
 from mtiac.language.dtypes import parse_type
 
 OURS = """\

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pytest
 
 import mtiac.language as tl
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import ir
+from mtiac.dialects import mlir_context
 from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
+from mtiac.ir.mlir import ir
 from mtiac.target.errors import CompileError
 
 POINTER, INTEGER = RuntimeValue(tl.pointer_type(tl.float16), 16, alias_group=0), RuntimeValue(tl.int32)

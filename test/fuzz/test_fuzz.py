@@ -16,8 +16,11 @@ from fuzzer.tensors import UNKNOWN, Undefined
 from fuzzer.worker import Worker
 
 import mtiac
-from mtiac.dialects import build
-from mtiac.dialects.query import is_tensor, predicate_of, walk
+from mtiac.ir import build
+from mtiac.ir.attributes import attribute
+from mtiac.ir.mlir import arith
+from mtiac.ir.query import predicate_of, walk
+from mtiac.ir.types import is_tensor
 from mtiac.passes.buffers.order_accesses import OrderAccesses
 from mtiac.passes.tensors.bound_masks import BoundMasks
 
@@ -52,9 +55,9 @@ def test_catches_a_missing_wait(monkeypatch):
 @pytest.mark.slow
 def test_catches_and_shrinks_a_mask_that_is_one_lane_too_long(monkeypatch, tmp_path):
     def run(self, function, run=BoundMasks.run):
-        for op in walk(function, "arith.cmpi"):
+        for op in walk(function, arith.CmpIOp):
             if is_tensor(op.result) and predicate_of(op) == "slt":
-                op.attributes["predicate"] = build.attribute(build.INTEGER_PREDICATES.index("sle"))
+                op.attributes["predicate"] = attribute(build.INTEGER_PREDICATES.index("sle"))
         run(self, function)
 
     monkeypatch.setenv("MTIAC_SETTINGS", "{}")  # the script sets it

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import values_of, walk
+from mtiac.dialects import mlir_context
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import values_of, walk
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def parse():
 
     def run(text):
         modules.append(ir.Module.parse(text))
-        lines, (function,) = text.splitlines(), walk(modules[-1].operation, "func.func")
+        lines, (function,) = text.splitlines(), walk(modules[-1].operation, func.FuncOp)
         named = {}
         for op in walk(function):
             line = lines[op.location.start_line - 1]

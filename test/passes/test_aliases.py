@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from mtiac.dialects.query import walk
+from mtiac.dialects import mtia
+from mtiac.ir.query import walk
 from mtiac.passes.analysis.aliases import ANYWHERE, conflict, is_fence, reads_constant_memory, written_groups
 
 ACCESSES = {
@@ -21,7 +22,7 @@ def accesses(parse):
     def run(*wanted):
         lines = [ACCESSES[kind].format(attributes) for kind, attributes in wanted]
         function = parse("\n".join(["func.func @f(%at: i64, %live: i1) {", *lines, "return }"])).function
-        return function, walk(function, *(f"mtia.{kind}" for kind in ACCESSES))
+        return function, walk(function, mtia.Access, mtia.Dma)
 
     return run
 

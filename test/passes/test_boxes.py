@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
-from mtiac.dialects.ints import Int
-from mtiac.passes.analysis.boxes import cover, extents, intersect, is_within, project, split_mask
+from mtiac.ir.ints import Int
+from mtiac.passes.analysis.boxes import cover, intersect, is_within, project, split_mask
+from mtiac.passes.building.tensors import extents
 
 SHAPE = (4, 8)
 

@@ -40,7 +40,7 @@ def test_a_stores_mask_bounds_all_that_feeds_it(demand_in):
         {STORE("%power", "%corner")}"""
     v, demand = demand_in(body)
     assert demand[v.x] == demand[v.power] == demand[v.at] == (v.m_rows, v.n_columns)
-    assert demand.is_dead(v.unused.owner.operation)
+    assert demand.is_dead(v.unused.owner)
     assert v.y not in demand
     v, demand = demand_in(body, whole=True)
     assert demand[v.x] == ()
@@ -69,11 +69,11 @@ def test_a_load_moves_what_is_both_live_and_wanted(demand_in):
     v, demand = demand_in(f"""%loaded = "mtia.load"(%at, %columns, %x) : (!at, !mask, !t) -> !t
         {STORE("%loaded", "%rows")}""")
     assert demand[v.loaded] == (v.m_rows,)
-    assert set(demand.accessed(v.loaded.owner.operation)) == {v.m_rows, v.n_columns}
+    assert set(demand.accessed(v.loaded.owner)) == {v.m_rows, v.n_columns}
 
 
 def test_a_product_needs_rows_of_one_factor_and_columns_of_the_other(demand_in):
-    v, demand = demand_in(f"""%product = "mtia.dot"(%x, %y, %z, %m) : (!t, !t, !t, i64) -> !t
+    v, demand = demand_in(f"""%product = "mtia.dot"(%x, %y, %z, %m) {{precision = "tf32"}} : (!t, !t, !t, i64) -> !t
         {STORE("%product", "%corner")}""")
     assert set(demand[v.x]) == {v.m_rows, (1, v.m)}
     assert set(demand[v.y]) == {(0, v.m), v.n_columns}

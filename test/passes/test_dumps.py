@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -9,12 +10,13 @@ from click.testing import CliRunner
 import mtiac
 import mtiac.language as tl
 from mtiac.cli.opt import opt
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.diagnostics import positions_of
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import walk
+from mtiac.dialects import mlir_context
 from mtiac.frontend.arguments import RuntimeValue
-from mtiac.passes.manager import Instruments, known_passes
+from mtiac.ir.locations import positions_of
+from mtiac.ir.mlir import ir
+from mtiac.ir.query import name_of, walk
+from mtiac.passes.base import known_passes
+from mtiac.passes.manager import Instruments
 from mtiac.passes.options import Options
 from mtiac.runtime.compiling.compiler import Compilation
 from mtiac.target.machine import default_machine
@@ -97,7 +99,8 @@ def pass_of(dump):
 
 def test_the_kernels_give_work_to_every_pass_that_runs(dumps):
     pairs = [pair for files in dumps.values() for pair in itertools.pairwise(files)]
-    ran = {pass_of(new) for _, new in pairs} & (known_passes().keys() - {"check-lowered"})  # which only looks
+    listed = {name for name, each in known_passes().items() if not each.follows} - {"check-lowered"}  # which only looks
+    ran = {pass_of(new) for _, new in pairs} & listed
     assert ran - {pass_of(new) for old, new in pairs if old.read_text() != new.read_text()} == set()
 
 
@@ -117,8 +120,15 @@ def test_source_lines_survive_every_pass(dumps, kernel):
     for dump in dumps[kernel.name]:
         with mlir_context():
             module, seen = ir.Module.parse(dump.read_text()), set()
-            for op in (op for op in walk(module.operation) if op.name not in UNLOCATED + CONSTANTS):
+            for op in (op for op in walk(module.operation) if name_of(op) not in UNLOCATED + CONSTANTS):
                 lines = {each.line for each in positions_of(op.location) if each.file == __file__}
-                assert lines & set(own), f"{dump.name}: {op.name} is at {op.location}"
+                assert lines & set(own), f"{dump.name}: {name_of(op)} is at {op.location}"
                 seen |= lines
         assert staying <= seen, dump.name
+
+
+def test_every_dump_keeps_the_kernels_names(dumps):
+    for dump in dumps["softmax"]:
+        names = set(re.findall(r"%([a-z]+)\b", dump.read_text()))
+        in_memory = int(dump.name[:3]) < next(n for n, x in enumerate(dumps["softmax"]) if "encode" in x.name)
+        assert {"x", "gain", "out", "n", "row", *["scores", "gains"] * in_memory} <= names, dump.name

@@ -5,11 +5,12 @@ import operator
 
 import pytest
 
-from mtiac.dialects import build
-from mtiac.dialects.edit import before
-from mtiac.dialects.ints import Int, both, choose, either, flag_value
-from mtiac.dialects.mlir import PassManager
-from mtiac.dialects.query import body_of, constant_of, ops_in, terminator_of
+from mtiac.ir import build
+from mtiac.ir.edit import before
+from mtiac.ir.ints import Int, both, choose, either, flag_value
+from mtiac.ir.mlir import PassManager
+from mtiac.ir.query import body_of, constant_of, ops_in, terminator_of
+from mtiac.ir.types import integer
 
 CORNERS = (0, 1, -1, 2, 63, -7, 2**31, 2**63 - 1, -(2**63))
 ALL_PAIRS = list(itertools.product(CORNERS, repeat=2))
@@ -34,7 +35,7 @@ def here(parse):
 
 def hidden(number):
     """A constant that `Int` takes for a run-time value."""
-    return Int(build.constant(number, build.integer(64)))
+    return Int(build.constant(number, integer(64)))
 
 
 def folded_by_mlir(here, results):
@@ -75,7 +76,7 @@ def test_identities_emit_nothing(here):
 def test_equality_asks_whether_two_are_plainly_the_same(here):
     assert Int(here.n) == Int(here.n) != Int(here.m)
     assert Int(here.n) != 0
-    assert Int.of(build.constant(-3, build.integer(8))) == -3
+    assert Int.of(build.constant(-3, integer(8))) == -3
     assert Int.of(2**64 - 1) == -1
 
 
@@ -83,4 +84,4 @@ def test_narrow_values_keep_their_sign_but_true_is_one(here):
     assert Int.of(here.narrow).held.owner.name == "arith.extsi"
     assert Int.of(here.flag).held.owner.name == "arith.extui"
     assert Int.of(flag_value(True)) == 1
-    assert Int.of(here.narrow).cast(build.integer(32)) == here.narrow
+    assert Int.of(here.narrow).cast(integer(32)) == here.narrow

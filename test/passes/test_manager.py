@@ -2,8 +2,8 @@
 
 import sys
 
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import ir
+from mtiac.dialects import mlir_context
+from mtiac.ir.mlir import ir
 from mtiac.passes.manager import run_passes
 from mtiac.passes.tensors.simplify_tensors import SimplifyTensors
 

@@ -5,13 +5,14 @@ import random
 import numpy as np
 import pytest
 
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.query import walk
+from mtiac.dialects import mlir_context, mtia
 from mtiac.frontend.arguments import RuntimeValue
 from mtiac.frontend.kernel import build_module
+from mtiac.ir.query import walk
 from mtiac.language.dtypes import parse_type
 from mtiac.passes.analysis.strides import Kind, plan_access
-from mtiac.passes.manager import name_of, run_passes
+from mtiac.passes.base import step_name
+from mtiac.passes.manager import run_passes
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import to_mtia
 from mtiac.target.machine import default_machine
@@ -42,8 +43,8 @@ def plan_for(kernel_for):
         arguments = [RuntimeValue(parse_type(each)) for each in ("*i32", "*i32", "i32", "i32")]
         steps = to_mtia(Options(), default_machine())
         modules.append(module := build_module(kernel_for(offset, mask), arguments))
-        run_passes(module, steps[: [name_of(step) for step in steps].index("convert-tt-to-mtia")])
-        address, live, _ = walk(module.operation, "mtia.load")[-1].operands
+        run_passes(module, steps[: [step_name(step) for step in steps].index("convert-tt-to-mtia")])
+        address, live, _ = walk(module.operation, mtia.Load)[-1].operands
         return plan_access(address, live, element_bytes=4)
 
     with mlir_context():

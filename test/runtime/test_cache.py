@@ -275,7 +275,7 @@ def test_the_fingerprint_follows_the_compilers_files_and_libraries(tmp_path, mon
         package = importlib.import_module(name)
         monkeypatch.setattr(package, "__path__", [str(shutil.copytree(package.__path__[0], tmp_path / name))])
     assert fingerprint() == seen[0]
-    for name in ("mtiac.passes/convert/messages.py", "mtiac.codegen/runtime.ll", "mtiac.dialects/mtia.py"):
+    for name in ("mtiac.passes/convert/messages.py", "mtiac.codegen/runtime.ll", "mtiac.dialects/mtia/commands.py"):
         edit(tmp_path / name)
         assert fingerprint() is None  # this process may hold the old code
         os.utime(tmp_path / name, (0, 0))

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 import mtiac
 from mtiac.cli import main
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import walk
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import walk
 from mtiac.passes.buffers.split_cores import SplitCores
 from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.manager import Instruments
@@ -44,7 +44,7 @@ def test_the_saved_command_gives_a_pass_the_same_ir_and_machine(faulty, launch, 
 
 def test_ir_that_a_pass_leaves_invalid_is_our_fault_too(launch, monkeypatch, tmp_path):
     def spoil(self, module):
-        walk(module, "func.func")[0].attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get([], []))
+        walk(module, func.FuncOp)[0].attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get([], []))
 
     monkeypatch.setattr(SplitCores, "run_on_module", spoil)
     monkeypatch.setattr("mtiac.runtime.settings.Settings.instruments", lambda *_, **__: Instruments(verify=True))

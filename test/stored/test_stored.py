@@ -12,6 +12,9 @@ import pytest
 
 import mtiac
 from mtiac.codegen.c.clang import CKernel, find_clang
+from mtiac.passes.manager import Instruments
+from mtiac.passes.options import Options
+from mtiac.runtime.compiling.edited import EditedIr
 from mtiac.runtime.launching.executable import Executable
 from mtiac.target.machine import default_machine, load_machine
 
@@ -83,3 +86,17 @@ def test_a_sweep_is_still_known_for_the_same_one(release, tmp_path):
     subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
     old, new = (next(csv.DictReader((each / "swept.csv").read_text().splitlines())) for each in (release, tmp_path))
     assert list(new) == list(old) and (new["source"], new["arguments"]) == (old["source"], old["arguments"])
+
+
+def compiled(file):
+    return EditedIr(file.read_text(), str(file), Options(), default_machine(), Instruments())
+
+
+@pytest.mark.parametrize("level", ["tt", "mtia"])
+def test_a_dump(release, new_arguments, level):
+    check(compiled(release / f"{level}.mlir").executable, new_arguments())
+
+
+def test_a_dump_keeps_its_core_hints(release):
+    text = compiled(release / "hinted.mlir")["mtia"]
+    assert "mtia.dma_in" in text and "scalar_core" not in text and "%core1" not in text

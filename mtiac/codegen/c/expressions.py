@@ -7,25 +7,37 @@ from dataclasses import replace
 import numpy as np
 
 from mtiac.codegen.c.code import Code, Type, call, choice, floating, infix, integer, prefix, splat
-from mtiac.dialects.build import element_of
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import attribute_of, bits_of, constant_of, is_float, predicate_of
-from mtiac.dialects.rules import Rules
+from mtiac.dialects import mtia
+from mtiac.ir.mlir import arith, ir, math, ub, vector
+from mtiac.ir.query import constant_of, predicate_of
+from mtiac.ir.rules import Rules
+from mtiac.ir.types import bits_of, element_of, is_float
 
 # A rule takes the operation, then the code of each operand.
 expression: Rules[Callable[..., Code]] = Rules()
 
-_INTEGER_OPERATORS = {
-    **{"addi": "+", "subi": "-", "muli": "*", "divsi": "/", "divui": "/", "remsi": "%", "remui": "%"},
-    **{"shli": "<<", "shrsi": ">>", "shrui": ">>", "minsi": "min", "minui": "min", "maxsi": "max", "maxui": "max"},
+_SIGNED_OPERATORS = {
+    **{arith.AddIOp: "+", arith.SubIOp: "-", arith.MulIOp: "*", arith.DivSIOp: "/", arith.RemSIOp: "%"},
+    **{arith.ShLIOp: "<<", arith.ShRSIOp: ">>", arith.MinSIOp: "min", arith.MaxSIOp: "max"},
 }
-_PLAIN_OPERATORS = {"andi": "&", "ori": "|", "xori": "^", "addf": "+", "subf": "-", "mulf": "*", "divf": "/"}
+_UNSIGNED_OPERATORS = {
+    arith.DivUIOp: "/",
+    arith.RemUIOp: "%",
+    arith.ShRUIOp: ">>",
+    arith.MinUIOp: "min",
+    arith.MaxUIOp: "max",
+}
+_PLAIN_OPERATORS = {
+    **{arith.AndIOp: "&", arith.OrIOp: "|", arith.XOrIOp: "^"},
+    **{arith.AddFOp: "+", arith.SubFOp: "-", arith.MulFOp: "*", arith.DivFOp: "/"},
+}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne"}
 _FUNCTIONS = {
-    **{f"math.{name}": name for name in ("ceil", "floor", "trunc", "round", "roundeven", "copysign", "fma", "sqrt")},
-    **{"math.absf": "abs", "math.absi": "abs", "math.ctpop": "popcount", "arith.remf": "fmod"},
-    **{f"arith.{name}f": name for name in ("minnum", "maxnum", "minimum", "maximum")},
+    **{math.CeilOp: "ceil", math.FloorOp: "floor", math.TruncOp: "trunc", math.RoundOp: "round"},
+    **{math.RoundEvenOp: "roundeven", math.CopySignOp: "copysign", math.FmaOp: "fma", math.SqrtOp: "sqrt"},
+    **{math.AbsFOp: "abs", math.AbsIOp: "abs", math.CtPopOp: "popcount", arith.RemFOp: "fmod"},
+    **{arith.MinNumFOp: "minnum", arith.MaxNumFOp: "maxnum", arith.MinimumFOp: "minimum", arith.MaximumFOp: "maximum"},
 }
 
 
@@ -50,8 +62,8 @@ def _truncated(code: Code, type_: Type) -> Code:
     return (infix(code, "&", integer(1, code.type)) if type_.bits == 1 else code).to(type_)
 
 
-@expression("arith.constant")
-def _constant(op: ir.Operation) -> Code:
+@expression(arith.ConstantOp)
+def _constant(op: arith.ConstantOp) -> Code:
     type_, number = type_of(op.result), constant_of(op.result)
 
     def literal(value: float, as_type: Type) -> Code:
@@ -63,44 +75,44 @@ def _constant(op: ir.Operation) -> Code:
 
     if number is not None:
         return literal(number, type_)
-    dense = op.attributes["value"]
+    dense = op.value
     lanes = np.array(dense) if isinstance(element_of(op.result.type), ir.FloatType) else list(dense)
     listed = textwrap.wrap(", ".join(literal(each, type_.element).text for each in lanes), 100, break_on_hyphens=False)
     # In brackets, or a macro would take each lane for an argument.
     return Code(f"(({type_}){{" + "\n    ".join(listed) + "})", type_)
 
 
-@expression("ub.poison")
-def _poison(op: ir.Operation) -> Code:
+@expression(ub.PoisonOp)
+def _poison(op: ub.PoisonOp) -> Code:
     return Code(f"({type_of(op.result)}){{}}", type_of(op.result))
 
 
-@expression("mtia.launch_value")
-def _launch_value(op: ir.Operation) -> Code:
-    return call("mtia_launch", Type("i", 64), attribute_of(op, "slot").upper()).to(type_of(op.result))
+@expression(mtia.LaunchValue)
+def _launch_value(op: mtia.LaunchValue) -> Code:
+    return call("mtia_launch", Type("i", 64), op.slot.name).to(type_of(op.result))
 
 
-@expression("mtia.pe_id")
-def _pe_id(op: ir.Operation) -> Code:
+@expression(mtia.PeId)
+def _pe_id(op: mtia.PeId) -> Code:
     return Code("pe", type_of(op.result))
 
 
-@expression("vector.broadcast")
-def _broadcast(op: ir.Operation, scalar: Code) -> Code:
+@expression(vector.BroadcastOp)
+def _broadcast(op: vector.BroadcastOp, scalar: Code) -> Code:
     return splat(scalar.exact() if scalar.type.bits == 1 else scalar, type_of(op.result))
 
 
-@expression(*(f"arith.{name}" for name in _PLAIN_OPERATORS))
-def _plain(op: ir.Operation, left: Code, right: Code) -> Code:
-    if op.name == "arith.xori" and left.type.bits == 1 and constant_of(op.operands[1]):
+@expression(*_PLAIN_OPERATORS)
+def _plain(op: ir.OpView, left: Code, right: Code) -> Code:
+    if isinstance(op, arith.XOrIOp) and left.type.bits == 1 and constant_of(op.rhs):
         return negation(left)
-    return infix(left, _PLAIN_OPERATORS[op.name.removeprefix("arith.")], right)
+    return infix(left, _PLAIN_OPERATORS[type(op)], right)
 
 
-@expression(*(f"arith.{name}" for name in _INTEGER_OPERATORS))
-def _integer_operator(op: ir.Operation, *operands: Code) -> Code:
-    operator = _INTEGER_OPERATORS[op.name.removeprefix("arith.")]
-    left, right = (_as_number(each, signed=not op.name.endswith("ui")) for each in operands)
+@expression(*_SIGNED_OPERATORS, *_UNSIGNED_OPERATORS)
+def _integer_operator(op: ir.OpView, *operands: Code) -> Code:
+    operator = _SIGNED_OPERATORS.get(type(op)) or _UNSIGNED_OPERATORS[type(op)]
+    left, right = (_as_number(each, signed=type(op) in _SIGNED_OPERATORS) for each in operands)
     if operator.isalpha():
         as_int = (left.as_int and right.as_int) or (left.type.bits < 32 and not left.type.lanes)
         result = replace(call(f"mtia_{operator}", left.type, left, right), as_int=as_int)
@@ -115,15 +127,15 @@ def high_product(left: Code, right: Code) -> Code:
     return infix(product, ">>", integer(left.type.bits, wide)).to(left.type)
 
 
-@expression("arith.cmpi")
-def _compare_integers(op: ir.Operation, *operands: Code) -> Code:
+@expression(arith.CmpIOp)
+def _compare_integers(op: arith.CmpIOp, *operands: Code) -> Code:
     predicate = predicate_of(op)
     left, right = (_as_number(each, signed=not predicate.startswith("u")) for each in operands)
     return infix(left, _COMPARISONS[predicate[-2:]], right)
 
 
-@expression("arith.cmpf")
-def _compare_floats(op: ir.Operation, left: Code, right: Code) -> Code:
+@expression(arith.CmpFOp)
+def _compare_floats(op: arith.CmpFOp, left: Code, right: Code) -> Code:
     """C's comparisons are false of a NaN, except for `!=`."""
 
     def compare(predicate: str) -> Code:
@@ -141,58 +153,59 @@ def _compare_floats(op: ir.Operation, left: Code, right: Code) -> Code:
     return compare(predicate_of(op))
 
 
-@expression("arith.select")
-def _select(op: ir.Operation, condition: Code, if_true: Code, if_false: Code) -> Code:
+@expression(arith.SelectOp)
+def _select(op: arith.SelectOp, condition: Code, if_true: Code, if_false: Code) -> Code:
     return choice(condition, if_true, if_false)
 
 
-@expression("arith.negf")
-def _negate(op: ir.Operation, value: Code) -> Code:
+@expression(arith.NegFOp)
+def _negate(op: arith.NegFOp, value: Code) -> Code:
     return prefix("-", value)
 
 
-@expression("arith.extsi", "arith.sitofp", "arith.extui", "arith.uitofp")
-def _from_integer(op: ir.Operation, value: Code) -> Code:
-    number = value.unsigned() if "ui" in op.name else _as_number(value, signed=True)
+@expression(arith.ExtSIOp, arith.SIToFPOp, arith.ExtUIOp, arith.UIToFPOp)
+def _from_integer(op: ir.OpView, value: Code) -> Code:
+    number = value.unsigned() if isinstance(op, arith.ExtUIOp | arith.UIToFPOp) else _as_number(value, signed=True)
     return number.to(type_of(op.result))
 
 
-@expression("arith.trunci")
-def _truncate(op: ir.Operation, value: Code) -> Code:
+@expression(arith.TruncIOp)
+def _truncate(op: arith.TruncIOp, value: Code) -> Code:
     return _truncated(value, type_of(op.result))
 
 
-@expression("arith.extf", "arith.truncf")
-def _between_floats(op: ir.Operation, value: Code) -> Code:
+@expression(arith.ExtFOp, arith.TruncFOp)
+def _between_floats(op: ir.OpView, value: Code) -> Code:
     return value.to(type_of(op.result))
 
 
-@expression("arith.fptosi", "arith.fptoui")
-def _to_integer(op: ir.Operation, value: Code) -> Code:
+@expression(arith.FPToSIOp, arith.FPToUIOp)
+def _to_integer(op: ir.OpView, value: Code) -> Code:
     """GPUs saturate, to 16 bits at least, where C's conversion would be undefined."""
     type_ = type_of(op.result)
-    wide = type_.of("u" if op.name.endswith("ui") else "i", max(type_.bits, 16))
+    wide = type_.of("u" if isinstance(op, arith.FPToUIOp) else "i", max(type_.bits, 16))
     return _truncated(call("mtia_saturate", wide, wide, value.type, value), type_)
 
 
-@expression("arith.bitcast")
-def _bitcast(op: ir.Operation, value: Code) -> Code:
+@expression(arith.BitcastOp)
+def _bitcast(op: arith.BitcastOp, value: Code) -> Code:
     type_ = type_of(op.result)
     return value if type_ == value.type else call("mtia_bits", type_, type_, value.exact())
 
 
 @expression(*_FUNCTIONS)
-def _function(op: ir.Operation, *operands: Code) -> Code:
-    return call("mtia_math", operands[0].type, _FUNCTIONS[op.name], *(each.exact() for each in operands))
+def _function(op: ir.OpView, *operands: Code) -> Code:
+    return call("mtia_math", operands[0].type, _FUNCTIONS[type(op)], *(each.exact() for each in operands))
 
 
-@expression("math.rsqrt")
-def _rsqrt(op: ir.Operation, value: Code) -> Code:
+@expression(math.RsqrtOp)
+def _rsqrt(op: math.RsqrtOp, value: Code) -> Code:
     one = floating(np.dtype(f"f{value.type.bits // 8}").type(1), value.type)
     return infix(one, "/", call("mtia_math", value.type, "sqrt", value))
 
 
-@expression("math.ctlz", "math.cttz")
-def _count_zeros(op: ir.Operation, value: Code) -> Code:
+@expression(math.CountLeadingZerosOp, math.CountTrailingZerosOp)
+def _count_zeros(op: ir.OpView, value: Code) -> Code:
     of_zero = integer(value.type.bits, value.type).exact()
-    return call("mtia_math", value.type, "clzg" if op.name == "math.ctlz" else "ctzg", value.exact(), of_zero)
+    function = "clzg" if isinstance(op, math.CountLeadingZerosOp) else "ctzg"
+    return call("mtia_math", value.type, function, value.exact(), of_zero)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from mtiac.codegen.c.code import I64, Code, infix, integer
-from mtiac.dialects.mlir import ir
-from mtiac.dialects.query import constant_of, producer
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import constant_of, producer
 from mtiac.target.commands import Unit
 from mtiac.target.registers import AMOUNT, DEFINITION, FORM, RANGE, Element, Space
 
@@ -14,10 +14,10 @@ _PITCH = FORM.pack(pitch=1)
 def form(value: ir.Value, code_of: Callable[[ir.Value], Code]) -> str:
     """A form is a constant, to which a multiple of a pitch may have been added."""
     word, pitch = constant_of(value), None
-    if (total := producer(value, "arith.addi")) is not None and (product := producer(total.operands[0], "arith.muli")):
-        rest, factor = constant_of(total.operands[1]), constant_of(product.operands[1])
+    if (total := producer(value, arith.AddIOp)) is not None and (product := producer(total.lhs, arith.MulIOp)):
+        rest, factor = constant_of(total.rhs), constant_of(product.rhs)
         if rest is not None and factor is not None and 0 <= rest < _PITCH and factor % _PITCH == 0:
-            word, pitch = rest, infix(code_of(product.operands[0]), "*", integer(factor // _PITCH, I64))
+            word, pitch = rest, infix(code_of(product.lhs), "*", integer(factor // _PITCH, I64))
     if word is None or word != FORM.pack(**dict(zip(dict(FORM.fields), FORM.unpack(word), strict=True))):
         return code_of(value).text
     cb, space, element, flag, fixed_pitch = FORM.unpack(word)

@@ -27,7 +27,7 @@ MAX_BYTES = 256 * 2**20
 SHARDS = 16  # a folder for each first digit of a key, with its share of the space, so a store lists only one
 
 # All that stands between `tt` and the ELF. The frontend is not here, since its result is in the key.
-_PACKAGES = ("mtiac.target", "mtiac.dialects", "mtiac.passes", "mtiac.codegen")
+_PACKAGES = ("mtiac.target", "mtiac.ir", "mtiac.dialects", "mtiac.passes", "mtiac.codegen")
 _DRIVER = Path(__file__).with_name("compiler.py")
 _SOURCE_SUFFIXES = (".py", ".ll", ".toml")
 _LIBRARIES = ("torch-mlir", "llvmlite", "numpy")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from mtiac.dialects.mlir import ir
+from mtiac.ir.mlir import ir
 from mtiac.passes.base import Step
 from mtiac.passes.manager import format_pipeline
 from mtiac.target.errors import MtiacError

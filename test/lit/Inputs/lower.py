@@ -7,11 +7,13 @@ the cases of a test through one process.
 import runpy
 import sys
 
-from mtiac.dialects.context import mlir_context
+from mtiac.dialects import mlir_context
 from mtiac.frontend.arguments import RuntimeValue
 from mtiac.frontend.kernel import build_module
+from mtiac.ir.text import text_of
 from mtiac.language.functions import JitFunction
-from mtiac.passes.manager import Instruments, name_of, run_passes
+from mtiac.passes.base import step_name
+from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
 from mtiac.passes.pipeline import CLEAN, to_mtia
 from mtiac.target.machine import default_machine
@@ -20,7 +22,7 @@ path, last, *settings = sys.argv[1:]
 # Few cases ask for their program's id, so hoisting would part all their loads from their stores.
 options = Options.parse({"hoist_loads": False} | dict(each.split("=") for each in settings))
 steps = to_mtia(options, default_machine())
-steps = steps[: [name_of(step) for step in steps].index(last) + 1]
+steps = steps[: [step_name(step) for step in steps].index(last) + 1]
 
 for kernel in runpy.run_path(path).values():
     if isinstance(kernel, JitFunction) and all(each.type for each in kernel.params):
@@ -30,4 +32,4 @@ for kernel in runpy.run_path(path).values():
         with mlir_context():
             module = build_module(kernel, arguments, debug=True)
             run_passes(module, [*steps, *CLEAN], Instruments(verify=True))
-            print(module)
+            print(text_of(module))

@@ -8,9 +8,9 @@ F32 = tl.pointer_type(tl.float32)
 
 # A carried tensor is one buffer, which is filled before the loop and copied to at its end.
 # CHECK-LABEL: @in_for
-# CHECK: %[[X:\w+]] = "mtia.alloc"() {carried}
+# CHECK: %[[X:\w+]] = "mtia.alloc"() {carried = true}
 # CHECK-NEXT: "mtia.unary"(%[[X]], {{.*}} "fill"
-# CHECK-NEXT: scf.for %{{\w+}} = %c0_i32 to %arg1 step %c1_i32 : i32 {
+# CHECK-NEXT: scf.for %{{\w+}} = %c0_i32 to %n step %c1_i32 : i32 {
 # CHECK: "mtia.unary"(%[[NEXT:\w+]], %[[X]], {{.*}} "exp"
 # CHECK-NEXT: "mtia.copy"(%[[X]], %[[NEXT]],
 # CHECK: "mtia.dma_out"(%[[X]],
@@ -24,8 +24,8 @@ def in_for(out: F32, n: tl.int32):
 
 # Tensors that change places are saved before either is overwritten.
 # CHECK-LABEL: @swapping
-# CHECK: %[[A:\w+]] = "mtia.alloc"() {carried}
-# CHECK: %[[B:\w+]] = "mtia.alloc"() {carried}
+# CHECK: %[[A:\w+]] = "mtia.alloc"() {carried = true}
+# CHECK: %[[B:\w+]] = "mtia.alloc"() {carried = true}
 # CHECK: scf.for
 # CHECK: "mtia.copy"(%[[OLD_B:\w+]], %[[B]],
 # CHECK: "mtia.copy"(%[[OLD_A:\w+]], %[[A]],
@@ -42,7 +42,7 @@ def swapping(x: F32, n: tl.int32):
 
 # Both arms of a branch write the same buffer.
 # CHECK-LABEL: @in_if
-# CHECK: %[[Y:\w+]] = "mtia.alloc"() {carried}
+# CHECK: %[[Y:\w+]] = "mtia.alloc"() {carried = true}
 # CHECK: "mtia.dma_in"
 # CHECK: "mtia.copy"(%[[Y]],
 # CHECK-NEXT: } else {
@@ -59,7 +59,7 @@ def in_if(x: F32, out: F32, n: tl.int32):
 
 # The test of a `while`, its body and the code after it all share the buffer.
 # CHECK-LABEL: @in_while
-# CHECK: %[[Y:\w+]] = "mtia.alloc"() {carried}
+# CHECK: %[[Y:\w+]] = "mtia.alloc"() {carried = true}
 # CHECK: scf.while
 # CHECK: "mtia.reduce"(%{{\w+}}, %[[Y]],
 # CHECK: scf.condition

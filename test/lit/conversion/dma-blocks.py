@@ -8,8 +8,8 @@ F32 = tl.pointer_type(tl.float32)
 
 # A tile is one command: its address, two sizes, and two strides in bytes.
 # CHECK-LABEL: @tile
-# CHECK: "mtia.dma_in"(%[[X:\w+]], %arg0, %c16_i64, %c32_i64, %c400_i64, %c4_i64)
-# CHECK-NEXT: "mtia.dma_out"(%[[X]], %arg1, %c16_i64, %c32_i64, %c128_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%[[X:\w+]], %x, %c16_i64, %c32_i64, %c400_i64, %c4_i64)
+# CHECK-NEXT: "mtia.dma_out"(%[[X]], %out, %c16_i64, %c32_i64, %c128_i64, %c4_i64)
 @mtiac.jit
 def tile(x: F32, out: F32):
     rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
@@ -18,7 +18,7 @@ def tile(x: F32, out: F32):
 
 # A tile stored by columns is loaded as it lies, and turned by the MLU before it goes out by rows.
 # CHECK-LABEL: @transposed
-# CHECK: "mtia.dma_in"(%{{\w+}}, %arg0, %c32_i64, %c16_i64, %c400_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%{{\w+}}, %x, %c32_i64, %c16_i64, %c400_i64, %c4_i64)
 # CHECK: "mtia.copy"{{.*}} memref<16x32xf32, strided<[1, 16]>>
 # CHECK: "mtia.dma_out"
 @mtiac.jit
@@ -29,7 +29,7 @@ def transposed(x: F32, out: F32):
 
 # Strides may be negative.
 # CHECK-LABEL: @three_dimensions
-# CHECK: "mtia.dma_in"(%{{\w+}}, %arg0, %c2_i64, %c4_i64, %c32_i64, %c-4000_i64, %c400_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%{{\w+}}, %x, %c2_i64, %c4_i64, %c32_i64, %c-4000_i64, %c400_i64, %c4_i64)
 @mtiac.jit
 def three_dimensions(x: F32, out: F32):
     i, j, k = tl.arange(0, 2)[:, None, None], tl.arange(0, 4)[None, :, None], tl.arange(0, 32)[None, None, :]
@@ -49,8 +49,8 @@ def narrow_stride(x: F32, out: F32, stride: tl.int32):
 # With 64-bit offsets there is nothing to check.
 # CHECK-LABEL: @wide_stride
 # CHECK-NOT: mtia.message
-# CHECK: %[[BYTES:\w+]] = arith.muli %arg2, %c4_i64
-# CHECK: "mtia.dma_in"(%{{\w+}}, %arg0, %c64_i64, %[[BYTES]])
+# CHECK: %[[BYTES:\w+]] = arith.muli %stride, %c4_i64
+# CHECK: "mtia.dma_in"(%{{\w+}}, %x, %c64_i64, %[[BYTES]])
 @mtiac.jit
 def wide_stride(x: F32, out: F32, stride: tl.int64):
     i = tl.arange(0, 64)

@@ -10,7 +10,7 @@ F32 = tl.pointer_type(tl.float32)
 # CHECK-LABEL: @advancing
 # CHECK-NOT: mtia.lanes
 # CHECK: scf.for {{.*}} iter_args(%[[MOVED:\w+]] = %c0_i64)
-# CHECK: %[[AT:\w+]] = arith.addi %arg0, %[[MOVED]]
+# CHECK: %[[AT:\w+]] = arith.addi %x, %[[MOVED]]
 # CHECK: "mtia.dma_in"(%{{\w+}}, %[[AT]], %c64_i64, %c4_i64)
 # CHECK: arith.addi %[[MOVED]], %c256_i64
 @mtiac.jit
@@ -41,7 +41,7 @@ def sometimes(x: F32, out: F32, n: tl.int32):
 
 # Lanes that move apart are carried in a buffer, and gathered.
 # CHECK-LABEL: @spreading
-# CHECK: "mtia.alloc"() {carried} : () -> memref<64xi64>
+# CHECK: "mtia.alloc"() {carried = true} : () -> memref<64xi64>
 # CHECK: scf.for
 # CHECK: "mtia.load"{{.*}} why = "its addresses or its mask are computed lane by lane"
 @mtiac.jit

@@ -8,7 +8,7 @@ F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
 
 # Each row is a command, at an address that the core makes from the loaded index.
 # CHECK-LABEL: @gathered_rows
-# CHECK: "mtia.dma_in"(%{{\w+}}, %arg1, %c16_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%{{\w+}}, %ids, %c16_i64, %c4_i64)
 # CHECK: scf.for %{{\w+}} = %c0_i64 to %c16_i64
 # CHECK: "mtia.read"{{.*}} -> i32
 # CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c1_i64, %c32_i64, %c0_i64, %c4_i64)

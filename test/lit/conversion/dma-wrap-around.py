@@ -11,7 +11,7 @@ F32 = tl.pointer_type(tl.float32)
 # CHECK-NOT: mtia.lanes
 # CHECK: scf.while
 # CHECK: ^bb0(%[[ROW:\w+]]: i64)
-# CHECK: arith.remsi %{{\w+}}, %arg3
+# CHECK: arith.remsi %{{\w+}}, %m
 # CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %[[LENGTH:\w+]], %c32_i64, %c128_i64, %c4_i64)
 # CHECK: arith.addi %[[ROW]], %[[LENGTH]]
 @mtiac.jit

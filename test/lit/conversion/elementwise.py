@@ -30,8 +30,8 @@ def broadcasts(x: F32, out: F32):
 
 # The SE has no `>`, so it compares the other way round.
 # CHECK-LABEL: @comparison
-# CHECK: "mtia.binary"(%[[MASK:\w+]], %arg2, %[[X:\w+]], %c64_i64) {function = "lt"}
-# CHECK: "mtia.ternary"(%{{\w+}}, %[[MASK]], %[[X]], %arg2, %c64_i64) {function = "select"}
+# CHECK: "mtia.binary"(%[[MASK:\w+]], %floor, %[[X:\w+]], %c64_i64) {function = "lt"}
+# CHECK: "mtia.ternary"(%{{\w+}}, %[[MASK]], %[[X]], %floor, %c64_i64) {function = "select"}
 @mtiac.jit
 def comparison(x: F32, out: F32, floor: tl.float32):
     i = tl.arange(0, 64)

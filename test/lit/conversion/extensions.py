@@ -10,7 +10,7 @@ F32 = tl.pointer_type(tl.float32)
 # CHECK-LABEL: @sliced
 # CHECK: "mtia.dma_in"(%[[X:\w+]],
 # CHECK-NEXT: %[[PART:\w+]] = "mtia.view"(%[[X]], %c64_i64)
-# CHECK-NEXT: "mtia.dma_out"(%[[PART]], %arg1, %c32_i64, %c4_i64)
+# CHECK-NEXT: "mtia.dma_out"(%[[PART]], %out, %c32_i64, %c4_i64)
 @mtiac.jit
 def sliced(x: F32, out: F32):
     tl.store(out + tl.arange(0, 32), tl.extract_slice(tl.load(x + tl.arange(0, 64)), [16], [32]))

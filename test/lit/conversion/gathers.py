@@ -8,7 +8,7 @@ F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
 
 # An element gather is a loop of the vector core over the live lanes. Its addresses are never stored.
 # CHECK-LABEL: @gather
-# CHECK: "mtia.dma_in"(%[[IDS:\w+]], %arg1, %[[N:\w+]], %c4_i64)
+# CHECK: "mtia.dma_in"(%[[IDS:\w+]], %ids, %[[N:\w+]], %c4_i64)
 # CHECK-NOT: memref<64xi64>
 # CHECK: "mtia.lanes"(%[[N]])
 # CHECK: "mtia.read"(%[[IDS]],
@@ -44,7 +44,7 @@ def ordered(x: F32, out: F32):
 
 # `tl.gather` reads local memory, and keeps a stray index within the buffer.
 # CHECK-LABEL: @within_a_block
-# CHECK: "mtia.dma_in"(%[[X:\w+]], %arg0,
+# CHECK: "mtia.dma_in"(%[[X:\w+]], %x,
 # CHECK: "mtia.lanes"
 # CHECK: arith.andi %{{\w+}}, %c63_i64
 # CHECK: "mtia.read"(%[[X]],

@@ -8,7 +8,7 @@ F16, F32, I32 = (tl.pointer_type(each) for each in (tl.float16, tl.float32, tl.i
 
 # A sum of floats is one command, over the live columns alone.
 # CHECK-LABEL: @row_sums
-# CHECK: "mtia.dma_in"(%[[X:\w+]], %arg0, %c16_i64, %[[N:\w+]], %c128_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%[[X:\w+]], %x, %c16_i64, %[[N:\w+]], %c128_i64, %c4_i64)
 # CHECK-NOT: "fill"
 # CHECK: "mtia.reduce"(%{{\w+}}, %[[X]], %{{\w+}}, %c16_i64, %[[N]]) {axis = 1 : i64, kind = "sum"}
 @mtiac.jit

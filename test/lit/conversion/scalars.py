@@ -12,7 +12,7 @@ F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
 # CHECK: "mtia.reduce"
 # CHECK-NOT: mtia.read
 # CHECK: "mtia.binary"(%[[MEAN:\w+]], {{.*}} {function = "mul"} : (memref<f32>,
-# CHECK: "mtia.dma_out"(%[[MEAN]], %arg1)
+# CHECK: "mtia.dma_out"(%[[MEAN]], %out)
 # CORE-LABEL: @resident
 # CORE: "mtia.read"
 # CORE: arith.mulf {{.*}} : f32
@@ -24,8 +24,8 @@ def resident(x: F32, out: F32):
 
 # A scalar that only ends up in tensors is loaded by DMA. One that decides a branch is loaded by the core.
 # CHECK-LABEL: @loaded
-# CHECK: "mtia.dma_in"(%{{\w+}}, %arg0) {groups = array<i64: 0>} : (memref<f32>, i64)
-# CHECK: "mtia.load"(%arg1,
+# CHECK: "mtia.dma_in"(%{{\w+}}, %scale) {groups = array<i64: 0>} : (memref<f32>, i64)
+# CHECK: "mtia.load"(%limit,
 @mtiac.jit
 def loaded(scale: F32, limit: F32, x: F32):
     at = x + tl.arange(0, 64)
@@ -36,7 +36,7 @@ def loaded(scale: F32, limit: F32, x: F32):
 
 # The cores have no exponential, so they borrow the SE's.
 # CHECK-LABEL: @table_function
-# CHECK: "mtia.unary"(%[[Y:\w+]], %arg1) {function = "exp"}
+# CHECK: "mtia.unary"(%[[Y:\w+]], %x) {function = "exp"}
 # CHECK: "mtia.read"(%[[Y]],
 # CHECK: arith.fptosi
 @mtiac.jit

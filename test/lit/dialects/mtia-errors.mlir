@@ -11,7 +11,7 @@ func.func @shapes(%x: memref<8xf32>, %y: memref<4xf32>, %n: i64) {
 // -----
 
 // An address, and a size and a stride for each dimension.
-// CHECK: error: 'mtia.dma_in' needs 6 operands for views of this rank
+// CHECK: error: 'mtia.dma_in' needs as many sizes as its views' rank, 2
 func.func @no_strides(%x: memref<8x8xf32>, %n: i64) {
   "mtia.dma_in"(%x, %n, %n, %n) : (memref<8x8xf32>, i64, i64, i64) -> ()
   return
@@ -19,7 +19,7 @@ func.func @no_strides(%x: memref<8x8xf32>, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.dma_out' needs 4 operands for views of this rank
+// CHECK: error: 'mtia.dma_out' needs as many sizes as its views' rank, 1
 func.func @no_sizes(%x: memref<8xf32>, %at: i64) {
   "mtia.dma_out"(%x, %at) : (memref<8xf32>, i64) -> ()
   return
@@ -35,7 +35,7 @@ func.func @too_few_sources(%x: memref<8xf32>, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.binary' names no SE function of 2 sources
+// CHECK: error: 'mtia.binary' needs `function` to be one in the machine's reference
 func.func @unknown_function(%x: memref<8xf32>, %s: f32, %n: i64) {
   "mtia.binary"(%x, %s, %s, %n) {function = "div"} : (memref<8xf32>, f32, f32, i64) -> ()
   return
@@ -43,7 +43,7 @@ func.func @unknown_function(%x: memref<8xf32>, %s: f32, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.ternary' needs 5 operands for views of this rank
+// CHECK: error: 'mtia.ternary' needs as many sizes as its views' rank, 1
 func.func @too_many_sizes(%x: memref<8xf32>, %s: f32, %n: i64) {
   "mtia.ternary"(%x, %s, %s, %s, %n, %n) {function = "fma"} : (memref<8xf32>, f32, f32, f32, i64, i64) -> ()
   return
@@ -70,7 +70,7 @@ func.func @inner_sizes(%a: !a, %c: !c, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.re_reduce' needs 3 operands for views of this rank
+// CHECK: error: 'mtia.re_reduce' needs as many sizes as its views' rank, 1
 func.func @no_size(%x: memref<8xf32>) {
   "mtia.re_reduce"(%x, %x) {direction = "down"} : (memref<8xf32>, memref<8xf32>) -> ()
   return
@@ -79,7 +79,7 @@ func.func @no_size(%x: memref<8xf32>) {
 // -----
 
 // Operand types and attributes are checked from the operation's definition.
-// CHECK: error: {{.*}}i64{{.*}}i32
+// CHECK: error: 'mtia.set' needs `value` to be an i64
 func.func @narrow_register(%n: i32) {
   "mtia.set"(%n) {context = 0, register = "SIZE0"} : (i32) -> ()
   return
@@ -87,7 +87,7 @@ func.func @narrow_register(%n: i32) {
 
 // -----
 
-// CHECK: error: {{.*}}"bytes"
+// CHECK: error: 'mtia.push' needs `bytes` to be an integer
 func.func @no_bytes() {
   "mtia.push"() {cb = 0} : () -> ()
   return
@@ -127,7 +127,7 @@ func.func @unknown_slot() {
 
 // -----
 
-// CHECK: error: 'mtia.pop' needs `cb` to be one of
+// CHECK: error: 'mtia.pop' needs `cb` to be from 0 to 15
 func.func @unknown_cb() {
   "mtia.pop"() {cb = 16, bytes = 32} : () -> ()
   return
@@ -151,7 +151,7 @@ func.func @unknown_context(%n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.issue' needs `command` to be one of
+// CHECK: error: 'mtia.issue' needs `command` to be one in
 func.func @unknown_command() {
   "mtia.issue"() {context = 0, command = "se.div"} : () -> ()
   return
@@ -159,7 +159,7 @@ func.func @unknown_command() {
 
 // -----
 
-// CHECK: error: 'mtia.write_control' needs `register` to be one of
+// CHECK: error: 'mtia.write_control' needs `register` to be one in
 func.func @not_a_control(%n: i64) {
   "mtia.write_control"(%n) {register = "SIZE0"} : (i64) -> ()
   return
@@ -167,7 +167,7 @@ func.func @not_a_control(%n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.push' lacks an operand or an attribute
+// CHECK: error: 'mtia.push' needs `cb` to be from 0 to 15
 func.func @no_circular_buffer() {
   "mtia.push"() {bytes = 32} : () -> ()
   return
@@ -207,7 +207,7 @@ func.func @unknown_neighbour(%x: memref<8xf32>, %n: i64) {
 
 // -----
 
-// CHECK: error: 'mtia.prefetch' needs an address, and a size and a stride
+// CHECK: error: 'mtia.prefetch' needs the operands (address, sizes..., strides...), in lists of one length, and has 2
 func.func @no_stride(%n: i64) {
   "mtia.prefetch"(%n, %n) : (i64, i64) -> ()
   return

@@ -4,11 +4,11 @@
 // CHECK-LABEL: @in_banks
 // CHECK-NOT: "fill"
 // CHECK: %[[BANKS:\w+]] = "mtia.banks"
-// CHECK: %[[EMPTY:\w+]] = arith.cmpi sge, %arg0, %arg1
+// CHECK: %[[EMPTY:\w+]] = arith.cmpi sge, %from, %to
 // CHECK: scf.if %[[EMPTY]]
 // CHECK: "mtia.matmul"(%[[BANKS]], {{.*}}, %c0_i64{{\w*}})
 // CHECK: scf.for %[[K:\w+]] =
-// CHECK: %[[FIRST:\w+]] = arith.cmpi eq, %[[K]], %arg0
+// CHECK: %[[FIRST:\w+]] = arith.cmpi eq, %[[K]], %from
 // CHECK: scf.if %[[FIRST]]
 // CHECK: "mtia.matmul"(%[[BANKS]], %{{\w+}}, %{{\w+}}, %cst,
 // CHECK: } else {

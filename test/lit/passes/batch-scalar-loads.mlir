@@ -3,7 +3,7 @@
 // The loop goes by batches of 64, each one load that stops at the loop's end. The sum is carried through both loops.
 // CHECK-LABEL: @walking
 // CHECK: scf.for %[[DONE:\w+]] = %c0_i64 to %[[TRIPS:\w+]] step %c64_i64 iter_args(%[[SUM:\w+]] =
-// CHECK: %[[FIRST:\w+]] = arith.addi %arg0, %[[DONE]]
+// CHECK: %[[FIRST:\w+]] = arith.addi %from, %[[DONE]]
 // CHECK: %[[LEFT:\w+]] = arith.subi %[[TRIPS]], %[[DONE]]
 // CHECK: %[[COUNT:\w+]] = arith.minsi %[[LEFT]], %c64_i64
 // CHECK: %[[LIVE:\w+]] = "mtia.prefix"(%[[COUNT]])

@@ -46,9 +46,9 @@ func.func @wrapping(%aligned: i32 {tt.divisibility = 64}, %any: i32, %n: i32) ->
 
 // A scalar condition on an access is a prefix of all lanes or none.
 // CHECK-LABEL: @scalar_condition
-// CHECK: %[[COUNT:\w+]] = arith.select %arg1, %c64_i64, %c0_i64
+// CHECK: %[[COUNT:\w+]] = arith.select %live, %c64_i64, %c0_i64
 // CHECK: %[[MASK:\w+]] = "mtia.prefix"(%[[COUNT]])
-// CHECK: "mtia.store"(%arg0, %arg0, %[[MASK]])
+// CHECK: "mtia.store"(%at, %at, %[[MASK]])
 !t = tensor<64xi64>
 func.func @scalar_condition(%at: !t, %live: i1) {
   %mask = "tt.splat"(%live) : (i1) -> tensor<64xi1>

@@ -4,11 +4,11 @@
 // CHECK-LABEL: @in_for
 // CHECK: %[[TOTAL:\w+]] = scf.for {{.*}} iter_args(%[[MOVED:\w+]] = %c0_i32) -> (i32)
 // CHECK: %[[SPLAT:\w+]] = "tt.splat"(%[[MOVED]])
-// CHECK: arith.addi %arg0, %[[SPLAT]]
-// CHECK: %[[NEXT:\w+]] = arith.addi %[[MOVED]], %arg1 : i32
+// CHECK: arith.addi %start, %[[SPLAT]]
+// CHECK: %[[NEXT:\w+]] = arith.addi %[[MOVED]], %n : i32
 // CHECK: scf.yield %[[NEXT]]
 // CHECK: %[[LAST:\w+]] = "tt.splat"(%[[TOTAL]])
-// CHECK: arith.addi %arg0, %[[LAST]]
+// CHECK: arith.addi %start, %[[LAST]]
 !t = tensor<64xi32>
 func.func @in_for(%start: !t, %n: i32) -> !t {
   %step = "tt.splat"(%n) : (i32) -> !t
@@ -23,7 +23,7 @@ func.func @in_for(%start: !t, %n: i32) -> !t {
 
 // CHECK-LABEL: @in_while
 // CHECK: scf.while ({{.*}} = %c0_i32) : (i32) -> i32
-// CHECK: arith.subi %{{\w+}}, %arg1 : i32
+// CHECK: arith.subi %{{\w+}}, %n : i32
 !t = tensor<64xi32>
 func.func @in_while(%start: !t, %n: i32, %again: i1) -> !t {
   %step = "tt.splat"(%n) : (i32) -> !t
@@ -41,7 +41,7 @@ func.func @in_while(%start: !t, %n: i32, %again: i1) -> !t {
 
 // One arm moves the tensor and the other leaves it.
 // CHECK-LABEL: @in_if
-// CHECK: %[[MOVED:\w+]] = scf.if %arg2 -> (i32)
+// CHECK: %[[MOVED:\w+]] = scf.if %moves -> (i32)
 // CHECK: } else {
 // CHECK: scf.yield %c0_i32
 // CHECK: "tt.splat"(%[[MOVED]])

@@ -2,8 +2,8 @@
 
 // The shadow is the load's number in its masked-off lanes. The store's live lanes must have none.
 // CHECK-LABEL: @under_another_mask
-// CHECK: %[[SHADOW:\w+]] = arith.select %arg1
-// CHECK: %[[STORED:\w+]] = arith.select %arg2, %[[SHADOW]]
+// CHECK: %[[SHADOW:\w+]] = arith.select %live
+// CHECK: %[[STORED:\w+]] = arith.select %stored, %[[SHADOW]]
 // CHECK: %[[WORST:\w+]] = "tt.reduce"(%[[STORED]])
 // CHECK: %[[CLEAN:\w+]] = arith.cmpf olt, %[[WORST]]
 // CHECK: "tt.assert"(%[[CLEAN]]) {{.*}}reaches a store

@@ -2,7 +2,7 @@
 
 // Arguments come from the launch block and are listed in the metadata. An issue is fenced and a plain write is not.
 // CHECK: mtia.metadata = {{.*}}length
-// CHECK-LABEL: @registers(%arg0: i64, %arg1: i64)
+// CHECK-LABEL: @registers(%launch: i64, %pe: i64)
 // CHECK: %[[N:\w+]] = llvm.load
 // CHECK: %[[SIZE0:\w+]] = llvm.inttoptr %c-1760_i64
 // CHECK-NEXT: llvm.store volatile %[[N]], %[[SIZE0]]

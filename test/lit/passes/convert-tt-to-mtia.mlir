@@ -5,10 +5,10 @@
 // A load, a function and a store are three commands, each on the live lanes alone.
 // CHECK-LABEL: @exponential
 // CHECK: %[[X:\w+]] = "mtia.alloc"() : () -> memref<64xf32>
-// CHECK-NEXT: "mtia.dma_in"(%[[X]], %arg0, %arg1, %c4_i64)
+// CHECK-NEXT: "mtia.dma_in"(%[[X]], %base, %n, %c4_i64)
 // CHECK-NEXT: %[[Y:\w+]] = "mtia.alloc"
-// CHECK-NEXT: "mtia.unary"(%[[Y]], %[[X]], %arg1) {function = "exp"}
-// CHECK-NEXT: "mtia.dma_out"(%[[Y]], %arg0, %arg1, %c4_i64)
+// CHECK-NEXT: "mtia.unary"(%[[Y]], %[[X]], %n) {function = "exp"}
+// CHECK-NEXT: "mtia.dma_out"(%[[Y]], %base, %n, %c4_i64)
 // CHECK-NEXT: return
 !t = tensor<64xf32>
 !addresses = tensor<64xi64>

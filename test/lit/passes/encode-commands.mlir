@@ -2,8 +2,8 @@
 
 // A command is its operands' places and forms, its sizes from the innermost, and an issue. An immediate is its bits.
 // CHECK-LABEL: @se_command
-// CHECK-DAG: "mtia.set"(%arg1) {context = 0 : i64, register = "SIZE0"}
-// CHECK-DAG: "mtia.set"(%arg0) {context = 0 : i64, register = "SIZE1"}
+// CHECK-DAG: "mtia.set"(%columns) {context = 0 : i64, register = "SIZE0"}
+// CHECK-DAG: "mtia.set"(%rows) {context = 0 : i64, register = "SIZE1"}
 // CHECK-DAG: "mtia.set"(%c16384_i64) {context = 0 : i64, register = "OUT_AT"}
 // CHECK-DAG: "mtia.set"(%c0_i64) {context = 0 : i64, register = "A_AT"}
 // CHECK-DAG: "mtia.set"(%c1065353216_i64) {context = 0 : i64, register = "B_AT"}
@@ -11,6 +11,7 @@
 !m = memref<8x8xf32>
 func.func @se_command(%rows: i64, %columns: i64) {
   %one = arith.constant 1.0 : f32
+  "mtia.define_cb"() {cb = 2, offset = 32768, slots = 2, slot_bytes = 256} : () -> ()
   %x = "mtia.front"() {cb = 2} : () -> !m
   %y = "mtia.scratch"() {offset = 16384} : () -> !m
   "mtia.binary"(%y, %x, %one, %rows, %columns) {function = "add"} : (!m, !m, f32, i64, i64) -> ()
@@ -46,6 +47,7 @@ func.func @contexts(%n: i64, %to: i64) {
 // CHECK-NEXT: "mtia.write_control"(%c4099_i64) {register = "CB_POP"}
 // CHECK-NEXT: "mtia.write_control"(%c2_i64) {register = "DRAIN"}
 func.func @controls() {
+  "mtia.define_cb"() {cb = 3, offset = 16384, slots = 2, slot_bytes = 256} : () -> ()
   "mtia.push"() {cb = 3, bytes = 256} : () -> ()
   "mtia.pop"() {cb = 3, bytes = 256} : () -> ()
   "mtia.drain"() {unit = "dma_out"} : () -> ()
@@ -56,7 +58,7 @@ func.func @controls() {
 
 // A row at a multiple of an index leaves the multiplication to the DMA unit. A row at a plain address does not.
 // CHECK-LABEL: @rows
-// CHECK-DAG: "mtia.set"(%arg0) {{.*}} "ADDRESS"}
+// CHECK-DAG: "mtia.set"(%base) {{.*}} "ADDRESS"}
 // CHECK-DAG: "mtia.set"(%c256_i64) {{.*}} "STRIDE1"}
 // CHECK-DAG: "INDEX"}
 // CHECK: command = "dma.in_row"

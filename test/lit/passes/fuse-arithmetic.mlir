@@ -2,9 +2,9 @@
 
 // A product and the addition after it are one operation. A product that is also needed by itself stays.
 // CHECK-LABEL: @multiply_add
-// CHECK-NEXT: math.fma %arg0, %arg1, %arg2
-// CHECK-NEXT: %[[SQUARE:\w+]] = arith.mulf %arg0, %arg0
-// CHECK-NEXT: arith.addf %[[SQUARE]], %arg2
+// CHECK-NEXT: math.fma %x, %w, %bias
+// CHECK-NEXT: %[[SQUARE:\w+]] = arith.mulf %x, %x
+// CHECK-NEXT: arith.addf %[[SQUARE]], %bias
 !t = tensor<64xf32>
 func.func @multiply_add(%x: !t, %w: !t, %bias: !t) -> (!t, !t, !t) {
   %product = arith.mulf %x, %w : !t
@@ -19,8 +19,8 @@ func.func @multiply_add(%x: !t, %w: !t, %bias: !t) -> (!t, !t, !t) {
 // A subtraction is fused only where its operand is cheap to negate.
 // CHECK-LABEL: @multiply_subtract
 // CHECK: %[[NEGATED:\w+]] = arith.negf
-// CHECK: math.fma %arg0, %arg1, %[[NEGATED]]
-// CHECK: arith.subf %{{\w+}}, %arg1
+// CHECK: math.fma %x, %w, %[[NEGATED]]
+// CHECK: arith.subf %{{\w+}}, %w
 !t = tensor<64xf32>
 func.func @multiply_subtract(%x: !t, %w: !t, %shift: f32) -> (!t, !t) {
   %shifts = "tt.splat"(%shift) : (f32) -> !t
@@ -35,8 +35,8 @@ func.func @multiply_subtract(%x: !t, %w: !t, %shift: f32) -> (!t, !t) {
 
 // A matrix is added by starting the product from it. A row is cheaper to add afterwards.
 // CHECK-LABEL: @accumulate
-// CHECK: "tt.dot"(%arg0, %arg1, %arg2)
-// CHECK: %[[PRODUCT:\w+]] = "tt.dot"(%arg1, %arg0, %cst)
+// CHECK: "tt.dot"(%a, %b, %total)
+// CHECK: %[[PRODUCT:\w+]] = "tt.dot"(%b, %a, %cst)
 // CHECK: arith.addf %[[PRODUCT]],
 !t = tensor<32x32xf32>
 func.func @accumulate(%a: !t, %b: !t, %total: !t, %row: tensor<1x32xf32>) -> (!t, !t) {

@@ -5,8 +5,8 @@
 // CHECK: "mtia.lanes"
 // CHECK-NEXT: ^bb0(%[[I:\w+]]: i64)
 // CHECK-NEXT: %[[V:\w+]] = arith.trunci %[[I]]
-// CHECK-NEXT: "mtia.write"(%arg0, %[[I]], %[[V]])
-// CHECK-NEXT: "mtia.write"(%arg1, %[[I]], %[[V]])
+// CHECK-NEXT: "mtia.write"(%t, %[[I]], %[[V]])
+// CHECK-NEXT: "mtia.write"(%y, %[[I]], %[[V]])
 // CHECK-NOT: "mtia.lanes"
 // CHECK: return
 !m = memref<64xi8>

@@ -2,7 +2,7 @@
 
 // Only the first load moves. The others are of memory that the kernel writes, volatile, or different in each program.
 // CHECK-LABEL: @shared
-// CHECK-NEXT: "mtia.load"(%arg0, {{.*}} {groups = array<i64: 0>}
+// CHECK-NEXT: "mtia.load"(%at, {{.*}} {groups = array<i64: 0>}
 // CHECK-NEXT: scf.for
 // CHECK-COUNT-3: "mtia.load"
 func.func @shared(%at: i64, %live: i1, %n: i64) {

@@ -20,8 +20,8 @@ func.func @invariant(%n: i64) {
 // Registers start at zero and keep their values, in each context by itself.
 // CHECK-LABEL: @repeated
 // CHECK-NEXT: arith.constant
-// CHECK-NEXT: "mtia.set"(%arg0) {context = 0
-// CHECK-NEXT: "mtia.set"(%arg0) {context = 1
+// CHECK-NEXT: "mtia.set"(%n) {context = 0
+// CHECK-NEXT: "mtia.set"(%n) {context = 1
 // CHECK-NEXT: return
 func.func @repeated(%n: i64) {
   %zero = arith.constant 0 : i64
@@ -36,14 +36,14 @@ func.func @repeated(%n: i64) {
 
 // No write can go: the second iteration finds %m in the register, and so may the code after the branch.
 // CHECK-LABEL: @changing
-// CHECK-NEXT: "mtia.set"(%arg0)
+// CHECK-NEXT: "mtia.set"(%n)
 // CHECK-NEXT: scf.for
-// CHECK-NEXT: "mtia.set"(%arg0)
+// CHECK-NEXT: "mtia.set"(%n)
 // CHECK-NEXT: scf.if
-// CHECK-NEXT: "mtia.set"(%arg1)
+// CHECK-NEXT: "mtia.set"(%m)
 // CHECK-NEXT: }
-// CHECK-NEXT: "mtia.set"(%arg0)
-// CHECK-NEXT: "mtia.set"(%arg1)
+// CHECK-NEXT: "mtia.set"(%n)
+// CHECK-NEXT: "mtia.set"(%m)
 func.func @changing(%n: i64, %m: i64, %sometimes: i1) {
   "mtia.set"(%n) {context = 0, register = "SIZE0"} : (i64) -> ()
   scf.for %i = %n to %n step %n : i64 {

@@ -1,13 +1,13 @@
 // RUN: mtiac opt %s --split-input-file -p legalize-arithmetic,canonicalize | FileCheck %s
 
 // BF16 is carried as i16, computed on in FP32, and rounded back. 1.5 is 0x3FC0.
-// CHECK-LABEL: @bf16_arithmetic(%arg0: i64, %arg1: i16, %arg2: i1)
+// CHECK-LABEL: @bf16_arithmetic(%at: i64, %x: i16, %live: i1)
 // CHECK-NOT: bf16
 // CHECK: arith.shli
 // CHECK: %[[SUM:\w+]] = arith.addf {{.*}} : f32
 // CHECK: arith.cmpf uno, %[[SUM]], %[[SUM]]
 // CHECK: "mtia.store"{{.*}} : (i64, i16, i1)
-// CHECK: "mtia.store"(%arg0, %c16320_i16, %arg2)
+// CHECK: "mtia.store"(%at, %c16320_i16, %live)
 func.func @bf16_arithmetic(%at: i64, %x: bf16, %live: i1) {
   %constant = arith.constant 1.5 : bf16
   %sum = arith.addf %x, %x : bf16
@@ -20,9 +20,9 @@ func.func @bf16_arithmetic(%at: i64, %x: bf16, %live: i1) {
 
 // A divisor that may be zero is replaced, and the quotient is then -1. A constant needs no guard.
 // CHECK-LABEL: @division
-// CHECK: %[[ZERO:\w+]] = arith.cmpi eq, %arg2, %c0_i32
-// CHECK-NEXT: %[[SAFE:\w+]] = arith.select %[[ZERO]], %c1_i32, %arg2
-// CHECK-NEXT: %[[RAW:\w+]] = arith.divsi %arg1, %[[SAFE]]
+// CHECK: %[[ZERO:\w+]] = arith.cmpi eq, %y, %c0_i32
+// CHECK-NEXT: %[[SAFE:\w+]] = arith.select %[[ZERO]], %c1_i32, %y
+// CHECK-NEXT: %[[RAW:\w+]] = arith.divsi %x, %[[SAFE]]
 // CHECK-NEXT: %[[QUOTIENT:\w+]] = arith.select %[[ZERO]], %c-1_i32, %[[RAW]]
 // CHECK-NEXT: arith.remsi %[[QUOTIENT]], %c7_i32
 func.func @division(%at: i64, %x: i32, %y: i32, %live: i1) {

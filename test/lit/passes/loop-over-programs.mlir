@@ -11,7 +11,7 @@
 // CHECK: %[[NUMBER:\w+]] = arith.addi %[[DEALT]], %[[PE]]
 // CHECK: arith.remui %[[NUMBER]], %[[GRID_X]]
 // CHECK: %[[ID:\w+]] = arith.trunci {{.*}} {program_axis = 0 : i64}
-// CHECK: "mtia.store"(%arg0, %[[ID]], %arg1)
+// CHECK: "mtia.store"(%at, %[[ID]], %live)
 // CHECK-NEXT: } {programs = "round_robin"}
 // LINEAR-LABEL: @even
 // LINEAR: scf.for %[[TURN:\w+]] =

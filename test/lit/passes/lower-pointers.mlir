@@ -2,12 +2,12 @@
 
 // An offset is widened, then scaled by the size of the element. Only the argument that is stored through is written.
 // CHECK-LABEL: @copy(
-// CHECK-SAME: %arg0: i64 {tt.alias_group = 0 : i64}, %arg1: i64 {mtia.written = true, tt.alias_group = 1 : i64}
-// CHECK: %[[WIDE:\w+]] = arith.extsi %arg2 : i32 to i64
+// CHECK-SAME: %from: i64 {tt.alias_group = 0 : i64}, %to: i64 {mtia.written = true, tt.alias_group = 1 : i64}
+// CHECK: %[[WIDE:\w+]] = arith.extsi %i : i32 to i64
 // CHECK: %[[BYTES:\w+]] = arith.muli %[[WIDE]], %c2_i64
-// CHECK: %[[AT:\w+]] = arith.addi %arg0, %[[BYTES]]
+// CHECK: %[[AT:\w+]] = arith.addi %from, %[[BYTES]]
 // CHECK: "mtia.load"(%[[AT]], {{.*}} {groups = array<i64: 0>}
-// CHECK: "mtia.store"(%arg1, {{.*}} {groups = array<i64: 1>}
+// CHECK: "mtia.store"(%to, {{.*}} {groups = array<i64: 1>}
 !p = !tt.ptr<f16>
 func.func @copy(%from: !p {tt.alias_group = 0}, %to: !p {tt.alias_group = 1}, %i: i32, %live: i1, %other: f16) {
   %at = "tt.addptr"(%from, %i) : (!p, i32) -> !p
@@ -35,8 +35,8 @@ func.func @switched(%a: !p {tt.alias_group = 0}, %b: !p {tt.alias_group = 1}, %n
 
 // A pointer made from an integer may point anywhere, so every pointer argument may be written.
 // CHECK-LABEL: @from_integer(
-// CHECK-SAME: %arg0: i64 {mtia.written = true, tt.alias_group = 0 : i64}, %arg1: i64, %arg2: i1)
-// CHECK: "mtia.store"(%arg1, {{.*}} {groups = array<i64: -1>}
+// CHECK-SAME: %unused: i64 {mtia.written = true, tt.alias_group = 0 : i64}, %address: i64, %live: i1)
+// CHECK: "mtia.store"(%address, {{.*}} {groups = array<i64: -1>}
 !p = !tt.ptr<i64>
 func.func @from_integer(%unused: !p {tt.alias_group = 0}, %address: i64, %live: i1) {
   %at = "tt.int_to_ptr"(%address) : (i64) -> !p

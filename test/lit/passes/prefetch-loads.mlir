@@ -2,7 +2,7 @@
 
 // The prefetch goes ahead of the wait for stores, and counts bytes.
 // CHECK-LABEL: @behind_stores
-// CHECK: "mtia.prefetch"(%arg0, %c256_i64, %c1_i64)
+// CHECK: "mtia.prefetch"(%at, %c256_i64, %c1_i64)
 // CHECK-NEXT: "mtia.drain"
 // CHECK-NEXT: "mtia.dma_in"
 !m = memref<64xf32>
@@ -48,9 +48,9 @@ func.func @one_buffer(%at: i64, %n: i64, %to: i64) {
 
 // The second load's prefetch passes the first load, which would hold it up in the queue, and brings its address along.
 // CHECK-LABEL: @two_loads
-// CHECK: "mtia.prefetch"(%arg0,
-// CHECK: [[NEXT:%[0-9]+]] = arith.addi
-// CHECK: "mtia.prefetch"([[NEXT]],
+// CHECK: "mtia.prefetch"(%at,
+// CHECK: %next = arith.addi
+// CHECK: "mtia.prefetch"(%next,
 // CHECK-NEXT: "mtia.dma_in"
 !m = memref<64xf32>
 func.func @two_loads(%at: i64, %n: i64, %to: i64) {

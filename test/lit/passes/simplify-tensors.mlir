@@ -2,7 +2,7 @@
 
 // Arithmetic on splats is done once, on the scalars.
 // CHECK-LABEL: @splats
-// CHECK-NEXT: %[[PRODUCT:\w+]] = arith.muli %arg0, %arg1 : i32
+// CHECK-NEXT: %[[PRODUCT:\w+]] = arith.muli %a, %b : i32
 // CHECK-NEXT: "tt.splat"(%[[PRODUCT]])
 func.func @splats(%a: i32, %b: i32) -> tensor<64xi32> {
   %as = "tt.splat"(%a) : (i32) -> tensor<64xi32>
@@ -15,7 +15,7 @@ func.func @splats(%a: i32, %b: i32) -> tensor<64xi32> {
 
 // A function of a column is taken before the broadcast. A column and a row have to meet at full size.
 // CHECK-LABEL: @broadcasts
-// CHECK: %[[ROOT:\w+]] = math.sqrt %arg0 : tensor<8x1xf32>
+// CHECK: %[[ROOT:\w+]] = math.sqrt %column : tensor<8x1xf32>
 // CHECK: "tt.broadcast"(%[[ROOT]])
 // CHECK: arith.addf {{.*}} : tensor<8x8xf32>
 !block = tensor<8x8xf32>
@@ -31,9 +31,9 @@ func.func @broadcasts(%column: tensor<8x1xf32>, %row: tensor<1x8xf32>) -> !block
 
 // Two scalar offsets become one.
 // CHECK-LABEL: @offsets
-// CHECK: %[[SUM:\w+]] = arith.addi %arg1, %arg2 : i32
+// CHECK: %[[SUM:\w+]] = arith.addi %a, %b : i32
 // CHECK-NEXT: %[[SPLAT:\w+]] = "tt.splat"(%[[SUM]])
-// CHECK-NEXT: arith.addi %arg0, %[[SPLAT]]
+// CHECK-NEXT: arith.addi %x, %[[SPLAT]]
 !t = tensor<64xi32>
 func.func @offsets(%x: !t, %a: i32, %b: i32) -> !t {
   %as = "tt.splat"(%a) : (i32) -> !t
@@ -48,8 +48,8 @@ func.func @offsets(%x: !t, %a: i32, %b: i32) -> !t {
 // A tensor given as `other` is selected after the load.
 // CHECK-LABEL: @tensor_other
 // CHECK: %[[ZEROS:\w+]] = arith.constant dense<0.0
-// CHECK: %[[X:\w+]] = "mtia.load"(%arg0, %arg1, %[[ZEROS]])
-// CHECK: arith.select %arg1, %[[X]], %arg2
+// CHECK: %[[X:\w+]] = "mtia.load"(%at, %mask, %[[ZEROS]])
+// CHECK: arith.select %mask, %[[X]], %other
 !t = tensor<64xf32>
 func.func @tensor_other(%at: tensor<64xi64>, %mask: tensor<64xi1>, %other: !t) -> !t {
   %x = "mtia.load"(%at, %mask, %other) : (tensor<64xi64>, tensor<64xi1>, !t) -> !t

@@ -4,13 +4,13 @@
 // CHECK-LABEL: @too_large
 // CHECK-SAME: mtia.spill_bytes = 524288
 // CHECK: "mtia.pe_id"
-// CHECK: scf.for %{{\w+}} = %c0_i64 to %arg0 step
+// CHECK: scf.for %{{\w+}} = %c0_i64 to %n step
 // CHECK: "mtia.dma_in"(%[[PART:\w+]],
 // CHECK-NEXT: "mtia.unary"(%[[RESULT:\w+]], %[[PART]], {{.*}} "exp"
 // CHECK: "mtia.dma_out"(%[[RESULT]],
 // CHECK: "mtia.drain"() {unit = "dma_out"}
 // CHECK-NEXT: %[[SMALL:\w+]] = "mtia.alloc"() : () -> memref<64xf32>
-// CHECK-NEXT: "mtia.unary"(%[[SMALL]], %[[SMALL]], %arg0)
+// CHECK-NEXT: "mtia.unary"(%[[SMALL]], %[[SMALL]], %n)
 !large = memref<131072xf32>
 !small = memref<64xf32>
 func.func @too_large(%n: i64) {

@@ -6,9 +6,9 @@
 // CHECK: %[[A_LOW:\w+]] = arith.truncf
 // CHECK: %[[B_HIGH:\w+]] = arith.truncf
 // CHECK: %[[B_LOW:\w+]] = arith.truncf
-// CHECK-NEXT: %[[FIRST:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_LOW]], %arg2, %arg3)
-// CHECK-NEXT: %[[SECOND:\w+]] = "mtia.dot"(%[[A_LOW]], %[[B_HIGH]], %[[FIRST]], %arg3)
-// CHECK-NEXT: %[[THIRD:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_HIGH]], %[[SECOND]], %arg3)
+// CHECK-NEXT: %[[FIRST:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_LOW]], %c, %k)
+// CHECK-NEXT: %[[SECOND:\w+]] = "mtia.dot"(%[[A_LOW]], %[[B_HIGH]], %[[FIRST]], %k)
+// CHECK-NEXT: %[[THIRD:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_HIGH]], %[[SECOND]], %k)
 // CHECK-NEXT: return %[[THIRD]]
 !t = tensor<32x32xf32>
 func.func @tf32(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
@@ -33,8 +33,8 @@ func.func @ieee(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
 // Operands that are FP16, or were just widened from it, need no parts.
 // CHECK-LABEL: @already_narrow
 // CHECK-NOT: bf16
-// CHECK: %[[FIRST:\w+]] = "mtia.dot"(%arg0, %arg0, %arg1, %arg2)
-// CHECK-NEXT: "mtia.dot"(%arg0, %arg0, %[[FIRST]], %arg2)
+// CHECK: %[[FIRST:\w+]] = "mtia.dot"(%a, %a, %c, %k)
+// CHECK-NEXT: "mtia.dot"(%a, %a, %[[FIRST]], %k)
 // CHECK-NEXT: return
 !t = tensor<32x32xf32>
 !half = tensor<32x32xf16>

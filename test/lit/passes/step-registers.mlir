@@ -2,7 +2,7 @@
 
 // The address starts at %base + 2 * 256 and steps by 3 * 256. A size has no step register, and stays.
 // CHECK-LABEL: @even
-// CHECK: %[[START:\w+]] = arith.addi %arg0, %c512_i64
+// CHECK: %[[START:\w+]] = arith.addi %base, %c512_i64
 // CHECK-NEXT: "mtia.set"(%[[START]]) {{.*}} "ADDRESS"}
 // CHECK-NEXT: "mtia.set"(%c768_i64) {{.*}} "ADDRESS_STEP"}
 // CHECK-NEXT: scf.for

@@ -2,7 +2,7 @@
 
 // Both commands go strip by strip, and the buffer between them shrinks to one strip.
 // CHECK-LABEL: @chain
-// CHECK: scf.for %{{\w+}} = %c0_i64 to %arg0 step %c32_i64
+// CHECK: scf.for %{{\w+}} = %c0_i64 to %rows step %c32_i64
 // CHECK: %[[T:\w+]] = "mtia.alloc"() : () -> memref<32x256xf32>
 // CHECK: "mtia.unary"(%[[T]], {{.*}} "exp"
 // CHECK: "mtia.unary"(%{{\w+}}, %[[T]], {{.*}} "log"
@@ -41,7 +41,7 @@ func.func @across_strips(%rows: i64, %columns: i64) {
 
 // A block as large as the banks is one strip already.
 // CHECK-LABEL: @small
-// CHECK-NEXT: "mtia.unary"(%arg0, %arg0,
+// CHECK-NEXT: "mtia.unary"(%x, %x,
 !m = memref<32x256xf32>
 func.func @small(%x: !m, %n: i64) {
   "mtia.unary"(%x, %x, %n, %n) {function = "exp"} : (!m, !m, i64, i64) -> ()

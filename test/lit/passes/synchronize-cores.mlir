@@ -9,6 +9,7 @@
 // CHECK: "mtia.load"(%[[AT]],
 !m = memref<64xf32>
 func.func @front(%n: i64) {
+  "mtia.define_cb"() {cb = 3, offset = 16384, slots = 2, slot_bytes = 256} : () -> ()
   %x = "mtia.front"() {cb = 3} : () -> !m
   scf.for %i = %n to %n step %n : i64 {
     %v = "mtia.read"(%x, %i) : (!m, i64) -> f32

@@ -2,7 +2,7 @@
 
 // An address that steps stays a scalar, and the last vector is cut short.
 // CHECK-LABEL: @stepping
-// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %arg0 step %c128_i64
+// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %n step %c128_i64
 // CHECK: %[[COUNT:\w+]] = arith.minsi %{{\w+}}, %c128_i64
 // CHECK: %[[AT:\w+]] = arith.muli %[[I]], %c4_i64 : i64
 // CHECK: %[[X:\w+]] = "mtia.vector_load"(%[[AT]], %{{\w+}}, %[[COUNT]]) {stride = 4 : i64}
@@ -25,7 +25,7 @@ func.func @stepping(%n: i64, %k: i32) {
 
 // An irregular address is a vector. A load that all lanes share is done once.
 // CHECK-LABEL: @scatter
-// CHECK: "mtia.load"(%arg0,
+// CHECK: "mtia.load"(%n,
 // CHECK: "mtia.vector_store"({{[^{]*}}) : (vector<32xi64>,
 func.func @scatter(%n: i64, %live: i1) {
   "mtia.lanes"(%n) ({ ^bb0(%i: i64):
@@ -41,7 +41,7 @@ func.func @scatter(%n: i64, %live: i1) {
 
 // Atomics go one lane at a time.
 // CHECK-LABEL: @atomic
-// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %arg0 step %c1_i64
+// CHECK: scf.for %[[I:\w+]] = %c0_i64 to %n step %c1_i64
 // CHECK-NEXT: "mtia.atomic_cas"(%[[I]],
 func.func @atomic(%n: i64) {
   "mtia.lanes"(%n) ({ ^bb0(%i: i64):

@@ -10,9 +10,9 @@ from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 
-from mtiac.dialects.context import mlir_context
-from mtiac.dialects.mlir import ir
-from mtiac.passes.manager import known_passes
+from mtiac.dialects import mlir_context
+from mtiac.ir.mlir import ir
+from mtiac.passes.base import known_passes
 from mtiac.target.reference import markdown_table
 from mtiac.target.registers import Control, Register, control_address, register_address
 from pagetools.pages import ROOT, blocks_of

@@ -1,0 +1,101 @@
+"""Accesses by address: of tensors before conversion, and a core's own after it."""
+
+from mtiac.dialects.mtia.base import MtiaOp
+from mtiac.dialects.tt.base import Direction, mask_for
+from mtiac.dialects.tt.memory import AtomicKind, Ordering
+from mtiac.ir.definition import Trait
+from mtiac.ir.fields import Integer, Operand, Result
+from mtiac.ir.mlir import ir
+from mtiac.ir.types import integer, shape_of, with_element
+
+
+class Access(MtiaOp):
+    """`groups` lists the alias groups that it may touch, and `why` says why it is not DMA."""
+
+    address: Operand
+    groups: tuple[int, ...] | None = None
+    why: str | None = None
+
+    def _types(self, data: ir.Value) -> tuple[ir.Type, ir.Type, ir.Type]:
+        """Of the addresses, of the data and of a mask."""
+        shapes = {shape_of(each.type) for each in (*self.operands, *self.results)}
+        self.require(len(shapes) == 1, "needs values of one shape")
+        return with_element(data.type, integer(64)), data.type, mask_for(data.type)
+
+
+class Load(Access, name="load", traits=Trait.LOADS | Trait.READ_ONLY):
+    """`tt.load` on integer addresses."""
+
+    mask: Operand
+    other: Operand
+    out: Result
+    volatile: bool = False
+    implicit_other: bool = False
+    direction: Direction | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.volatile or self.direction is not None
+
+    def check(self) -> None:
+        at, data, mask = self._types(self.out)
+        self.require_types(at, mask, data, data)
+
+
+class Store(Access, name="store", traits=Trait.STORES):
+    """`tt.store`, likewise."""
+
+    value: Operand
+    mask: Operand
+
+    def check(self) -> None:
+        self.require_types(*self._types(self.value))
+
+
+class Atomic(Access, traits=Trait.LOADS | Trait.STORES):
+    sem: Ordering
+    out: Result
+
+
+class AtomicRmw(Atomic, name="atomic_rmw"):
+    """`tt.atomic_rmw`, likewise."""
+
+    value: Operand
+    mask: Operand
+    kind: AtomicKind
+
+    def check(self) -> None:
+        at, data, mask = self._types(self.out)
+        self.require_types(at, data, mask, data)
+
+
+class AtomicCas(Atomic, name="atomic_cas"):
+    """`tt.atomic_cas`, likewise."""
+
+    expected: Operand
+    value: Operand
+
+    def check(self) -> None:
+        at, data, _ = self._types(self.out)
+        self.require_types(at, data, data, data)
+
+
+class VectorAccess(MtiaOp):
+    address: Operand
+    mask: Operand
+    count: Integer
+    stride: int | None = None
+
+
+class VectorLoad(VectorAccess, name="vector_load", traits=Trait.LOADS | Trait.READ_ONLY):
+    """Reads the first `count` lanes where `mask` is true, from a vector of addresses or from one and a `stride`."""
+
+    out: Result
+
+
+class VectorStore(VectorAccess, name="vector_store", traits=Trait.STORES):
+    """The store that matches `mtia.vector_load`."""
+
+    value: Operand
+    mask: Operand
+    count: Integer

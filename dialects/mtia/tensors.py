@@ -1,0 +1,63 @@
+"""Operations on tensors, which say where a mask ends. Conversion removes them."""
+
+from collections.abc import Sequence
+from enum import StrEnum, auto
+
+from mtiac.dialects.mtia.base import MtiaOp
+from mtiac.dialects.tt.arithmetic import Precision, product_types
+from mtiac.ir.definition import Trait
+from mtiac.ir.fields import Integer, Operand, Result
+from mtiac.ir.types import integer, is_bool, shape_of
+
+
+class Reduction(StrEnum):
+    SUM = auto()
+    MIN = auto()
+    MAX = auto()
+
+
+class Prefix(MtiaOp, name="prefix", traits=Trait.PURE):
+    """A mask that is true in the first `count` lanes along `axis`, which is between zero and all of them."""
+
+    count: Integer
+    axis: int
+    out: Result
+
+    def check(self) -> None:
+        self.require_axis(self.axis, len(shape_of(self.out.type)))
+        self.require(is_bool(self.out.type), "gives a mask")
+
+
+class Fold(MtiaOp, name="fold", traits=Trait.PURE):
+    """The sum, min or max of the first `count` lanes along `axis` and of `seed`, one lane of FP32."""
+
+    source: Operand
+    seed: Operand
+    count: Integer
+    kind: Reduction
+    axis: int
+    out: Result
+
+    def check(self) -> None:
+        self.require_axis(self.axis, len(shape_of(self.source.type)))
+
+
+class Dot(MtiaOp, name="dot", traits=Trait.PURE):
+    """`tt.dot` over the first `count` steps of K."""
+
+    a: Operand
+    b: Operand
+    c: Operand
+    count: Integer
+    precision: Precision
+    out: Result
+
+    def check(self) -> None:
+        a, b, c = product_types(self, self.a.type, self.b.type, self.c.type)
+        self.require_types(a, b, c, integer(64), c)
+
+
+class Program(MtiaOp, name="program"):
+    """Gives the running program's three ids to the prints that follow."""
+
+    ids: Sequence[Integer]

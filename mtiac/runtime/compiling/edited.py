@@ -1,0 +1,99 @@
+"""Compiles IR that a user hands back as text: what `--emit tt` or `--emit mtia` printed, perhaps edited."""
+
+import dataclasses
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mtiac.dialects import mlir_context, mtia, tt
+from mtiac.ir.locations import error_at, name_in
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import body_of, dialect_of, name_of, ops_in, walk
+from mtiac.ir.text import parse
+from mtiac.passes.base import Pass, Step
+from mtiac.passes.manager import Instruments, run_passes
+from mtiac.passes.options import Options
+from mtiac.runtime.compiling.compiler import Stages
+from mtiac.target.errors import CompileError, MtiacError
+from mtiac.target.machine import Machine
+
+_TWO_LEVELS = "mtiac compile takes what --emit tt or --emit mtia prints; mtiac opt runs passes on any other stage"
+
+
+class EditedIr(Stages):
+    def __init__(
+        self,
+        text: str,
+        file: str,
+        options: Options,
+        machine: Machine,
+        instruments: Instruments,
+        print_locations: bool = False,
+        on_remark: Callable[[str], None] | None = None,
+    ) -> None:
+        with mlir_context():
+            module = parse(text, file).operation
+            functions = _functions(module, file)
+            self._is_converted = all(mtia.KERNEL.of(each) for each in functions)
+            if not self._is_converted:
+                _prepare_kernel(functions)
+            super().__init__(module, options, machine, instruments, print_locations, on_remark)
+
+    def _run(self, module: ir.Operation, steps: Sequence[Step], instruments: Instruments, given: ir.Operation) -> None:
+        with failures_in_words():
+            run_passes(module, steps, dataclasses.replace(instruments, verify=True))
+
+
+def _functions(module: ir.Operation, file: str) -> list[func.FuncOp]:
+    if not (functions := ops_in(body_of(module))):
+        raise CompileError(f"{file} holds no kernel", hint=_TWO_LEVELS)
+    for each in functions:
+        if not isinstance(each, func.FuncOp):
+            raise error_at(each, f"{name_of(each)} is not a kernel's function", _TWO_LEVELS)
+        if len(each.body.blocks) != 1 or each.type.results:
+            raise error_at(each, "a kernel's function has one block, and returns nothing", "store its results")
+    return functions
+
+
+def _prepare_kernel(functions: list[func.FuncOp]) -> None:
+    """Checks that it is at the `tt` level, and gives arguments written by hand their names and types."""
+    kernel, *others = functions
+    if others:
+        raise error_at(others[0], "a file holds one kernel, with every call inlined", _TWO_LEVELS)
+    for op in walk(kernel):
+        if dialect_of(op) == "mtia" and not isinstance(op, mtia.LaunchValue | mtia.PeId):
+            raise error_at(op, f"this IR is part of the way from tt to mtia: it has {name_of(op)}", _TWO_LEVELS)
+    described = [
+        dataclasses.replace(
+            given, name=given.name or name_in(value.location) or None, type=given.type or _signature(value.type, kernel)
+        )
+        for value, given in zip(kernel.arguments, tt.arguments_of(kernel), strict=True)
+    ]
+    tt.describe_arguments(kernel, described)
+
+
+def _signature(type_: ir.Type, kernel: func.FuncOp) -> str:
+    if isinstance(type_, tt.PointerType):
+        return "*" + _signature(tt.pointee_of(type_), kernel)
+    if isinstance(type_, ir.F16Type | ir.F32Type | ir.F64Type):
+        return f"fp{type_.width}"
+    if str(type_) not in ("bf16", "i1", "i8", "i16", "i32", "i64"):
+        raise error_at(kernel, f"a kernel cannot take a {type_}", "pass scalars and pointers")
+    return str(type_)
+
+
+@contextmanager
+def failures_in_words() -> Iterator[None]:
+    """A pass may trip over IR that the passes before it would not have left. That is as likely a mistake as a fault."""
+    try:
+        yield
+    except (MtiacError, OSError):
+        raise
+    except Exception as error:
+        selves = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+        name = next((each.pass_name() for each in selves if isinstance(each, Pass)), "a pass")
+        hint = (
+            "it expects what the passes before it leave, as `mtiac compile --dump-dir` shows; "
+            "`mtiac opt --traceback` says where"
+        )
+        raise CompileError(f"{name} fails on this input, with {type(error).__name__}: {error}", hint=hint) from None
