@@ -1,7 +1,6 @@
 """An event-driven simulator of the machine that `docs/machine.md` describes. Start at `launch.simulate`.
 
-A `driver` runs each `riscv` core, which gets ahead of the `clock` until it must wait. Its `controls` turn register
-writes into commands for the `units`, and the `processor` decides when each starts. `memory` holds global data and times
-accesses to it. The `watchdog` ends launches that spin, and `deadlock` explains those that stall. The `observers` look
-on, and the `debugger` steps the cores.
+Most of it is in a typed subset of Python, which `native` compiles and `docs/engine.md` describes. Each of these imports
+only those after it: `launch`, `engine`, `debugger` and `observers`, `chip`, `units`, `processor`, `riscv`, `memory`,
+`basics`, `native`.
 """

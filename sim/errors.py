@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mtiac.sim.native.language import Refusal
 from mtiac.target.errors import MtiacError, SourcePosition
 
 Note = tuple[str, SourcePosition | None]
@@ -33,5 +34,12 @@ def _located(text: str, position: SourcePosition | None) -> list[str]:
     return [f"{position}: {text}", *position.excerpt()] if position else [text]
 
 
-class Refusal(Exception):
-    """Something a core asked for cannot be done. Whoever knows the core and its pc makes a SimulationError of it."""
+class NotComputed(SimulationError):
+    """A timing-only launch cannot go on, since its cycles depend on a value that it skipped."""
+
+
+class Steered(Refusal):
+    """A skipped value would decide something. As with any Refusal, whoever knows the core and its pc reports it."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} depends on a value that was not computed")

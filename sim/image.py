@@ -10,7 +10,7 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from mtiac.sim.riscv.integers import wrap
+from mtiac.sim.basics.words import wrap
 from mtiac.target.errors import MtiacError, SourcePosition
 from mtiac.target.metadata import SECTION, Metadata
 from mtiac.target.registers import CODE_BASE, LAUNCH_BASE

@@ -1,17 +1,14 @@
 """What a launch is given besides its ELF, and what it gives back."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mtiac.target.errors import SourcePosition
-
-if TYPE_CHECKING:
-    from mtiac.sim.debugger.session import Debugger
-    from mtiac.sim.observers.trace import Trace
 
 Bytes = NDArray[np.uint8]
 SPILL_AREA = "the spill area"  # the name of the buffer that a launch adds for the compiler's own use
@@ -28,9 +25,22 @@ class Buffer:
     in_dram: bool = False  # hold it in DRAM even if it fits in SRAM
     allocation: int | None = None  # where the allocation it is part of starts; beats and lines count from there
     before_write: Callable[[], None] | None = None  # called once, before the launch first changes it
+    # A timing-only launch neither reads nor writes a buffer that is skipped, and tells of each that it left unwritten.
+    skipped: bool = False
+    on_unwritten: Callable[[], None] | None = None
 
 
 FindBuffer = Callable[[int], Buffer | None]
+
+
+class Follower(Protocol):
+    def follow(self, system: Any) -> Any:
+        """Gives an `observers.relay.Listener` for a launch's `chip.system.System`."""
+
+
+class Controller(Protocol):
+    def controlling(self, system: Any, drivers: Any) -> AbstractContextManager[None]:
+        """Steps the cores of a launch, for as long as that runs."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +50,14 @@ class Settings:
     on_progress: Callable[[int, int], None] | None = None  # gets the cycles so far and the PEs done, now and then
     check: bool = False  # stop at a race, or at a read of uninitialised local memory
     profile: bool = False  # fill in the report's `profile`, `work` and `timeline`
-    trace: "Trace | None" = None
-    debugger: "Debugger | None" = None
+    trace: Follower | None = None  # an `observers.trace.Trace`
+    debugger: Controller | None = None  # a `debugger.session.Debugger`
     jitter: int | None = None  # a seed for random delays, which change the results only of a racy program
     # The rectangle of PEs that takes part, from `base_pe` in its north-west. By default it reaches the chip's edges.
     tile_height: int | None = None
     tile_width: int | None = None
     base_pe: int = 0
+    timing_only: bool = False  # skip what comes of skipped buffers, and raise NotComputed if the cycles depend on it
 
 
 @dataclass(frozen=True)

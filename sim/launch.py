@@ -1,40 +1,30 @@
 """The simulator's entry point."""
 
-import gc
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain
-from math import ceil, inf, prod
+from math import inf, prod
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from mtiac.sim.clock import INSTANT
-from mtiac.sim.deadlock import Cores, check_finished, is_finished
-from mtiac.sim.driver import Driver
+from mtiac.sim import engine
+from mtiac.sim.chip.deadlock import explain_deadlock
+from mtiac.sim.chip.system import Launch
 from mtiac.sim.image import Image
 from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
-from mtiac.sim.memory.contents import GlobalMemory
-from mtiac.sim.observers.check import Checker
-from mtiac.sim.observers.profile import Profiler
-from mtiac.sim.observers.work import WorkMeter
-from mtiac.sim.processor.plan import bank_bytes
-from mtiac.sim.riscv.program import Program
-from mtiac.sim.system import Pe, System
-from mtiac.sim.tile import Tile
-from mtiac.sim.watchdog import Watchdog
+from mtiac.sim.memory.local import bank_bytes
+from mtiac.sim.memory.placement import Placement
+from mtiac.sim.native.bridge import Heap
+from mtiac.sim.processor.tile import Tile
 from mtiac.target.commands import Unit
 from mtiac.target.errors import LaunchError
-from mtiac.target.locks import fork_safe_lock
 from mtiac.target.machine import Machine, default_machine
 from mtiac.target.metadata import LaunchSlot, Metadata
 
-_WATCH_CYCLES = 2000  # between the watchdog's looks
 _SPILL_ADDRESS = 2**60  # above every host's addresses, so it meets no buffer even of another process
-_TURN = fork_safe_lock()  # launches of one ELF share its translated code, so threads take turns
 
 
 def simulate(
@@ -51,70 +41,40 @@ def simulate(
     `find_buffer` is asked about any global address that is in none of `buffers`.
     """
     machine = machine or default_machine()
-    image, program = _load(elf, machine)
+    image = _load(elf)
     _check_fit(image.metadata, machine, arguments)
     settings = settings or Settings()
     _check_grid(grid, settings)
-    if settings.debugger:
-        program = Program(machine, image.code, single_step=True)
     tile = Tile(machine.chip, settings)
     _check_host(image.metadata, machine, len(tile.pes))
     spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
         buffers = [*buffers, Buffer(SPILL_AREA, _SPILL_ADDRESS, spill)]
     block = _launch_block(tile, grid, _SPILL_ADDRESS if spill.size else 0, arguments)
-    memory = GlobalMemory(machine, buffers, find_buffer)
-    with _host_prepared():
-        return _run(System(machine, settings, image, memory, prod(grid)), program, grid, block)
+    launch = Launch(machine, settings, image, Placement(machine, buffers, find_buffer), tile, block, prod(grid))
+    with Heap(engine.library()) as heap:
+        run = heap.call(engine.begin, launch)
+        _complete(run, launch)
+        return _report(run, launch, grid)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextmanager
-def _host_prepared() -> Iterator[None]:
-    # The DPE's products are small: BLAS threads gain nothing on them, and on a busy host lose more than tenfold.
-    with _TURN, np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
-        # A launch makes no cyclic garbage until it ends. Then all of it is young, and quick to collect.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if collecting:
-                gc.collect(0)
-                gc.enable()
-
-
-def _run(system: System, program: Program, grid: tuple[int, int, int], launch_block: bytes) -> Report:
-    settings, entries = system.settings, system.image.metadata.entries
-    profiler, meter = (Profiler(system), WorkMeter(system)) if settings.profile else (None, None)
-    tracer = settings.trace.follow(system) if settings.trace else None
-    system.observers += filter(None, [profiler, meter, tracer, Checker(system) if settings.check else None])
-
-    pes = [Pe(system, number) for number in system.tile.pes]
-    drivers = [[Driver(system, pe, entry, program, launch_block) for entry in entries] for pe in pes]
-    watchdog = Watchdog(system, drivers)
-    with settings.debugger.controlling(system, chain(*drivers)) if settings.debugger else nullcontext():
-        while system.clock.advance(_WATCH_CYCLES):
-            watchdog.look()
+def _complete(run: engine.Run, launch: Launch) -> None:
+    settings, system = launch.settings, run.system
+    run.observe(settings.profile, settings.trace.follow(system) if settings.trace else None)
+    with settings.debugger.controlling(system, chain(*run.pes)) if settings.debugger else nullcontext():
+        while run.advance():
             if settings.on_progress:
-                settings.on_progress(int(system.clock.now), sum(map(is_finished, drivers)))
-        check_finished(drivers, system.image)
-    watchdog.check_limit()  # a launch may pass the limit and end between two looks
-    system.roll.check_complete()
-    report = _report(system, grid, pes, drivers)
-    if not (profiler and meter):
-        return report
-    return replace(report, profile=profiler.lines(), work=meter.total(), timeline=profiler.time.finish(report.cycles))
+                settings.on_progress(int(system.clock.now), run.pes_finished())
+        if run.pes_finished() < len(launch.tile.pes):
+            raise explain_deadlock(run.pes, launch.image)
+    run.check_limit()  # a launch may pass the limit and end between two looks
+    system.roll.check_complete(launch.image.metadata.own_mapping)
+    for region in system.memory.regions if launch.timing_only else ():
+        if region.is_unwritten and region.buffer.on_unwritten:
+            region.buffer.on_unwritten()
 
 
-@lru_cache(maxsize=32)
-def _load(elf: bytes, machine: Machine) -> tuple[Image, Program]:
-    image = Image(elf)
-    return image, Program(machine, image.code)
+_load = lru_cache(maxsize=32)(Image)
 
 
 def _check_grid(grid: tuple[int, int, int], settings: Settings) -> None:
@@ -167,27 +127,21 @@ def _launch_block(tile: Tile, grid: tuple[int, int, int], spill: int, arguments:
     return b"".join((int(value) % 2**64).to_bytes(8, "little") for value in [*slots, *arguments])
 
 
-def _whole(cycles: float) -> int:
-    return ceil(cycles - INSTANT)
-
-
-def _report(
-    system: System,
-    grid: tuple[int, int, int],
-    pes: Sequence[Pe],
-    drivers: Sequence[Cores],
-) -> Report:
-    cores = [driver.core for each in drivers for driver in each]
-    finishes = {each[0].pe.number: _whole(max(driver.finish_time for driver in each)) for each in drivers}
-    busy = {unit.name.lower(): _whole(sum(pe.engines[unit].busy_cycles for pe in pes)) for unit in Unit}
-    return Report(
-        kernel=system.image.metadata.kernel,
+def _report(run: engine.Run, launch: Launch, grid: tuple[int, int, int]) -> Report:
+    (instructions, commands, busy, finishes), fabric = run.totals(), run.system.fabric
+    report = Report(
+        kernel=launch.image.metadata.kernel,
         grid=grid,
-        cycles=max(finishes.values()),
-        instructions=sum(core.instructions for core in cores),
-        commands=sum(engine.commands for pe in pes for engine in pe.engines.values()),
-        busy=busy | {"vector": _whole(sum(core.vector_cycles for core in cores))},
-        bytes={"sram": system.fabric.sram.bytes, "dram": system.fabric.dram.bytes},
-        pe_cycles=tuple(finishes.get(number, 0) for number in range(system.machine.chip.pes)),
-        printed=tuple(system.printed),
+        cycles=max(finishes),
+        instructions=instructions,
+        commands=commands,
+        busy=dict(zip([*(unit.name.lower() for unit in Unit), "vector"], busy, strict=True)),
+        bytes={"sram": fabric.sram.bytes, "dram": fabric.dram.bytes},
+        pe_cycles=tuple(finishes),
+        printed=tuple(launch.printed),
+    )
+    if not ((profiler := run.profiler) and run.meter):
+        return report
+    return replace(
+        report, profile=profiler.lines(), work=run.meter.total(), timeline=profiler.time.finish(report.cycles)
     )

@@ -9,15 +9,15 @@ from functools import cache
 from itertools import count
 from pathlib import PurePath
 
+from mtiac.sim.basics.words import wrap
+from mtiac.sim.chip.driver import Driver
+from mtiac.sim.chip.system import System
 from mtiac.sim.debugger import terminal, views
 from mtiac.sim.debugger.breakpoints import Breakpoint, Line, lines_of
 from mtiac.sim.debugger.stepping import Stepper
 from mtiac.sim.debugger.values import Mistake, address, number, type_named
-from mtiac.sim.driver import Driver
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES
-from mtiac.sim.riscv.integers import wrap
-from mtiac.sim.system import System
 from mtiac.target.registers import CODE_BASE
 
 _MOST_SHOWN = 65536  # elements or instructions, for one command
@@ -48,7 +48,7 @@ class Debugger:
 
     @contextmanager
     def controlling(self, system: System, drivers: Iterable[Driver]) -> Iterator[None]:
-        """Holds for one launch, whose program must have been made with `single_step`."""
+        """Holds for one launch."""
         self._system, self._image, self._lines = system, system.image, self._lines_of(system.image)
         steppers = [Stepper(driver, lambda: system.clock.now, self._arrived) for driver in drivers]
         self._steppers = {(each.driver.pe.number, each.driver.number): each for each in steppers}
@@ -99,7 +99,7 @@ class Debugger:
         enters_line = self._lines.get(stepper.pc) != self._lines.get(stepper.previous_pc)
         for each in self._breaks[stepper.pc]:
             point = self._breakpoints[each]
-            if (point.any_pe or stepper.driver.pe is self._chosen.driver.pe) and (enters_line or not point.line):
+            if (point.any_pe or stepper.driver.pe == self._chosen.driver.pe) and (enters_line or not point.line):
                 return each
         return None
 
@@ -251,11 +251,11 @@ class Debugger:
         """memory PLACE [TYPE [N]]: Show N elements at a local offset, an address, a register's address or cbN."""
         pe, dtype = self._chosen.driver.pe, type_named(type_name)
         if where in _X:
-            start = self._chosen.core.x[_X[where]]
+            start = self._chosen.core.registers[_X[where]]
         elif where.startswith("cb"):
-            if (cb := number(where[2:], "a CB's number")) not in pe.cbs.defined:
+            cb = number(where[2:], "a CB's number")
+            if not (front := next((each for each in pe.cbs.fronts if each.cb == cb), None)):
                 raise Mistake(f"PE {pe.number} has not defined CB {cb}")
-            front = pe.cbs.defined[cb][0]
             start = front.base + front.position % front.size
         else:
             start = wrap(number(where, "a place that is no register or CB"))

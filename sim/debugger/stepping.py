@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from mtiac.sim.driver import Driver
-from mtiac.sim.riscv.port import Request, Stop
+from mtiac.sim.chip.driver import Driver
+from mtiac.sim.riscv.port import Stop
 
 
 class Stepper:
-    """Takes over a driver whose program was made with `single_step`."""
+    """Takes over a driver of a launch that has a debugger."""
 
     def __init__(self, driver: Driver, now: Callable[[], float], arrived: Callable[["Stepper"], None]) -> None:
         self.driver, self.core = driver, driver.core
@@ -16,19 +16,19 @@ class Stepper:
         self.steps = 0
         self.under_way = False
         self._now, self._arrived = now, arrived
-        self._run_core, driver.run_core = driver.run_core, self._step
+        driver.stepper = self._step
 
     def __str__(self) -> str:
         return f"PE {self.driver.pe.number}, core {self.driver.number}"
 
-    def _step(self, limit: float) -> Request | Stop:
+    def _step(self) -> Stop:
         if self.core.time > self._now():
             return Stop.PAUSED  # the driver comes back at the core's time
         if not self.under_way:
             self._arrived(self)
         if not self.pc:
             return Stop.FINISHED
-        stop = self._run_core(-1)
+        stop = self.driver.run_core(-1)
         self.under_way = stop not in (Stop.PAUSED, Stop.FINISHED)
         if self.under_way:
             return stop

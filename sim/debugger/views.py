@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from mtiac.sim.chip.system import Pe, System
 from mtiac.sim.debugger.stepping import Stepper
 from mtiac.sim.debugger.values import TYPES, Mistake, address, elements
 from mtiac.sim.image import Image
-from mtiac.sim.processor.command import Access, Command
+from mtiac.sim.processor.command import Access, Command, Stall
 from mtiac.sim.processor.waits import Wait
 from mtiac.sim.riscv.csrs import element_bytes
-from mtiac.sim.riscv.fpu import H, S
-from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES, Csr
+from mtiac.sim.riscv.decoding import FLOATS
+from mtiac.sim.riscv.formats import H, S, box
+from mtiac.sim.riscv.instruction import F_NAMES, X_NAMES
 from mtiac.sim.riscv.isa import decode, disassemble
-from mtiac.sim.system import Pe, System
-from mtiac.sim.units.dma import DmaPlan
+from mtiac.target.commands import Unit
 from mtiac.target.registers import (
     CODE_BASE,
     CONTEXT_SLOTS,
@@ -95,18 +96,18 @@ def _obstacle(access: Access) -> str:
     for pointer, target in reversed(access.needs):
         if pointer.lacks(target) > 0:
             return pointer.shortage(target)
-    return "other PEs" if access.stall == "peers" else "earlier commands"
+    return "other PEs" if access.stall == Stall.PEERS else "earlier commands"
 
 
 def x_register(stepper: Stepper, index: int) -> str:
-    value = stepper.core.x[index]
+    value = stepper.core.registers[index]
     return f"{f'x{index}':3} {X_NAMES[index]:4} {value % 2**64:#018x} {value}"
 
 
 def f_register(stepper: Stepper, index: int) -> str:
     """A narrower float is stored under a run of ones, which tells its type."""
-    bits = stepper.core.f[index]
-    name = "fp16" if bits >= H.box else "fp32" if bits >= S.box else "fp64"
+    bits = stepper.core.registers[FLOATS + index] % 2**64
+    name = "fp16" if bits >= box(H) % 2**64 else "fp32" if bits >= box(S) % 2**64 else "fp64"
     value = np.frombuffer(bits.to_bytes(8, "little"), TYPES[name])[0]
     return f"{f'f{index}':3} {F_NAMES[index]:4} {bits:#018x} {value!s} ({name})"
 
@@ -114,11 +115,11 @@ def f_register(stepper: Stepper, index: int) -> str:
 def v_registers(stepper: Stepper, indices: range, dtype: np.dtype[Any] | None) -> Lines:
     """Without a type, the elements are bits of the width that is set."""
     core = stepper.core
-    if not (data := core.v):
+    if not core.vector:
         raise Mistake(f"core {stepper.driver.number} has no vector registers; choose the other with `core`")
-    vtype, size = core.read_csr(Csr.VTYPE), len(data) // 32
+    data, vtype, size = bytes(core.vector.registers), core.csrs.vtype, core.csrs.register_bytes
     shape = f"{8 * element_bytes(vtype)}-bit elements, LMUL {_GROUPS[vtype & 7]}" if vtype >= 0 else "vtype not set"
-    yield f"vl {core.read_csr(Csr.VL)}, {shape}"
+    yield f"vl {core.csrs.vl}, {shape}"
     for index in indices:
         for offset, row in elements(data[index * size :][:size], dtype or TYPES[f"u{8 * element_bytes(vtype)}"]):
             yield f"{'' if offset else f'v{index}':3} {row}"
@@ -142,7 +143,7 @@ def _form(word: int) -> str:
 
 
 def queues(image: Image, pe: Pe) -> Lines:
-    for unit, engine in pe.engines.items():
+    for unit, engine in zip(Unit, pe.engines, strict=True):
         yield f"{unit.name.lower()}:{'' if engine.running or any(engine.queues) else ' idle'}"
         for command in engine.running:
             yield f"  {_command(image, command)}: running"
@@ -154,21 +155,22 @@ def queues(image: Image, pe: Pe) -> Lines:
 
 def _command(image: Image, command: Command) -> str:
     parts = [
-        f"{operand.name} {'x'.join(map(str, operand.shape))} at {'bank byte ' * operand.in_banks}{at:#x}"
+        f"{operand.name} {'x'.join(map(str, operand.shape))} at {'bank byte ' * (operand.space == Space.BANKS)}{at:#x}"
         for operand, at in zip(command.plan.operands, command.offsets, strict=True)
         if operand.extent
     ]
-    if isinstance(command.plan, DmaPlan) and command.transfer and (region := command.transfer.region):
+    if command.transfer and (region := command.transfer.region):
         parts.append(f"{region.name}+{command.transfer.address - region.start}")
     return f"core {command.window.core} {command.plan.name} ({', '.join(parts)}) from {place(image, command.pc)}"
 
 
 def buffers(pe: Pe) -> Lines:
-    if not pe.cbs.defined:
+    if not pe.cbs.fronts:
         raise Mistake(f"PE {pe.number} has not defined a CB")
     row = "{:>2} {:>8} {:>7} {:>8} {:>8} {:>7} {:>14} {:>12}".format
     yield row("CB", "start", "bytes", "read", "write", "filled", "pending pushes", "pending pops")
-    for cb, (front, back) in sorted(pe.cbs.defined.items()):
+    for front in sorted(pe.cbs.fronts, key=lambda each: each.cb):
+        cb, back = front.cb, front.other
         read, write = (hex(each.base + each.position % each.size) for each in (front, back))
         filled = back.position - front.position
         yield row(cb, hex(front.base), front.size, read, write, filled, len(back.pending), len(front.pending))
@@ -176,11 +178,11 @@ def buffers(pe: Pe) -> Lines:
 
 def memory(system: System, pe: Pe, start: int, size: int, dtype: np.dtype[Any]) -> Lines:
     """`start` is an offset in local memory, or a signed address there or in global memory."""
-    local = pe.local.data
-    if region := system.memory.find(start, start + 1, False):
-        start, data, name = start - region.start, region.data.data, f"{region.name}+"
+    local = pe.local.look_at(0, pe.local.bytes)
+    if region := next((each for each in system.memory.regions if each.start <= start < each.stop), None):
+        start, data, name = start - region.start, region.data, f"{region.name}+"
     else:
-        start, data, name = start - LOCAL_BASE if start < 0 else start, memoryview(local), ""
+        start, data, name = start - LOCAL_BASE if start < 0 else start, local, ""
         if not 0 <= start < len(local):
             raise Mistake(f"that is in no argument, nor in the {len(local)} bytes of local memory")
     size = min(size, (len(data) - start) // dtype.itemsize * dtype.itemsize)

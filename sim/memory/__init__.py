@@ -1,1 +1,1 @@
-"""Global memory: what it holds, and how long an access to it takes."""
+"""Global and local memory: what they hold, and how long an access to them takes."""

@@ -1,40 +1,49 @@
 """The two ways in which bandwidth is shared."""
 
 from collections.abc import Callable
-from heapq import heappop, heappush
-from itertools import count
-from math import inf, ulp
+from math import inf
 
-from mtiac.sim.clock import Clock
+from mtiac.sim.basics.clock import Clock
+from mtiac.sim.basics.lists import heap_pop, heap_push
+from mtiac.sim.native.language import Record, outline
+from mtiac.sim.native.primitives import double_bits, double_of
 
 Streamed = Callable[[float], None]  # called when an access has had its bandwidth, with the time it will complete
 
 _ROUNDING = 1e-3  # bytes
 
 
-class Channel:
+class Channel(Record):
     """Bandwidth shared equally, at every moment, among the streams that are under way.
 
     All streams move at one speed, so a single counter of the bytes each has been served tracks them all: a stream
     ends when the counter has grown by its length. That takes one event for a stream, however long it is.
     """
 
-    def __init__(self, clock: Clock, rate: float, latency: float, stream_rate: float = inf) -> None:
-        self.bytes = 0
-        self._clock, self._rate, self._latency, self._stream_rate = clock, rate, latency, stream_rate
-        self._streams: list[tuple[float, int, Streamed]] = []  # by the count at which they end
-        self._order = count()
-        self._served = 0.0
-        self._speed = 0.0
-        self._since = clock.now
-        self._alarm = inf
+    bytes: int
+    _clock: Clock
+    _rate: float
+    _latency: float
+    _stream_rate: float
+    _streams: list[tuple[float, int, Streamed]]  # by the count at which they end
+    _order: int
+    _served: float
+    _speed: float
+    _since: float
+    _alarm: float
 
+    def __init__(self, clock: Clock, rate: float, latency: float, stream_rate: float) -> None:
+        self._clock, self._rate, self._latency, self._stream_rate = clock, rate, latency, stream_rate
+        self._streams, self._since, self._alarm = [], clock.now, inf
+
+    @outline
     def send(self, size: int, done: Streamed) -> None:
         self.bytes += size
         now = self._clock.now
         self._served += (now - self._since) * self._speed
         self._since = now
-        heappush(self._streams, (self._served + size, next(self._order), done))
+        self._order += 1
+        heap_push(self._streams, (self._served + size, self._order, done))
         if now != self._alarm:  # else it is ringing, or about to, and will share afterwards
             self._share()
 
@@ -56,40 +65,43 @@ class Channel:
             return
         self._served += (now - self._since) * self._speed
         self._since = now
-        streams = self._streams
-        reached = self._served + _ROUNDING + self._speed * ulp(now)  # what is left must take a time the clock can tell
+        streams, tick = self._streams, double_of(double_bits(now) + 1) - now
+        reached = self._served + _ROUNDING + self._speed * tick  # what is left must take a time the clock can tell
         while streams and streams[0][0] <= reached:
-            heappop(streams)[2](self._clock.jitter(now + self._latency))
+            heap_pop(streams)[2](self._clock.jitter(now + self._latency))
         self._alarm = inf
         self._share()
 
 
-class Leftovers:
+class Leftovers(Record):
     """Bandwidth of which each newcomer gets what those before it leave, so that its end is known when it starts."""
 
-    def __init__(self, rate: float) -> None:
-        self._free = rate
-        self._releases: list[tuple[float, float]] = []  # when each share comes back, and its rate
+    _free: float
+    _releases: list[tuple[float, float]]  # when each share comes back, and its rate
 
+    def __init__(self, rate: float) -> None:
+        self._free, self._releases = rate, []
+
+    @outline
     def stream(self, now: float, size: int, cycles: float) -> float:
         """When `size` bytes have moved, if they start now and take at least `cycles`."""
         releases = self._releases
         while releases and releases[0][0] <= now:
-            self._free += heappop(releases)[1]
+            self._free += heap_pop(releases)[1]
         wanted = size / cycles
         if wanted <= self._free:
             self._free -= wanted
-            heappush(releases, (now + cycles, wanted))
+            heap_push(releases, (now + cycles, wanted))
             return now + cycles
 
         share, left, self._free = self._free, float(size), 0.0
         while share < wanted and releases and share * (releases[0][0] - now) < left:
-            time, released = heappop(releases)
+            time, released = heap_pop(releases)
             left -= share * (time - now)
             now = time
             if share + released > wanted:
-                heappush(releases, (time, share + released - wanted))
+                heap_push(releases, (time, share + released - wanted))
             share = min(share + released, wanted)
         end = now + left / share
-        heappush(releases, (end, share))
+        heap_push(releases, (end, share))
         return end

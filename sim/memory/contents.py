@@ -1,163 +1,140 @@
-"""What global memory holds: the launch's buffers, and whether each lies in SRAM or DRAM."""
+"""What global memory holds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from mtiac.sim.basics.bits import Bits
+from mtiac.sim.basics.lists import put
+from mtiac.sim.basics.table import ABSENT, Table
+from mtiac.sim.basics.words import copy
+from mtiac.sim.memory.placement import Placement, Region
+from mtiac.sim.native.language import Bytes, Record, Refusal, host, outline
+from mtiac.sim.native.primitives import same_bytes
 
-import numpy as np
-from numpy.typing import NDArray
-
-from mtiac.sim.errors import Refusal
-from mtiac.sim.interface import Buffer, Bytes, FindBuffer
-from mtiac.sim.riscv.port import Addresses
-from mtiac.target.errors import LaunchError
-from mtiac.target.machine import Machine
-
-_PAGE_BITS = 16
-_ALLOCATION_LINES = 0x1_9E37_79B9  # not a power of two, or the lines of all buffers would collide in the cache's dict
-_REGISTER = "an array that a kernel reaches only by its address must be given to mtiac.register"
+_PAGE = 2**16
 
 
-@dataclass(slots=True, eq=False)
-class Region:
-    """A buffer in its place."""
-
-    name: str
-    start: int
-    stop: int
-    data: Bytes
-    writable: bool
-    in_dram: bool
-    # Add this to an address to get its position in a space where every allocation starts on a line. Timing depends on
-    # positions alone, and so not on where the host's allocator put things.
-    shift: int
-    before_write: Callable[[], None] | None  # until it has been called
-
-    def elements(self, size: int) -> NDArray[np.void]:
-        """The `size` bytes that start at each offset."""
-        return np.ndarray((self.data.size - size + 1,), f"V{size}", self.data, 0, (1,))
-
-
-Part = tuple[Region, slice | NDArray[np.intp], Addresses]  # which of the elements lie in a region, and at what offsets
-
-
-@dataclass(slots=True)
-class Scattered:
+class Places(Record):
     """Elements that may lie anywhere."""
 
-    count: int
     size: int
-    parts: list[Part]
+    addresses: list[int]
+    regions: list[Region | None]  # of each element
+    parts: list[Region]  # those regions, each once
+
+    def __init__(self, addresses: list[int], size: int) -> None:
+        self.size, self.addresses, self.regions, self.parts = size, addresses, [None] * len(addresses), []
+
+    def region(self, index: int) -> Region:
+        region = self.regions[index]
+        assert region
+        return region
 
 
-class GlobalMemory:
-    def __init__(self, machine: Machine, buffers: Sequence[Buffer], find_buffer: FindBuffer | None = None) -> None:
-        self.sram_free = machine.sram.bytes
-        self.changed = False  # whether a write has changed anything since the watchdog last cleared this
-        self._dram_free = machine.dram.bytes
-        self._allocation_bytes = _ALLOCATION_LINES * machine.sram.line
-        self._find_buffer = find_buffer
-        self._regions: list[Region] = []
-        self._allocations: dict[int, int] = {}
-        self._last_in_page: dict[int, Region] = {}
-        for buffer in sorted(buffers, key=lambda buffer: not buffer.in_dram):  # aliases follow those sent to DRAM
-            self._place(buffer)
+class GlobalMemory(Record):
+    placement: Placement
+    regions: list[Region]
+    sram_free: int
+    changed: bool  # whether a write has changed anything since the watchdog last cleared this
+    _skipped: Bits | None  # in a timing-only launch, bytes that were not computed, besides those of skipped regions
+    _pages: Table
+    _last_in_page: list[Region]
 
-    def _place(self, buffer: Buffer) -> None:
-        start, stop = buffer.address, buffer.address + buffer.data.size
-        aliases = [region for region in self._regions if region.start < stop and start < region.stop]
-        size = stop - start - max((min(stop, each.stop) - max(start, each.start) for each in aliases), default=0)
-        in_dram = buffer.in_dram or size > self.sram_free or any(each.in_dram for each in aliases)
-        if in_dram:
-            self._dram_free -= size
-        else:
-            self.sram_free -= size
-        if self._dram_free < 0:
-            raise LaunchError(
-                f"'{buffer.name}' spans {buffer.data.size:,} bytes, and only {self._dram_free + size:,} of "
-                "the machine's DRAM are free; pass less, or raise dram.bytes in a machine file"
-            )
-        origin = start if buffer.allocation is None else buffer.allocation
-        number = self._allocations.setdefault(origin, len(self._allocations) + 1)
-        shift = aliases[0].shift if aliases else number * self._allocation_bytes - origin
-        self._regions.append(
-            Region(buffer.name, start, stop, buffer.data, buffer.writable, in_dram, shift, buffer.before_write)
-        )
+    def __init__(self, placement: Placement, timing_only: bool) -> None:
+        self.placement, self._pages, self._last_in_page = placement, Table(), []
+        self._skipped = Bits() if timing_only else None
+        self.regions = []
+        self._take_new_regions()
 
-    def aliases(self, region: Region) -> list[Region]:
-        """A region with all that overlap it, and all that overlap those."""
-        found = [region]
-        for one in found:
-            found += [
-                each for each in self._regions if each.start < one.stop and one.start < each.stop and each not in found
-            ]
+    @host
+    def _take_new_regions(self) -> None:
+        self.regions += self.placement.regions[len(self.regions) :]
+        self.sram_free = self.placement.sram_free
+        if self._skipped:
+            for region in self.regions:  # skipping more is always sound
+                region.is_skipped = any(each.buffer.skipped for each in self.placement.aliases(region.number))
+
+    @host
+    def _discover(self, address: int) -> None:
+        if self.placement.discover(address):
+            self._take_new_regions()
+
+    @host
+    def _save(self, region: Region) -> None:
+        if region.buffer.before_write:
+            region.buffer.before_write()
+
+    @outline
+    def find(self, start: int, size: int, write: bool) -> Region | None:
+        """A region that holds all these bytes and allows the access. Every write asks here first."""
+        slot = self._pages.find(start // _PAGE)
+        found = None if slot == ABSENT else self._last_in_page[slot]
+        if not (found and _allows(found, start, size, write)):
+            found = None
+            for region in self.regions:
+                if _allows(region, start, size, write):
+                    found = region
+                    put(self._last_in_page, self._pages.slot(start // _PAGE), region)
+                    break
+        if found and write and not found.is_saved and not found.is_skipped:
+            self._save(found)
+            found.is_saved = True
         return found
 
-    def find(self, start: int, stop: int, write: bool) -> Region | None:
-        """A region that holds all these bytes and allows the access. Every write asks here first."""
-        region = self._last_in_page.get(start >> _PAGE_BITS)
-        if not (region and region.start <= start and stop <= region.stop and (region.writable or not write)):
-            for region in self._regions:
-                if region.start <= start and stop <= region.stop and (region.writable or not write):
-                    self._last_in_page[start >> _PAGE_BITS] = region
-                    break
-            else:
-                return None
-        if write and region.before_write:
-            region.before_write()
-            region.before_write = None
-        return region
+    def search(self, address: int, size: int, write: bool) -> Region | None:
+        """Like `find`, but asks the host about an unknown address."""
+        region = self.find(address, size, write)
+        if region or self.find(address, size, False):
+            return region
+        self._discover(address)
+        return self.find(address, size, write)
 
+    @outline
     def locate(self, address: int, size: int, write: bool) -> Region:
-        """Like `find`, but asks the host about an unknown address, and refuses what is still not found."""
-        region = self.find(address, address + size, write)
-        if not region and self._find_buffer and not self.find(address, address + size, False):
-            if buffer := self._find_buffer(address):
-                self._place(buffer)
-            region = self.find(address, address + size, write)
+        region = self.search(address, size, write)
         if not region:
-            raise Refusal(self._explain(address, size, write))
+            raise Refusal(self.placement.explain(address, size, write))
         return region
 
-    def _explain(self, address: int, size: int, write: bool) -> str:
-        access = f"a {'write' if write else 'read'} of {size} byte{'s' * (size != 1)}"
-        if region := self.find(address, address + size, False):
-            return f"{access} at byte offset {address - region.start} of '{region.name}', which is read-only"
-        problem = f"out of bounds: {access} at {address % 2**64:#x} is outside the launch's buffers"
-        if not self._regions:
-            return f"{problem}; {_REGISTER}"
-        near = min(self._regions, key=lambda region: max(region.start - address, address + size - region.stop))
-        problem += f", at byte offset {address - near.start} of '{near.name}', which has {near.data.size} bytes"
-        is_overrun = near.start - near.data.size <= address <= near.stop + near.data.size
-        return problem if is_overrun else f"{problem}; {_REGISTER}"
+    @outline
+    def scattered(self, addresses: list[int], size: int, write: bool) -> Places:
+        """Finds the region of each element. There must be one element at least."""
+        places, low, high = Places(addresses, size), addresses[0], addresses[0]
+        for address in addresses:
+            low, high = min(low, address), max(high, address)
+        whole = self.find(low, high - low + size, write) if low >= 0 else None
+        for first, address in enumerate(addresses):
+            if not places.regions[first]:
+                region = whole if whole else self.locate(address, size, write)
+                places.parts.append(region)
+                for index in range(first, len(addresses)):
+                    if not places.regions[index] and _allows(region, addresses[index], size, False):
+                        places.regions[index] = region
+        return places
 
-    def scattered(self, addresses: Addresses, size: int, write: bool) -> Scattered:
-        """Sorts elements of `size` bytes by region."""
-        listed = addresses.tolist()
-        if listed and (region := self.find(min(listed), max(listed) + size, write)):
-            return Scattered(len(listed), size, [(region, slice(None), addresses - region.start)])
-        parts: list[Part] = []
-        left = np.arange(len(addresses))
-        while left.size:
-            region = self.locate(listed[left[0]], size, write)
-            inside = (addresses[left] >= region.start) & (addresses[left] <= region.stop - size)
-            parts.append((region, left[inside], addresses[left[inside]] - region.start))
-            left = left[~inside]
-        return Scattered(len(listed), size, parts)
+    def read(self, region: Region, address: int, into: Bytes) -> bool:
+        """Returns whether it was skipped."""
+        if self.is_skipped(region, address, len(into)):
+            return True
+        copy(into, region.data[address - region.start : address - region.start + len(into)])
+        return False
 
-    def store(self, region: Region, address: int, data: bytes) -> None:
-        place = region.data.data[address - region.start : address - region.start + len(data)]
-        if place != data:
-            place[:] = data
-            self.changed = True
+    def is_skipped(self, region: Region, address: int, size: int) -> bool:
+        return self._skipped is not None and (region.is_skipped or self._skipped.has_any(address, size))
 
-    def gather(self, places: Scattered) -> bytes:
-        elements = np.empty(places.count, f"V{places.size}")
-        for region, which, offsets in places.parts:
-            elements[which] = region.elements(places.size)[offsets]
-        return elements.tobytes()
+    def write(self, region: Region, address: int, data: Bytes) -> None:
+        if region.is_skipped:
+            region.is_unwritten = True
+            return
+        if self._skipped:
+            self._skipped.mark(address, len(data), False)
+        place = region.data[address - region.start : address - region.start + len(data)]
+        self.changed = self.changed or not same_bytes(place, data)
+        copy(place, data)
 
-    def scatter(self, places: Scattered, data: bytes) -> None:
-        before = b"" if self.changed else self.gather(places)
-        for region, which, offsets in places.parts:
-            region.elements(places.size)[offsets] = np.frombuffer(data, f"V{places.size}")[which]
-        self.changed = self.changed or before != self.gather(places)
+    def skip_write(self, region: Region, address: int, size: int) -> None:
+        """Stands for a write of bytes that were not computed."""
+        region.is_unwritten = True
+        if self._skipped and not region.is_skipped:
+            self._skipped.mark(address, size, True)
+
+
+def _allows(region: Region, start: int, size: int, write: bool) -> bool:
+    return start >= region.start and 0 <= size <= region.stop - start and (region.writable or not write)

@@ -1,88 +1,63 @@
-"""Remembers which accesses last touched each byte of a memory. Accesses are numbered from 1."""
+"""Remembers a number for each byte of a memory: which access last touched it. Accesses are numbered from 1."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
+from mtiac.sim.basics.table import ABSENT, Table
+from mtiac.sim.native.language import Record, outline
+from mtiac.sim.native.primitives import trailing_zeros
 
-Numbers = NDArray[np.int32]
-
-
-@dataclass(slots=True)
-class Block:
-    """Some bytes of a memory: elements of `size` bytes, in any number of dimensions."""
-
-    start: int
-    size: int
-    shape: Sequence[int] = ()
-    strides: Sequence[int] = ()
-
-    def of(self, numbers: Numbers) -> Numbers:
-        if not self.shape:
-            return numbers[self.start : self.start + self.size]
-        strides = [stride * numbers.itemsize for stride in (*self.strides, 1)]
-        return np.ndarray((*self.shape, self.size), numbers.dtype, numbers, self.start * numbers.itemsize, strides)
+_PAGE_BITS = 11
+_PAGE = 2**_PAGE_BITS
 
 
-def _distinct(numbers: Numbers) -> set[int]:
-    if numbers.size <= 64:
-        return set(numbers.ravel().tolist())
-    flat = numbers.ravel()
-    return {int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()}
+class Shadow(Record):
+    """A page is cut into equal parts, with a number each, and only as finely as its accesses have needed."""
+
+    _numbers: Table
+    _pages: list[list[int]]
+
+    def __init__(self) -> None:
+        self._numbers, self._pages = Table(), []
+
+    @outline
+    def stretch(self, start: int, stop: int) -> tuple[int, int]:
+        """The number at `start`, and a place up to which it holds."""
+        base, slot = start & -_PAGE, self._numbers.find(start // _PAGE)
+        if slot == ABSENT:
+            return 0, min(base + _PAGE, stop)
+        page = self._pages[slot]
+        bits = _PAGE_BITS - trailing_zeros(len(page))
+        index, last = start - base >> bits, min(stop - base, _PAGE) - 1 >> bits
+        number = page[index]
+        while index <= last and page[index] == number:
+            index += 1
+        return number, min(base + (index << bits), stop)
+
+    def stretches(self, start: int, size: int) -> Iterator[tuple[int, int, int]]:
+        """Each number, with where it starts and for how many bytes it holds."""
+        stop = start + size
+        while start < stop:
+            number, end = self.stretch(start, stop)
+            yield number, start, end - start
+            start = end
+
+    @outline
+    def record(self, start: int, size: int, number: int) -> None:
+        for base in range(start & -_PAGE, start + size, _PAGE):
+            low, high, slot = max(start - base, 0), min(start + size - base, _PAGE), self._numbers.slot(base // _PAGE)
+            if slot == len(self._pages):
+                self._pages.append([0])
+            parts = _PAGE >> trailing_zeros(low | high)
+            if parts > len(self._pages[slot]) or (parts == 1 and len(self._pages[slot]) > 1):
+                self._pages[slot] = _recut(self._pages[slot], parts)
+            page = self._pages[slot]
+            bits = _PAGE_BITS - trailing_zeros(len(page))
+            for index in range(low >> bits, high >> bits):
+                page[index] = number
 
 
-class LocalShadow:
-    """The last write of each byte, and the last read by each of a few readers."""
-
-    def __init__(self, size: int) -> None:
-        self._writes = np.zeros(size, np.int32)
-        self._reads: defaultdict[Hashable, Numbers] = defaultdict(lambda: np.zeros(size, np.int32))
-
-    def writes(self, block: Block) -> set[int]:
-        """It includes 0 if some byte was never written."""
-        return _distinct(block.of(self._writes))
-
-    def reads(self, block: Block) -> set[int]:
-        return set().union(*(_distinct(block.of(numbers)) for numbers in self._reads.values()))
-
-    def record(self, block: Block, number: int, write: bool, reader: Hashable) -> None:
-        block.of(self._writes if write else self._reads[reader])[...] = number
-
-
-class GlobalShadow:
-    """The last write of each byte, and all the reads since. Bytes that had the same reads share one linked list."""
-
-    def __init__(self, size: int) -> None:
-        self._writes, self._reads = np.zeros(size, np.int32), np.zeros(size, np.int32)
-        self._links = [(0, 0)]  # a read, and the link before it
-
-    def writes(self, block: Block) -> set[int]:
-        return _distinct(block.of(self._writes))
-
-    def reads(self, block: Block) -> set[int]:
-        numbers, seen = set(), {0}
-        for link in _distinct(block.of(self._reads)):
-            while link not in seen:
-                seen.add(link)
-                number, link = self._links[link]
-                numbers.add(number)
-        return numbers
-
-    def write(self, block: Block, number: int) -> None:
-        block.of(self._writes)[...] = number
-        block.of(self._reads)[...] = 0
-
-    def read(self, block: Block, number: int) -> None:
-        heads = block.of(self._reads)
-        old = sorted(_distinct(heads))
-        new = [self._link(number, each) for each in old]
-        heads[...] = new[0] if len(new) == 1 else np.array(new)[np.searchsorted(old, heads)]
-
-    def _link(self, number: int, before: int) -> int:
-        if self._links[before][0] == number:
-            return before
-        if self._links[-1] != (number, before):
-            self._links.append((number, before))
-        return len(self._links) - 1
+def _recut(page: list[int], parts: int) -> list[int]:
+    other, bits = [0] * parts, trailing_zeros(parts)
+    for index in range(parts):
+        other[index] = page[index * len(page) >> bits]
+    return other

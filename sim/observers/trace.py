@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import TextIO
 
+from mtiac.sim.chip.system import System
+from mtiac.sim.observers.relay import Listener
 from mtiac.sim.processor.circular import Advance, Pointer
-from mtiac.sim.processor.command import Command, Engine, Window
-from mtiac.sim.processor.observer import Observer, Stall
-from mtiac.sim.system import System
+from mtiac.sim.processor.command import Command, Stall, Window
 from mtiac.target.commands import Unit
 from mtiac.target.registers import CORE_NAMES
 from mtiac.target.writing import WriteError, writing
@@ -31,7 +31,7 @@ class Trace:
     def write(self, fields: str) -> None:
         self._file.write(f",\n{{{fields}}}")
 
-    def follow(self, system: System) -> Observer:
+    def follow(self, system: System) -> Listener:
         for pe in range(self._named_pes, system.machine.chip.pes):
             self.write(f'"ph":"M","pid":{pe + 1},"name":"process_name","args":{{"name":"PE {pe:02}"}}')
             for track, name in enumerate(_TRACKS, 1):
@@ -89,11 +89,11 @@ def _track(pe: int, track: int) -> str:
     return f'"pid":{pe + 1},"tid":{(pe + 1) * 100 + track}'
 
 
-class _Tracer(Observer):
+class _Tracer(Listener):
     def __init__(self, trace: Trace, system: System) -> None:
         self._trace, self._clock, self._image = trace, system.clock, system.image
         self._origin, self._cycles_a_nanosecond = trace.end, system.machine.chip.clock_ghz
-        self._held: dict[Engine, tuple[Command, float]] = {}
+        self._held: dict[tuple[int, Unit], float] = {}  # since when, for each PE's units
         self._source = cache(self._describe)
         self._slice('"pid":0,"tid":0', json.dumps(system.image.metadata.kernel), 0, system.clock.now, "{}")
 
@@ -117,11 +117,11 @@ class _Tracer(Observer):
             self._trace.write(f'"ph":"X",{track},"name":{name},{times},"args":{arguments}')
 
     def started(self, command: Command) -> None:
-        self._held[command.engine] = command, self._clock.now
+        self._held[command.pe, command.plan.unit] = self._clock.now
 
-    def released(self, engine: Engine) -> None:
-        command, start = self._held.pop(engine)
-        track = _track(command.window.pe, len(CORE_NAMES) + command.plan.unit + 1)
+    def released(self, command: Command) -> None:
+        start = self._held.pop((command.pe, command.plan.unit))
+        track = _track(command.pe, len(CORE_NAMES) + command.plan.unit + 1)
         self._slice(track, f'"{command.plan.name}"', start, self._clock.now, self._source(command.pc))
 
     def finished(self, command: Command) -> None:
@@ -129,11 +129,11 @@ class _Tracer(Observer):
 
     def advanced(self, pointer: Pointer, advance: Advance) -> None:
         level, time = abs(pointer.position - pointer.other.position), self._nanoseconds(self._clock.now) / 1000
-        counter = f'"pid":{advance.window.pe + 1},"name":"CB {pointer.cb}"'
+        counter = f'"pid":{advance.pe + 1},"name":"CB {pointer.cb}"'
         self._trace.write(f'"ph":"C",{counter},"ts":{time:.3f},"args":{{"bytes":{level}}}')
 
     def ran(self, window: Window, start: float, stop: float, pc: int) -> None:
         self._slice(_track(window.pe, window.core + 1), '"run"', start, stop, self._source(pc))
 
     def stalled(self, window: Window, start: float, stop: float, pc: int, stall: Stall) -> None:
-        self._slice(_track(window.pe, window.core + 1), f'"wait: {stall}"', start, stop, self._source(pc))
+        self._slice(_track(window.pe, window.core + 1), f'"wait: {stall.name.lower()}"', start, stop, self._source(pc))

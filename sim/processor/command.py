@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from enum import IntEnum
 
-from mtiac.sim.clock import Clock
+from mtiac.sim.basics.clock import Clock
+from mtiac.sim.memory.contents import Places
 from mtiac.sim.memory.fabric import Transfer
-from mtiac.sim.processor.circular import Pointer, Waiter, wake_all
-from mtiac.sim.processor.observer import Observers, Stall
-from mtiac.sim.processor.plan import LocalMemory, Plan
+from mtiac.sim.memory.local import LocalMemory
+from mtiac.sim.native.language import Record, outline
+from mtiac.sim.processor.circular import Job, Pointer, PointerObserver, wake_all
+from mtiac.sim.processor.plan import Plan
+from mtiac.sim.riscv.port import Stop
 from mtiac.target.machine import Machine
 
-if TYPE_CHECKING:
-    from mtiac.sim.processor.meetings import Meeting
 
-Resume = Callable[[int | None, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
-Span = tuple[int, int]  # local bytes from, and up to; the RE's banks count on from the end of local memory
+class Stall(IntEnum):
+    """What a core or a command waits for."""
+
+    DEPENDENCY = 0  # the core's earlier commands
+    DATA = 1  # in a CB
+    ROOM = 2  # in a CB
+    ISSUE = 3  # a place in a full window
+    MEMORY = 4  # bandwidth or latency
+    PEERS = 5  # the other PEs of a broadcast, a chain or a barrier
+
+
+Resume = Callable[[int, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
+Span = tuple[int, int]  # local bytes from, and up to
 
 
 def _overlap(these: list[Span], those: list[Span]) -> bool:
@@ -28,116 +39,138 @@ def _overlap(these: list[Span], those: list[Span]) -> bool:
     return False
 
 
-class Access:
+class Access(Job):
     """Something a core wants done to local memory: a command, or the core's own work after a blocking read."""
 
-    __slots__ = ("engine", "needs", "pc", "reads", "stall", "time", "window", "writes")
+    window: Window
+    stall: Stall  # why it last had to wait
+    reads: list[Span]
+    writes: list[Span]
+    needs: list[tuple[Pointer, int]]  # each pointer must be free to reach that position
 
-    def __init__(self, window: Window, engine: Engine | None, time: float, pc: int) -> None:
-        self.window, self.engine, self.time, self.pc = window, engine, time, pc
-        self.stall: Stall = "dependency"  # why it last had to wait
-        self.reads: list[Span] = []
-        self.writes: list[Span] = []
-        self.needs: list[tuple[Pointer, int]] = []  # each pointer must be free to reach that position
+    @outline
+    def __init__(self, window: Window, time: float, pc: int) -> None:
+        self.window, self.pe, self.core, self.time, self.pc = window, window.pe, window.core, time, pc
+        self.reads, self.writes, self.needs, self.queue = [], [], [], -1
 
     def wake(self) -> None:
         raise NotImplementedError
 
+    @outline
     def must_wait(self) -> bool:
         """Whether it lacks data or room, or an earlier command is in its way. If so, it will be woken."""
-        needs = self.needs
-        while needs:
-            pointer, target = needs[-1]
+        while self.needs:
+            pointer, target = self.needs[-1]
             if pointer.lacks(target) > 0:
-                pointer.other.waiters.append(self)
-                self.stall = "room" if pointer.back else "data"
+                pointer.other.waiters.append(self.wake)
+                self.stall = Stall.ROOM if pointer.back else Stall.DATA
                 return True
-            needs.pop()
+            self.needs.pop()
 
-        reads, writes, engine = self.reads, self.writes, self.engine
-        commands = self.window.commands
-        older = commands[: commands.index(self)] if isinstance(self, Command) else commands
-        for earlier in reversed(older):  # youngest first, since the others will mostly have gone before it
-            if reads and earlier.writes and _overlap(reads, earlier.writes):
-                earlier.on_retired.append(self)
+        commands, reads, writes = self.window.commands, self.reads, self.writes
+        for index in range(self.window.place_of(self) - 1, -1, -1):  # youngest first: the others mostly go before it
+            earlier = commands[index]
+            if _overlap(reads, earlier.writes):
+                earlier.on_retired.append(self.wake)
             elif (
-                writes
-                and earlier.engine is not engine  # a unit's own commands take effect in order
+                earlier.queue != self.queue  # a unit's own commands take effect in order
                 and not earlier.done
                 and (_overlap(writes, earlier.reads) or _overlap(writes, earlier.writes))
             ):
-                earlier.on_done.append(self)
+                earlier.on_done.append(self.wake)
             else:
                 continue
-            self.stall = "dependency"
+            self.stall = Stall.DEPENDENCY
             return True
         return False
 
 
 class Command(Access):
-    """It is done when it has had its effect, and retired when its results may be read."""
-
-    __slots__ = ("cycles", "done", "offsets", "on_done", "on_retired", "plan", "retired", "transfer", "waiting")
     engine: Engine
-    transfer: Transfer | None  # set for a DMA
+    plan: Plan
+    cycles: float
+    offsets: list[int]  # where each operand starts in its memory, or an immediate's bits
+    has_skipped_immediate: bool
+    transfer: Transfer | None  # of a DMA that is not empty
+    waiting: bool
+    started: bool
 
-    def __init__(self, window: Window, engine: Engine, time: float, pc: int, plan: Plan) -> None:
-        Access.__init__(self, window, engine, time, pc)
-        self.plan, self.cycles = plan, plan.cycles
-        self.offsets: list[int] = []
-        self.waiting = self.done = self.retired = False
-        self.on_done: list[Waiter] = []
-        self.on_retired: list[Waiter] = []
+    @outline
+    def __init__(self, window: Window, time: float, pc: int, engine: Engine, plan: Plan) -> None:
+        super().__init__(window, time, pc)
+        self.engine, self.plan, self.cycles, self.queue = engine, plan, plan.cycles, 2 * plan.unit + window.core
+        self.offsets, self.on_done, self.on_retired = [], [], []
 
     def wake(self) -> None:
         self.waiting = False
         self.engine.dispatch()
 
-    def is_ready(self, clock: Clock) -> bool:
+    def is_ready(self) -> bool:
         """Asked of the head of a queue. If it is not ready, it will be woken."""
         if self.waiting:
             return False
         if not self.must_wait():
-            if self.time <= clock.now:
+            if self.time <= self.engine.clock.now:
                 return True
-            clock.at(self.time, self.wake)  # its core ran ahead of the clock
+            self.engine.clock.at(self.time, self.wake)  # its core ran ahead of the clock
         self.waiting = True
         return False
 
+    def is_skipped(self) -> bool:
+        """Whether any of its local sources was not computed, so that neither are its results."""
+        local = self.engine.local
+        return local.skipped is not None and (
+            self.has_skipped_immediate or self.plan.reads_skipped(local, self.offsets)
+        )
+
+    @outline
     def finish(self, latency: float) -> None:
         """Records that its effect has taken place, and that the results can be read after `latency`."""
         window, clock = self.window, self.engine.clock
-        for observer in self.engine.observers:
+        for observer in window.observers:
             observer.finished(self)
         self.done = True
         window.finished = clock.now
         window.outstanding -= 1
         if latency:
-            clock.at(clock.now + latency, self.retire)
+            clock.at(clock.now + latency, self._retire)
         else:
-            self.retire()
+            self._retire()
         if self.on_done:
             wake_all(self.on_done)
         if window.held and window.outstanding < window.depth:  # a core woken above may have filled it again
             window.admit_held(clock.now)
 
-    def retire(self) -> None:
+    def _retire(self) -> None:
         self.retired = True
-        self.window.commands.remove(self)
+        self.window.commands.pop(self.window.place_of(self))
         if self.on_retired:
             wake_all(self.on_retired)
 
 
-class Window:
+class Window(Record):
     """One core's commands that have not yet retired, oldest first."""
 
-    def __init__(self, pe: int, core: int, depth: int, resume: Resume) -> None:
-        self.pe, self.core = pe, core
-        self.commands: list[Command] = []
-        self.outstanding = 0
-        self.held: Command | None = None  # issued into a full window, which blocks the core
-        self.finished = 0.0  # when the last one did
-        self.resume, self.depth = resume, depth
+    pe: int
+    core: int
+    commands: list[Command]
+    outstanding: int
+    held: Command | None  # issued into a full window, which blocks the core
+    finished: float  # when the last one did
+    resume: Resume
+    depth: int
+    observers: list[Observer]
+
+    def __init__(self, pe: int, core: int, depth: int, resume: Resume, observers: list[Observer]) -> None:
+        self.pe, self.core, self.commands, self.resume, self.depth = pe, core, [], resume, depth
+        self.observers = observers
+
+    def place_of(self, access: Access) -> int:
+        """What is not among the commands comes after them."""
+        for index, command in enumerate(self.commands):
+            if command is access:
+                return index
+        return len(self.commands)
 
     def issue(self, command: Command) -> bool:
         """Returns whether the core is blocked."""
@@ -157,59 +190,99 @@ class Window:
         assert command
         command.time = max(command.time, now)
         self.issue(command)
-        self.resume(None, "issue", command.pc)
+        self.resume(0, Stall.ISSUE, command.pc)
 
 
-class Engine:
-    """A unit and its two queues. As it stands it serves the SE and the MLU, which run one command at a time."""
+class Engine(Record):
+    """A unit and its two queues. Each unit says how a command starts and what it does."""
 
-    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory, observers: Observers) -> None:
-        self.machine, self.clock, self.local, self.observers = machine, clock, local, observers
-        self.queues: tuple[deque[Command], deque[Command]] = (deque(), deque())
-        self.running: deque[Command] = deque()
-        self.meetings: deque[Meeting] = deque()  # those for which every PE is ready, and which it has yet to take
-        self.accepting = True
-        self.busy_cycles = 0.0
-        self.commands = 0
+    machine: Machine
+    clock: Clock
+    local: LocalMemory
+    queues: list[list[Command]]  # by core
+    running: list[Command]
+    latest: Command | None  # that it took
+    meetings: list[Record]  # those for which every PE is ready, and which it has yet to take
+    is_full: bool
+    busy_cycles: float
+    commands: int
 
+    @outline
+    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory) -> None:
+        self.machine, self.clock, self.local = machine, clock, local
+        self.queues, self.running, self.meetings = [[], []], [], []
+
+    @outline
     def dispatch(self) -> None:
         """Starts the older of the heads that are ready, if the unit can take it."""
-        if not self.accepting:
+        if self.is_full:
             return
-        first, second = self.queues
+        first, second = self.queues[0], self.queues[1]
         if not first or (second and second[0].time < first[0].time):
             first, second = second, first
-        if first and first[0].is_ready(self.clock):
-            command = first.popleft()
-        elif second and second[0].is_ready(self.clock):
-            command = second.popleft()
+        if first and first[0].is_ready():
+            command = first.pop(0)
+        elif second and second[0].is_ready():
+            command = second.pop(0)
         else:
             return
-        self.accepting = False
+        self.is_full = command.started = True
         self.commands += 1
         self.running.append(command)
+        self.latest = command
         self.start(command)
         self.busy_cycles += command.cycles
-        for observer in self.observers:
+        for observer in command.window.observers:
             observer.started(command)
 
     def start(self, command: Command) -> None:
-        end = self.local.bandwidth.stream(self.clock.now, command.plan.traffic, command.cycles)
-        self.clock.at(self.clock.jitter(end), self._finish_and_accept)
-
-    def _finish_and_accept(self) -> None:
-        self.finish()
-        self.accept()
+        """It must see to it that the command finishes, and that `accept` is called."""
+        raise NotImplementedError
 
     def accept(self) -> None:
         """The unit is free for its next command."""
-        for observer in self.observers:
-            observer.released(self)
-        self.accepting = True
+        assert self.latest
+        for observer in self.latest.window.observers:
+            observer.released(self.latest)
+        self.is_full = False
         self.dispatch()
 
-    def finish(self) -> None:
-        """The oldest running command has its effect. Having it last makes a missing wait show in the results."""
-        command = self.running.popleft()
-        command.plan.apply(self.local, command.offsets)
-        command.finish(self.machine.commands.result_latency)
+
+class Observer(PointerObserver):
+    """What the profiler, the tracer and the checker hear of.
+
+    A window stands for its core. What a core does is heard when it runs, which may be ahead of the clock.
+    """
+
+    def issued(self, access: Access) -> None:
+        """A core has issued a command, or begun a wait."""
+
+    def started(self, command: Command) -> None:
+        """Its unit has taken it."""
+
+    def released(self, command: Command) -> None:
+        """Its unit is free for another."""
+
+    def finished(self, command: Command) -> None:
+        """It has had its effect."""
+
+    def waited(self, wait: Access, drains: int) -> None:
+        """A wait is over, perhaps at once. `drains` has a bit for each unit that it drained."""
+
+    def met(self, arrivals: list[Access]) -> None:
+        """These cores have all reached a barrier."""
+
+    def began(self, window: Window, program: int) -> None:
+        """A core has written PROGRAM."""
+
+    def ran(self, window: Window, start: float, stop: float, pc: int) -> None:
+        """A core ran instructions, and then was at `pc`."""
+
+    def stalled(self, window: Window, start: float, stop: float, pc: int, stall: Stall) -> None:
+        """A core waited."""
+
+    def accessed_local(self, window: Window, offset: int, size: int, write: bool, pc: int) -> None:
+        """Heard only in check mode."""
+
+    def accessed_global(self, window: Window, kind: Stop, places: Places, pc: int) -> None:
+        """A core's own access has had its effect."""

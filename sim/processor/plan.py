@@ -1,45 +1,27 @@
 """A plan is a decoded command, less its addresses: all that one set of forms and sizes decides.
 
-Kernels issue the same few plans over and over, on every PE, so each is checked and costed once.
+Kernels issue the same few plans over and over, on every PE. So ordinary Python checks and costs each once, in its
+`__init__`, and the subset does only what each command needs.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-import numpy as np
-
-from mtiac.sim.errors import Refusal
-from mtiac.sim.memory.bandwidth import Leftovers
-from mtiac.sim.numerics import BITS, DTYPES, Array
+from mtiac.sim.basics.walk import Walk
+from mtiac.sim.memory.local import LocalMemory
+from mtiac.sim.native.language import Bytes, Opaque, Record, Refusal, outline
 from mtiac.target import commands
+from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
 from mtiac.target.registers import FORM, Element, Register, Space
 
-if TYPE_CHECKING:
-    from mtiac.sim.processor.command import Command
-
 LOCAL_SPACES = (Space.SCRATCH, Space.FRONT, Space.BACK)
-ACCUMULATOR_BYTES = 4
 _MAX_ELEMENTS = 2**26  # only repeated rows can be more than local memory holds; this many are a mistake
+_FAR = 2**62  # a count of bytes stops here, far beyond what any command that is accepted can have
 
 
-def bank_bytes(machine: Machine) -> int:
-    return machine.dpe.tile**2 * ACCUMULATOR_BYTES
-
-
-class LocalMemory:
-    """A PE's local memory and RE banks. They start as 0xFF bytes, which are NaNs in every float type."""
-
-    def __init__(self, machine: Machine) -> None:
-        self.data = bytearray(b"\xff") * machine.local.bytes
-        self.banks = bytearray(b"\xff") * (machine.re.banks * bank_bytes(machine))
-        self.bandwidth = Leftovers(machine.local.bytes_per_cycle)
-
-
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """An operand's form register, unpacked."""
 
     name: str
@@ -50,32 +32,61 @@ class Form:
     pitch: int
 
 
-class Operand:
+class Operand(Record):
     """How an operand lies in memory, wherever it starts."""
 
-    def __init__(self, form: Form, shape: Sequence[int], strides: Sequence[int], *, bits: bool = False) -> None:
-        self.name, self.space, self.cb = form.name, form.space, form.cb
-        self.written = form.name == "out"
-        self.in_cb = form.space in (Space.FRONT, Space.BACK)
-        self.back = form.space is Space.BACK
-        self.in_banks = form.space is Space.BANKS
-        self.immediate = form.space is Space.IMMEDIATE
-        self.dtype: np.dtype[Any] = (BITS if bits else DTYPES)[form.element]
-        self.shape, self.strides = tuple(shape), tuple(strides)
-        stored = (form.space in LOCAL_SPACES or self.in_banks) and all(shape)
+    name: str
+    space: Space
+    cb: int
+    element: Element
+    size: int  # of an element
+    written: bool
+    shape: Opaque[tuple[int, ...]]
+    rows: int  # these four are of its last two dimensions
+    columns: int
+    pitch: int
+    step: int
+    extent: int  # from its first byte to its last; zero if it is not in memory
+    traffic: int
+    walk: Walk
+
+    def __init__(self, form: Form, shape: Sequence[int], strides: Sequence[int]) -> None:
+        self.name, self.space, self.cb, self.element = form.name, form.space, form.cb, form.element
+        self.size, self.written, self.shape = form.element.bytes, form.name == "out", tuple(shape)
+        (*_, self.rows, self.columns), (*_, self.pitch, self.step) = (1, *shape), (0, *strides)
+        stored = (form.space in LOCAL_SPACES or form.space is Space.BANKS) and all(shape)
         last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-        self.extent = last + form.element.bytes if stored else 0  # from its first byte to its last
+        self.extent = min(last + self.size, _FAR) if stored else 0
         distinct = prod(size for size, stride in zip(shape, strides, strict=True) if stride)
-        self.traffic = distinct * form.element.bytes if stored and not self.in_banks else 0
+        self.traffic = distinct * self.size if stored and form.space is not Space.BANKS else 0
+        self.traffic = min(self.traffic, _FAR // 4)
+        self.walk = Walk(self.size, shape, strides)
 
-    def view(self, local: LocalMemory, at: int) -> Array:
-        if self.immediate:
-            return np.ndarray((), self.dtype, at.to_bytes(8, "little", signed=True))
-        return np.ndarray(self.shape, self.dtype, local.banks if self.in_banks else local.data, at, self.strides)
+    def start(self, local: LocalMemory, at: int) -> int:
+        return at + local.bytes if self.space == Space.BANKS else at
+
+    @outline
+    def bytes(self, local: LocalMemory, at: int) -> Bytes:
+        return local.span(self.start(local, at) if self.extent else 0, self.extent)
+
+    @outline
+    def is_skipped(self, local: LocalMemory, at: int) -> bool:
+        first = self.start(local, at)
+        if self.extent and local.is_skipped(first, self.extent):
+            for start in self.walk.starts():
+                if local.is_skipped(first + start, self.walk.run):
+                    return True
+        return False
+
+    @outline
+    def mark(self, local: LocalMemory, at: int, is_skipped: bool) -> None:
+        if self.extent and local.skipped:
+            for start in self.walk.starts():
+                local.mark(self.start(local, at) + start, self.walk.run, is_skipped)
 
 
-def matrix(form: Form, rows: int, columns: int, *, bits: bool = False) -> Operand:
-    return Operand(form, (rows, columns), (form.pitch, form.element.bytes), bits=bits)
+def matrix(form: Form, rows: int, columns: int) -> Operand:
+    return Operand(form, (rows, columns), (form.pitch, form.element.bytes))
 
 
 class Fields:
@@ -89,7 +100,7 @@ class Fields:
         sizes = [self.values[register] for register in commands.SIZES[:count]]
         if min(sizes) < 0:
             raise Refusal(f"SIZE{sizes.index(min(sizes))} is {min(sizes)}, and a size cannot be negative")
-        if prod(sizes) > _MAX_ELEMENTS and self.command.unit is not commands.Unit.DPE:
+        if prod(sizes) > _MAX_ELEMENTS and self.command.unit is not Unit.DPE:
             raise Refusal(
                 f"its sizes, {' x '.join(map(str, reversed(sizes)))}, make more than {_MAX_ELEMENTS} elements"
             )
@@ -123,21 +134,30 @@ def _either(members: Collection[Space] | Collection[Element]) -> str:
     return " or ".join(member.name for member in members)
 
 
-class Plan:
+class Plan(Record):
     """Each unit has its own kinds of plan."""
 
+    name: str
+    unit: Unit
+    operands: list[Operand]  # in the order of the command's table entry
+    cycles: float  # of its unit's own work
+    traffic: int  # bytes of local memory read and written
+    fills: tuple[int, int]  # the bytes of the RE's banks that it writes: from, and up to
+    adds_to_banks: bool  # whether it reads those bytes too
+    terms: str  # what the PEs that carry out a command together must agree on, besides its global address
+    registers: list[int]  # the values that it was made from
+
     def __init__(self, fields: Fields, operands: Sequence[Operand], cycles: float) -> None:
-        self.name, self.unit = fields.command.name, fields.command.unit
-        self.operands = tuple(operands)  # in the order of the command's table entry
-        self.cycles = max(cycles, fields.machine.commands.min_cycles)  # of its unit's own work
-        self.traffic = sum(operand.traffic for operand in operands)  # bytes of local memory read and written
-        self.fills: tuple[int, int] | None = None  # the bytes of the RE's banks that it writes
-        self.adds_to_banks = False  # whether it reads those bytes too
+        self.name, self.unit, self.operands = fields.command.name, fields.command.unit, list(operands)
+        self.cycles = max(cycles, fields.machine.commands.min_cycles)
+        self.traffic = sum(operand.traffic for operand in operands)
+        self.registers = list(fields.values.values())
 
-    def terms(self, command: "Command") -> str:
-        """What the PEs that carry out a command together must agree on."""
-        raise NotImplementedError
+    def reads_skipped(self, local: LocalMemory, offsets: list[int]) -> bool:
+        for index, operand in enumerate(self.operands):
+            if not operand.written and operand.is_skipped(local, offsets[index]):
+                return True
+        return False
 
-    def apply(self, local: LocalMemory, offsets: Sequence[int]) -> None:
-        """Has its effect, on operands that start at these offsets."""
-        raise NotImplementedError
+    def mark_results(self, local: LocalMemory, offsets: list[int], are_skipped: bool) -> None:
+        self.operands[0].mark(local, offsets[0], are_skipped)

@@ -1,9 +1,11 @@
 """Finds the registers that a loop only counts in: those that decide nothing while control stays in it."""
 
+import struct
 from collections.abc import Collection, Mapping
 
 from mtiac.sim.riscv.instruction import Decoded, Kind
 from mtiac.sim.riscv.isa import decode
+from mtiac.target.registers import CODE_BASE
 
 _SOURCES = {"rs1": 0, "rs2": 0, "fs1": 32, "fs2": 32, "fs3": 32}
 _RESULTS = {"rd": 0, "fd": 32}
@@ -13,12 +15,13 @@ def _registers(decoded: Decoded, names: Mapping[str, int]) -> set[int]:
     return {decoded.fields[name] + first for name, first in names.items() if name in decoded.fields}
 
 
-def counters(code: Mapping[int, int], targets: Collection[int]) -> frozenset[int]:
+def counters(code: bytes, targets: Collection[int]) -> frozenset[int]:
     """For a core that came back to where it was, having branched backwards only to `targets`.
 
     Float registers count from 32.
     """
-    instructions = {pc: decoded for pc, word in code.items() if (decoded := decode(word))}
+    words = enumerate(struct.unpack_from(f"<{len(code) // 4}I", code))
+    instructions = {CODE_BASE + 4 * place: decoded for place, word in words if (decoded := decode(word))}
     ends = [
         pc
         for pc, each in instructions.items()

@@ -1,46 +1,64 @@
-"""A core's control and status registers, and the one integer that holds both vtype and vl."""
+"""A core's control and status registers."""
 
-from collections.abc import Callable
-
+from mtiac.sim.basics.words import low_bytes
+from mtiac.sim.native.language import Record, Refusal, Wide, outline
+from mtiac.sim.native.primitives import below, unsigned
 from mtiac.sim.riscv.fpu import NEAREST_AWAY, Fpu
 from mtiac.sim.riscv.instruction import Csr
-from mtiac.sim.riscv.port import Fault
 
-# A vector configuration is `vtype << VL_BITS | vl`, so that one look-up specialises an instruction on both.
-VL_BITS = 20
-VL_MASK = (1 << VL_BITS) - 1
 ILLEGAL_VTYPE = -(2**63)
-UNCONFIGURED = ILLEGAL_VTYPE << VL_BITS
+_EIGHTHS = (8, 16, 32, 64, 0, 1, 2, 4)  # of a register in a group, by the low bits of vtype
 
 
 def element_bytes(vtype: int) -> int:
     return 1 << (vtype >> 3 & 7)
 
 
-def max_length(vtype: int, register_bytes: int) -> int:
-    """VLMAX, or zero if there is no such vtype."""
-    eighths = (8, 16, 32, 64, 0, 1, 2, 4)[vtype & 7]
-    if vtype >> 8 or element_bytes(vtype) > min(eighths, 8):
+class Csrs(Record):
+    fpu: Fpu
+    vxrm: int
+    vxsat: int
+    vtype: int
+    vl: int
+    vlmax: int  # zero if there is no such vtype
+    register_bytes: int
+
+    def __init__(self, register_bytes: int) -> None:
+        self.fpu, self.vtype, self.register_bytes = Fpu(), ILLEGAL_VTYPE, register_bytes
+
+    def configure(self, vtype: int, wanted: int) -> None:
+        eighths = _EIGHTHS[vtype & 7]
+        if vtype >> 8 or element_bytes(vtype) > min(eighths, 8):
+            self.vtype, self.vlmax = ILLEGAL_VTYPE, 0
+        else:
+            self.vtype, self.vlmax = vtype, self.register_bytes * eighths // 8 >> (vtype >> 3 & 7)
+        self.vl = wanted if below(wanted, self.vlmax) else self.vlmax
+
+    @outline
+    def read(self, csr: int) -> int:
+        match csr:
+            case Csr.FFLAGS:
+                return self.fpu.flags
+            case Csr.FRM:
+                return self.fpu.frm
+            case Csr.FCSR:
+                return self.fpu.frm << 5 | self.fpu.flags
+            case Csr.VXSAT:
+                return self.vxsat
+            case Csr.VXRM:
+                return self.vxrm
+            case Csr.VCSR:
+                return self.vxrm << 1 | self.vxsat
+            case Csr.VL:
+                return self.vl
+            case Csr.VTYPE:
+                return self.vtype
+            case Csr.VLENB:
+                return self.register_bytes
         return 0
-    return register_bytes * eighths // 8 // element_bytes(vtype)
 
-
-def configure(vtype: int, wanted: int, register_bytes: int) -> int:
-    if not (most := max_length(vtype, register_bytes)):
-        return UNCONFIGURED
-    return vtype << VL_BITS | (wanted if 0 <= wanted < most else most)
-
-
-class Csrs:
-    def __init__(self, register_bytes: int, keeps_flags: bool) -> None:
-        self.fpu = Fpu(keeps_flags)
-        self.vxrm = self.vxsat = 0
-        self.register_bytes = register_bytes
-
-    def read(self, csr: int, config: int) -> int:
-        return _READERS[csr](self, config)
-
-    def write(self, csr: int, value: int, pc: int) -> None:
+    @outline
+    def write(self, csr: int, value: int) -> None:
         match csr:
             case Csr.FRM:
                 self.fpu.frm = value & 7
@@ -54,21 +72,23 @@ class Csrs:
                 self.vxsat = value & 1
             case Csr.VCSR:
                 self.vxrm, self.vxsat = value >> 1 & 3, value & 1
-            case Csr.VSTART if value:
-                raise Fault("vstart can only be zero: no vector instruction is ever interrupted", pc)
+        if csr == Csr.VSTART and value:
+            raise Refusal("vstart can only be zero: no vector instruction is ever interrupted")
         if self.fpu.frm > NEAREST_AWAY:
-            raise Fault(f"there is no rounding mode {self.fpu.frm}", pc)
+            raise Refusal(f"there is no rounding mode {self.fpu.frm}")
 
+    @outline
+    def scale(self, value: Wide, shift: int) -> Wide:
+        """Shifts right, rounding as vxrm says: to nearest with ties up, with ties to even, down, or to odd."""
+        whole = value >> shift
+        rest = value - (whole << shift)
+        if self.vxrm >= 2:
+            return whole if self.vxrm == 2 else whole | (rest != 0)
+        return whole + (2 * rest + (whole & 1 if self.vxrm else 1) > unsigned(1 << shift))
 
-_READERS: dict[int, Callable[[Csrs, int], int]] = {
-    Csr.FFLAGS: lambda csrs, _: csrs.fpu.flags,
-    Csr.FRM: lambda csrs, _: csrs.fpu.frm,
-    Csr.FCSR: lambda csrs, _: csrs.fpu.frm << 5 | csrs.fpu.flags,
-    Csr.VSTART: lambda *_: 0,
-    Csr.VXSAT: lambda csrs, _: csrs.vxsat,
-    Csr.VXRM: lambda csrs, _: csrs.vxrm,
-    Csr.VCSR: lambda csrs, _: csrs.vxrm << 1 | csrs.vxsat,
-    Csr.VL: lambda _, config: config & VL_MASK,
-    Csr.VTYPE: lambda _, config: config >> VL_BITS,
-    Csr.VLENB: lambda csrs, _: csrs.register_bytes,
-}
+    @outline
+    def saturate(self, value: Wide, size: int, is_signed: bool) -> int:
+        high = unsigned(low_bytes(-1, size)) >> is_signed
+        clipped = min(max(value, ~high if is_signed else 0), high)
+        self.vxsat |= clipped != value
+        return int(clipped)

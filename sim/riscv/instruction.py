@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 
 WORD = re.compile(r"\b[A-Za-z_]\w*")
@@ -18,10 +18,6 @@ X_NAMES += _register_names(("t", 0, 2), ("s", 0, 1), ("a", 0, 7), ("s", 2, 11), 
 F_NAMES = _register_names(("ft", 0, 7), ("fs", 0, 1), ("fa", 0, 7), ("fs", 2, 11), ("ft", 8, 11))
 ROUNDING_NAMES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
 DYNAMIC_ROUNDING = 7
-
-
-class IllegalInstruction(Exception):
-    """Says why an instruction cannot run. Whoever knows its pc turns this into a `Fault`."""
 
 
 class Csr(IntEnum):
@@ -101,7 +97,7 @@ FIELDS = {
 }
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """How an instruction's effect is to be read."""
 
     COMPUTE = auto()  # the value of the first operand
@@ -116,11 +112,11 @@ class Kind(Enum):
     FENCE = auto()
     TRAP = auto()
     CONFIGURE = auto()  # the vector length asked for
-    VECTOR = auto()  # the destination's lanes: see `vector_table`
+    VECTOR = auto()  # a lane of the destination: see `vector_table`
     VECTOR_MEMORY = auto()  # the address of lane i
 
 
-class Cost(Enum):
+class Cost(IntEnum):
     PLAIN = auto()
     DIVIDE = auto()
     BY_ELEMENT = auto()
@@ -132,7 +128,7 @@ class Instruction:
     match: int  # the bits that no operand covers
     operands: str  # as the assembler takes them, with the names of FIELDS
     kind: Kind
-    effect: str  # a Python expression
+    effect: str  # an expression in the subset
     types: str = ""  # a scalar access's `struct` code, or the types of a vector instruction's operands
     cost: Cost = Cost.PLAIN
 

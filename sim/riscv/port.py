@@ -1,127 +1,49 @@
 """The interface between a core and the system around it.
 
-    program = Program(machine, image)                  # once for an ELF; `image` is mapped at CODE_BASE
-    core = Core(program, port, local, launch, vector=True)
-    core.start(pc, stack=range(low, high), arguments=(LAUNCH_BASE, pe), time=0)
-    stop = core.run(limit)                             # a Request, or a Stop
-    core.resume(value, time)                           # after a Request or BLOCKED, before the next `run`
+    program = Program(machine, code, single_step)      # `code` is mapped at CODE_BASE
+    core = Core(program, local, launch, has_vector, is_checked)
+    core.start(pc, stack, arguments, time)
+    stop = core.run(limit)                             # unless it is FINISHED or PAUSED, see `core.request`
+    core.resume(value, time)                           # after a request, before the next `run`
 
-A core serves its own accesses to local memory, code, the launch block and `core.contexts`, the flat list of context
-registers. It calls its port for writes to control registers, and hands all else to the system as a request.
+A core serves its own accesses to local memory, code, the launch block and `core.contexts`, the context registers. It
+hands all else to the system as a request. What it cannot do, it raises as a Refusal, with `core.pc` at the instruction.
 
-Register values, addresses and pcs are signed 64-bit Python integers, so private addresses are negative, as in
-`target.registers`. Every address from zero up counts as global: the system says whether anything is there.
-The `time` of a call or a request is when the instruction's own cycles end; the system adds any waiting to it.
+Addresses are signed, so private ones are negative, as in `target.registers`. Every address from zero up counts as
+global: the system says whether anything is there.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Protocol
+from enum import IntEnum
 
-import numpy as np
-from numpy.typing import NDArray
-
-from mtiac.target.errors import MtiacError
-
-Addresses = NDArray[np.int64]
+from mtiac.sim.native.language import Bytes, Record
 
 
-class Fault(MtiacError):
-    """The instruction at `pc` cannot be carried out. The core cannot go on."""
+class Stop(IntEnum):
+    """Why `run` returned."""
 
-    def __init__(self, message: str, pc: int) -> None:
-        super().__init__(message, pc)
-        self.message, self.pc = message, pc
-
-    def __str__(self) -> str:
-        return f"{self.message} (pc {self.pc % 2**64:#x})"
-
-
-class Port(Protocol):
-    """Its methods must not run another vector core, since those of one program take turns at one register file."""
-
-    def write_control(self, control: int, value: int, time: float, pc: int) -> bool | None:
-        """Takes a write to the `Control` with that number. A true result stops the core, BLOCKED, just after it."""
-
-    def access_local(self, offset: int, size: int, write: bool, time: float, pc: int) -> None:
-        """Hears of each run of local bytes before it is read or written; only from a core made with `checked`."""
+    NONE = 0  # it has not
+    FINISHED = 1  # it returned to address 0, at `core.time`
+    PAUSED = 2  # its time passed the limit, which it checks in every loop; just run it again
+    BLOCKED = 3  # what a driver makes of a write to a control register that must wait
+    WRITE_CONTROL = 4
+    READ_CONTROL = 5  # resume it with the register's value
+    LOAD = 6  # fill in the data, from one address
+    STORE = 7
+    GATHER = 8  # likewise, from an address for each active lane
+    SCATTER = 9  # in order, so that the last of equal addresses wins
+    ATOMIC = 10  # store what `core.update` makes of the old value, and resume with that old value
 
 
-class Stop(Enum):
-    """Why `run` returned, if not with a request."""
-
-    FINISHED = auto()  # it returned to address 0, at `core.time`
-    PAUSED = auto()  # its time passed the limit, which it checks in every loop; just run it again
-    BLOCKED = auto()  # by `write_control`; resume it with None
-
-
-@dataclass(slots=True)
-class ReadControl:
-    """Resume with the register's value."""
-
-    time: float
+class Request(Record):
+    time: int  # when the instruction's own cycles end; the system adds any waiting
     pc: int
     control: int
+    value: int  # for the control register
+    addresses: list[int]
+    size: int  # of what is at each
+    data: Bytes
+    offsets: list[int]  # where in `data` each address's bytes are
+    is_skipped: bool  # the data was not computed: a core says so of a store's, and the system of a load's
 
-
-@dataclass(slots=True)
-class Load:
-    """Resume with a copy of the `size` bytes at `address`, as `bytes`."""
-
-    time: float
-    pc: int
-    address: int
-    size: int
-
-
-@dataclass(slots=True)
-class Store:
-    """Resume with None."""
-
-    time: float
-    pc: int
-    address: int
-    data: bytes
-
-    @property
-    def size(self) -> int:
-        return len(self.data)
-
-
-@dataclass(slots=True)
-class Gather:
-    """Resume with `size` bytes from each address, joined as `bytes`. There is an address for each active lane."""
-
-    time: float
-    pc: int
-    addresses: Addresses
-    size: int
-
-
-@dataclass(slots=True)
-class Scatter:
-    """Write `size` bytes of `data` to each address, in order, so that the last of equal addresses wins."""
-
-    time: float
-    pc: int
-    addresses: Addresses
-    size: int
-    data: bytes
-
-
-@dataclass(slots=True)
-class Atomic:
-    """Replace the `size` bytes at `address` by `update(old)`, and resume with `old`. Where that is None, only read.
-
-    This covers LR and SC too: an SC succeeds if memory still holds what the LR read.
-    """
-
-    time: float
-    pc: int
-    address: int
-    size: int
-    update: Callable[[bytes], bytes | None]
-
-
-Request = ReadControl | Load | Store | Gather | Scatter | Atomic
+    def __init__(self) -> None:
+        self.addresses, self.offsets = [], []

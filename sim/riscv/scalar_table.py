@@ -1,4 +1,9 @@
-"""RV64IMAFD, Zfh and Zicsr. An effect names operands, `pc`, and what `integers` and `fpu` define."""
+"""RV64IMAFD, Zfh and Zicsr.
+
+An effect names operands, `pc`, and what `effects` imports for it.
+
+Integers have 64 bits and wrap. Float registers hold bits, with ones above a narrow value.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -31,21 +36,21 @@ def _load(name: str, funct3: int, code: str) -> Instruction:
     return Instruction(name, _bits(LOAD, funct3), "rd,imm(rs1)", Kind.LOAD, "value", code)
 
 
-def _store(name: str, funct3: int, code: str, effect: str) -> Instruction:
-    return Instruction(name, _bits(STORE, funct3), "rs2,offset(rs1)", Kind.STORE, effect, code)
+def _store(name: str, funct3: int, code: str) -> Instruction:
+    return Instruction(name, _bits(STORE, funct3), "rs2,offset(rs1)", Kind.STORE, "rs2", code)
 
 
 BASE = (
     Instruction("lui", LUI, "rd,upper", Kind.COMPUTE, "word(upper << 12)"),
-    Instruction("auipc", AUIPC, "rd,upper", Kind.COMPUTE, "wrap(pc + word(upper << 12))"),
+    Instruction("auipc", AUIPC, "rd,upper", Kind.COMPUTE, "pc + word(upper << 12)"),
     Instruction("jal", JAL, "rd,far", Kind.JUMP, "pc + far"),
     Instruction("jalr", JALR, "rd,imm(rs1)", Kind.JUMP, "(rs1 + imm) & -2"),
     _branch("beq", 0, "rs1 == rs2"),
     _branch("bne", 1, "rs1 != rs2"),
     _branch("blt", 4, "rs1 < rs2"),
     _branch("bge", 5, "rs1 >= rs2"),
-    _branch("bltu", 6, "(rs1 < rs2) == ((rs1 < 0) == (rs2 < 0))"),
-    _branch("bgeu", 7, "(rs1 < rs2) != ((rs1 < 0) == (rs2 < 0))"),
+    _branch("bltu", 6, "below(rs1, rs2)"),
+    _branch("bgeu", 7, "not below(rs1, rs2)"),
     _load("lb", 0, "b"),
     _load("lh", 1, "h"),
     _load("lw", 2, "i"),
@@ -53,30 +58,30 @@ BASE = (
     _load("lbu", 4, "B"),
     _load("lhu", 5, "H"),
     _load("lwu", 6, "I"),
-    _store("sb", 0, "B", "rs2 & 0xFF"),
-    _store("sh", 1, "H", "rs2 & 0xFFFF"),
-    _store("sw", 2, "I", "rs2 & 0xFFFFFFFF"),
-    _store("sd", 3, "q", "rs2"),
-    _immediate("addi", OP_IMM, 0, "wrap(rs1 + imm)"),
-    _immediate("slti", OP_IMM, 2, "1 if rs1 < imm else 0"),
-    _immediate("sltiu", OP_IMM, 3, "1 if rs1 & ONES < imm & ONES else 0"),
+    _store("sb", 0, "B"),
+    _store("sh", 1, "H"),
+    _store("sw", 2, "I"),
+    _store("sd", 3, "q"),
+    _immediate("addi", OP_IMM, 0, "rs1 + imm"),
+    _immediate("slti", OP_IMM, 2, "rs1 < imm"),
+    _immediate("sltiu", OP_IMM, 3, "below(rs1, imm)"),
     _immediate("xori", OP_IMM, 4, "rs1 ^ imm"),
     _immediate("ori", OP_IMM, 6, "rs1 | imm"),
     _immediate("andi", OP_IMM, 7, "rs1 & imm"),
-    _immediate("slli", OP_IMM, 1, "wrap(rs1 << shamt)", "shamt"),
-    _immediate("srli", OP_IMM, 5, "wrap((rs1 & ONES) >> shamt)", "shamt"),
+    _immediate("slli", OP_IMM, 1, "rs1 << shamt", "shamt"),
+    _immediate("srli", OP_IMM, 5, "shift_right(rs1, shamt)", "shamt"),
     _immediate("srai", OP_IMM, 5, "rs1 >> shamt", "shamt", 0x20),
     _immediate("addiw", OP_IMM_32, 0, "word(rs1 + imm)"),
     _immediate("slliw", OP_IMM_32, 1, "word(rs1 << shamtw)", "shamtw"),
     _immediate("srliw", OP_IMM_32, 5, "word((rs1 & 0xFFFFFFFF) >> shamtw)", "shamtw"),
     _immediate("sraiw", OP_IMM_32, 5, "word(rs1) >> shamtw", "shamtw", 0x20),
-    _register("add", OP, 0, 0, "wrap(rs1 + rs2)"),
-    _register("sub", OP, 0, 0x20, "wrap(rs1 - rs2)"),
-    _register("sll", OP, 1, 0, "wrap(rs1 << (rs2 & 63))"),
-    _register("slt", OP, 2, 0, "1 if rs1 < rs2 else 0"),
-    _register("sltu", OP, 3, 0, "1 if rs1 & ONES < rs2 & ONES else 0"),
+    _register("add", OP, 0, 0, "rs1 + rs2"),
+    _register("sub", OP, 0, 0x20, "rs1 - rs2"),
+    _register("sll", OP, 1, 0, "rs1 << (rs2 & 63)"),
+    _register("slt", OP, 2, 0, "rs1 < rs2"),
+    _register("sltu", OP, 3, 0, "below(rs1, rs2)"),
     _register("xor", OP, 4, 0, "rs1 ^ rs2"),
-    _register("srl", OP, 5, 0, "wrap((rs1 & ONES) >> (rs2 & 63))"),
+    _register("srl", OP, 5, 0, "shift_right(rs1, rs2 & 63)"),
     _register("sra", OP, 5, 0x20, "rs1 >> (rs2 & 63)"),
     _register("or", OP, 6, 0, "rs1 | rs2"),
     _register("and", OP, 7, 0, "rs1 & rs2"),
@@ -98,19 +103,19 @@ BASE = (
 )
 
 MULTIPLY = (
-    _register("mul", OP, 0, 1, "wrap(rs1 * rs2)"),
-    _register("mulh", OP, 1, 1, "rs1 * rs2 >> 64"),
-    _register("mulhsu", OP, 2, 1, "rs1 * (rs2 & ONES) >> 64"),
-    _register("mulhu", OP, 3, 1, "wrap((rs1 & ONES) * (rs2 & ONES) >> 64)"),
-    _register("div", OP, 4, 1, "wrap(quotient(rs1, rs2))", Cost.DIVIDE),
-    _register("divu", OP, 5, 1, "wrap(quotient(rs1 & ONES, rs2 & ONES))", Cost.DIVIDE),
-    _register("rem", OP, 6, 1, "remainder(rs1, rs2)", Cost.DIVIDE),
-    _register("remu", OP, 7, 1, "wrap(remainder(rs1 & ONES, rs2 & ONES))", Cost.DIVIDE),
+    _register("mul", OP, 0, 1, "rs1 * rs2"),
+    _register("mulh", OP, 1, 1, "high(wide(rs1) * rs2, 64)"),
+    _register("mulhsu", OP, 2, 1, "high(rs1 * unsigned(rs2), 64)"),
+    _register("mulhu", OP, 3, 1, "high(unsigned(rs1) * unsigned(rs2), 64)"),
+    _register("div", OP, 4, 1, "quotient(rs1, rs2)", Cost.DIVIDE),
+    _register("divu", OP, 5, 1, "unsigned_quotient(rs1, rs2)", Cost.DIVIDE),
+    _register("rem", OP, 6, 1, "rs1 - rs2 * quotient(rs1, rs2)", Cost.DIVIDE),
+    _register("remu", OP, 7, 1, "rs1 - rs2 * unsigned_quotient(rs1, rs2)", Cost.DIVIDE),
     _register("mulw", OP_32, 0, 1, "word(rs1 * rs2)"),
     _register("divw", OP_32, 4, 1, "word(quotient(word(rs1), word(rs2)))", Cost.DIVIDE),
     _register("divuw", OP_32, 5, 1, "word(quotient(rs1 & 0xFFFFFFFF, rs2 & 0xFFFFFFFF))", Cost.DIVIDE),
-    _register("remw", OP_32, 6, 1, "remainder(word(rs1), word(rs2))", Cost.DIVIDE),
-    _register("remuw", OP_32, 7, 1, "word(remainder(rs1 & 0xFFFFFFFF, rs2 & 0xFFFFFFFF))", Cost.DIVIDE),
+    _register("remw", OP_32, 6, 1, "word(rs1 - rs2 * quotient(word(rs1), word(rs2)))", Cost.DIVIDE),
+    _register("remuw", OP_32, 7, 1, "word(rs1 - rs2 * quotient(rs1 & 0xFFFFFFFF, rs2 & 0xFFFFFFFF))", Cost.DIVIDE),
 )
 
 
@@ -126,71 +131,67 @@ def _atomics() -> Iterator[Instruction]:
         ("amoor", 0x08, "rd,rs2,(rs1)", Kind.ATOMIC, "old | rs2"),
         ("amomin", 0x10, "rd,rs2,(rs1)", Kind.ATOMIC, "min(old, rs2)"),
         ("amomax", 0x14, "rd,rs2,(rs1)", Kind.ATOMIC, "max(old, rs2)"),
-        ("amominu", 0x18, "rd,rs2,(rs1)", Kind.ATOMIC, "min(old & ONES, rs2 & ONES)"),
-        ("amomaxu", 0x1C, "rd,rs2,(rs1)", Kind.ATOMIC, "max(old & ONES, rs2 & ONES)"),
+        ("amominu", 0x18, "rd,rs2,(rs1)", Kind.ATOMIC, "old if below(old, rs2) else rs2"),
+        ("amomaxu", 0x1C, "rd,rs2,(rs1)", Kind.ATOMIC, "rs2 if below(old, rs2) else old"),
     ):
         yield Instruction(f"{name}.w", _bits(AMO, 2, funct5 << 2), operands, kind, effect, "i")
         yield Instruction(f"{name}.d", _bits(AMO, 3, funct5 << 2), operands, kind, effect, "q")
 
 
 _FORMAT_NUMBERS = {"s": 0, "d": 1, "h": 2}
-# An integer type's suffix and number, its range, and a register's value as that type.
+# An integer type's suffix and number, its bytes and whether it is signed, and a register's value as that type.
 _INTEGER_TYPES = (
-    ("w", 0, "-2**31, 2**31 - 1", "word(rs1)"),
-    ("wu", 1, "0, 2**32 - 1", "rs1 & 0xFFFFFFFF"),
-    ("l", 2, "-2**63, 2**63 - 1", "rs1"),
-    ("lu", 3, "0, ONES", "rs1 & ONES"),
+    ("w", 0, "4, True", "word(rs1), True"),
+    ("wu", 1, "4, False", "rs1 & 0xFFFFFFFF, False"),
+    ("l", 2, "8, True", "rs1, True"),
+    ("lu", 3, "8, False", "rs1, False"),
 )
 
 
 def _floats(suffix: str, size_suffix: str, code: str) -> Iterator[Instruction]:
-    """One format's instructions. Its registers hold unsigned bits, with ones above a narrow value."""
-    form, number, size = suffix.upper(), _FORMAT_NUMBERS[suffix], struct.calcsize(code)
-    a, b, c = (f"{form}.unbox(fs{place})" for place in (1, 2, 3))
-    box, sign, ones = f"{form}.box", f"{form}.sign", "0x" + "FF" * size
+    """One format's instructions. `F` is that format, and `a`, `b` and `c` are the sources without their ones."""
+    number, size = _FORMAT_NUMBERS[suffix], struct.calcsize(code)
 
     def row(name: str, funct5: int, operands: str, effect: str, funct3: int = 0, rs2: int = 0) -> Instruction:
         match = _bits(OP_FP, funct3, funct5 << 2 | number, rs2)
         cost = Cost.DIVIDE if name in ("fdiv.{}", "fsqrt.{}") else Cost.PLAIN
-        effect = f"{box} | {effect}" if operands.startswith("fd") else effect
-        return Instruction(name.format(suffix), match, operands, Kind.COMPUTE, effect, cost=cost)
+        return Instruction(name.format(suffix), match, operands, Kind.COMPUTE, effect, code, cost)
 
     width = size.bit_length() - 1
-    yield Instruction(f"fl{size_suffix}", _bits(LOAD_FP, width), "fd,imm(rs1)", Kind.LOAD, f"{box} | value", code)
-    yield Instruction(f"fs{size_suffix}", _bits(STORE_FP, width), "fs2,offset(rs1)", Kind.STORE, f"fs2 & {ones}", code)
+    yield Instruction(f"fl{size_suffix}", _bits(LOAD_FP, width), "fd,imm(rs1)", Kind.LOAD, "value", code)
+    yield Instruction(f"fs{size_suffix}", _bits(STORE_FP, width), "fs2,offset(rs1)", Kind.STORE, "fs2", code)
     for name, opcode, sources in (
-        ("fmadd", MADD, f"{a}, {b}, {c}"),
-        ("fmsub", MSUB, f"{a}, {b}, {c} ^ {sign}"),
-        ("fnmsub", NMSUB, f"{a} ^ {sign}, {b}, {c}"),
-        ("fnmadd", NMADD, f"{a} ^ {sign}, {b}, {c} ^ {sign}"),
+        ("fmadd", MADD, "a, b, c"),
+        ("fmsub", MSUB, "a, b, c ^ sign(F)"),
+        ("fnmsub", NMSUB, "a ^ sign(F), b, c"),
+        ("fnmadd", NMADD, "a ^ sign(F), b, c ^ sign(F)"),
     ):
-        effect = f"{box} | fpu.fma({form}, rm, {sources})"
-        yield Instruction(f"{name}.{suffix}", _bits(opcode, 0, number), "fd,fs1,fs2,fs3,rm", Kind.COMPUTE, effect)
-    yield row("fadd.{}", 0x00, "fd,fs1,fs2,rm", f"fpu.add({form}, rm, {a}, {b})")
-    yield row("fsub.{}", 0x01, "fd,fs1,fs2,rm", f"fpu.subtract({form}, rm, {a}, {b})")
-    yield row("fmul.{}", 0x02, "fd,fs1,fs2,rm", f"fpu.multiply({form}, rm, {a}, {b})")
-    yield row("fdiv.{}", 0x03, "fd,fs1,fs2,rm", f"fpu.divide({form}, rm, {a}, {b})")
-    yield row("fsqrt.{}", 0x0B, "fd,fs1,rm", f"fpu.sqrt({form}, rm, {a})")
-    yield row("fsgnj.{}", 0x04, "fd,fs1,fs2", f"{form}.with_sign({a}, {b})", 0)
-    yield row("fsgnjn.{}", 0x04, "fd,fs1,fs2", f"{form}.with_sign({a}, ~{b})", 1)
-    yield row("fsgnjx.{}", 0x04, "fd,fs1,fs2", f"{a} ^ {b} & {sign}", 2)
-    yield row("fmin.{}", 0x05, "fd,fs1,fs2", f"fpu.minimum({form}, {a}, {b})", 0)
-    yield row("fmax.{}", 0x05, "fd,fs1,fs2", f"fpu.maximum({form}, {a}, {b})", 1)
-    yield row("fle.{}", 0x14, "rd,fs1,fs2", f"fpu.less_equal({form}, {a}, {b})", 0)
-    yield row("flt.{}", 0x14, "rd,fs1,fs2", f"fpu.less({form}, {a}, {b})", 1)
-    yield row("feq.{}", 0x14, "rd,fs1,fs2", f"fpu.equal({form}, {a}, {b})", 2)
-    yield row("fclass.{}", 0x1C, "rd,fs1", f"{form}.classify({a})", 1)
-    yield row(f"fmv.x.{size_suffix}", 0x1C, "rd,fs1", f"((fs1 & {ones}) ^ {sign}) - {sign}")
-    yield row(f"fmv.{size_suffix}.x", 0x1E, "fd,rs1", f"rs1 & {ones}")
+        effect = f"fpu.fma(F, rm, {sources})"
+        yield Instruction(f"{name}.{suffix}", _bits(opcode, 0, number), "fd,fs1,fs2,fs3,rm", Kind.COMPUTE, effect, code)
+    yield row("fadd.{}", 0x00, "fd,fs1,fs2,rm", "fpu.add(F, rm, a, b)")
+    yield row("fsub.{}", 0x01, "fd,fs1,fs2,rm", "fpu.subtract(F, rm, a, b)")
+    yield row("fmul.{}", 0x02, "fd,fs1,fs2,rm", "fpu.multiply(F, rm, a, b)")
+    yield row("fdiv.{}", 0x03, "fd,fs1,fs2,rm", "fpu.divide(F, rm, a, b)")
+    yield row("fsqrt.{}", 0x0B, "fd,fs1,rm", "fpu.sqrt(F, rm, a)")
+    yield row("fsgnj.{}", 0x04, "fd,fs1,fs2", "with_sign(F, a, b)", 0)
+    yield row("fsgnjn.{}", 0x04, "fd,fs1,fs2", "with_sign(F, a, ~b)", 1)
+    yield row("fsgnjx.{}", 0x04, "fd,fs1,fs2", "a ^ b & sign(F)", 2)
+    yield row("fmin.{}", 0x05, "fd,fs1,fs2", "fpu.minimum(F, rm, a, b)", 0)
+    yield row("fmax.{}", 0x05, "fd,fs1,fs2", "fpu.maximum(F, rm, a, b)", 1)
+    yield row("fle.{}", 0x14, "rd,fs1,fs2", "fpu.less_equal(F, rm, a, b)", 0)
+    yield row("flt.{}", 0x14, "rd,fs1,fs2", "fpu.less(F, rm, a, b)", 1)
+    yield row("feq.{}", 0x14, "rd,fs1,fs2", "fpu.equal(F, rm, a, b)", 2)
+    yield row("fclass.{}", 0x1C, "rd,fs1", "classify(F, a)", 1)
+    yield row(f"fmv.x.{size_suffix}", 0x1C, "rd,fs1", "signed(fs1, F)")
+    yield row(f"fmv.{size_suffix}.x", 0x1E, "fd,rs1", "rs1")
     for other, rs2 in _FORMAT_NUMBERS.items():
         if other != suffix:
-            effect = f"fpu.convert({form}, rm, {other.upper()}, {other.upper()}.unbox(fs1))"
+            effect = f"fpu.convert(F, rm, {other.upper()}, unbox({other.upper()}, fs1))"
             yield row(f"fcvt.{{}}.{other}", 0x08, "fd,fs1,rm", effect, rs2=rs2)
     for integer, rs2, limits, source in _INTEGER_TYPES:
-        signed = "word" if integer.startswith("w") else "wrap"
-        effect = f"{signed}(fpu.to_integer({form}, rm, {a}, {limits}))"
+        effect = f"signed(fpu.to_integer(F, rm, a, {limits}), {limits[0]})"
         yield row(f"fcvt.{integer}.{{}}", 0x18, "rd,fs1,rm", effect, rs2=rs2)
-        yield row(f"fcvt.{{}}.{integer}", 0x1A, "fd,rs1,rm", f"fpu.from_integer({form}, rm, {source})", rs2=rs2)
+        yield row(f"fcvt.{{}}.{integer}", 0x1A, "fd,rs1,rm", f"fpu.from_integer(F, rm, {source})", rs2=rs2)
 
 
 ATOMIC = tuple(_atomics())

@@ -1,97 +1,98 @@
-"""Vector loads and stores. Each has a direct way, for a window of local memory, and a general one."""
+"""Vector loads and stores."""
 
-from collections.abc import Callable
-from functools import cache
-
-import numpy as np
-
-from mtiac.sim.riscv.address_space import AddressSpace, Suspending
-from mtiac.sim.riscv.instruction import IllegalInstruction
-from mtiac.sim.riscv.port import Addresses
-from mtiac.sim.riscv.vector_table import CONTIGUOUS, INDEXED
-from mtiac.sim.riscv.vector_unit import Configured
+from mtiac.sim.basics.words import copy
+from mtiac.sim.errors import Steered
+from mtiac.sim.native.language import Bytes, Record, outline
+from mtiac.sim.native.runtime import reserve
+from mtiac.sim.riscv.address_space import AddressSpace
+from mtiac.sim.riscv.decoding import Addressing, Op
+from mtiac.sim.riscv.port import Stop
+from mtiac.sim.riscv.vector_unit import VectorUnit, is_load
 from mtiac.target.registers import LOCAL_BASE
 
-# Both take rs1 and rs2. The direct way says whether it could serve.
-Direct = Callable[[memoryview, int, int], bool]
-General = Callable[[AddressSpace, int, int, int, int], Suspending[int]]
 
+class VectorAccesses(Record):
+    _unit: VectorUnit
+    _space: AddressSpace
+    _rows: Bytes  # an access's data as memory has it: a row for each active lane, with its fields side by side
+    _active: list[int]
+    _is_staged: bool  # the latest goes through `_rows`, not straight to or from the registers
 
-def specialise(op: Configured) -> tuple[Direct, General, int]:
-    access = _Access(op)
-    cycles = op.cycles(access.lanes.size, access.lanes.nbytes)
-    if not access.lanes.size:
-        return lambda *_: True, access.general, cycles
-    if op.instruction.effect == INDEXED:
-        return lambda *_: False, access.general, cycles
-    is_one_copy = access.contiguous and not op.masked and access.lanes.shape[1] == 1
-    return access.copier() if is_one_copy else access.through_window, access.general, cycles
+    def __init__(self, unit: VectorUnit, space: AddressSpace) -> None:
+        self._unit, self._space, self._active = unit, space, []
+        self._rows = reserve(8 * unit.csrs.register_bytes)
 
+    @outline
+    def start(self, op: Op, address: int, stride: int) -> Stop:
+        """Call `finish` once any request has been served."""
+        unit, space = self._unit, self._space
+        self._is_staged = op.is_masked or op.segments > 1 or op.effect != Addressing.CONTIGUOUS
+        space.request.is_skipped = False
+        if unit.skipped and not self._follow_skipped(op, address):
+            self._is_staged = False
+            return Stop.NONE
+        if not self._is_staged:
+            data = unit.bytes_from(op.vd)[: (op.d.bits + 7) // 8]
+            return Stop.NONE if not data else space.read(address, data) if is_load(op) else space.write(address, data)
 
-@cache
-def _addresser(effect: str) -> Callable[..., Addresses]:
-    addresser: Callable[..., Addresses] = eval(f"lambda rs1, rs2, vs2, i, size: {effect}")
-    return addresser
+        active, size = self._active, op.d.size * op.segments
+        active.clear()
+        for lane, is_active in enumerate(unit.mask()):
+            if is_active or not op.is_masked:
+                active.append(lane)
+        if not active:
+            return Stop.NONE
+        rows = self._rows[: len(active) * size]
+        if not is_load(op):
+            self._stage(op)
+        if op.effect == Addressing.CONTIGUOUS and active[-1] - active[0] + 1 == len(active):
+            address += active[0] * size
+            return space.read(address, rows) if is_load(op) else space.write(address, rows)
+        return self._each_lane(op, address, size if op.effect == Addressing.CONTIGUOUS else stride, size)
 
+    def _each_lane(self, op: Op, base: int, stride: int, size: int) -> Stop:
+        space, is_indexed = self._space, op.effect == Addressing.INDEXED
+        indices = self._unit.sources(op) if is_indexed else self._rows.ints()
+        space.begin(self._rows, size)
+        for row, lane in enumerate(self._active):
+            address = base + (indices[lane] if is_indexed else lane * stride)
+            if address >= 0:
+                space.request.addresses.append(address)
+                space.request.offsets.append(row * size)
+            elif is_load(op):
+                space.read_private(address, self._rows[row * size :][:size])
+            else:
+                space.write_private(address, self._rows[row * size :][:size])
+        return Stop.NONE if not space.request.addresses else Stop.GATHER if is_load(op) else Stop.SCATTER
 
-class _Access:
-    def __init__(self, op: Configured) -> None:
-        fields, data_type, index_type = op.instruction.types.split()
-        self.op, self.loads, self.contiguous = op, "vd" in op.fields, op.instruction.effect == CONTIGUOUS
-        if op.masked and op.fields.get("vd") == 0:
-            raise IllegalInstruction("its destination is its mask")
-        self.lanes = op.lanes(op.fields["vd" if self.loads else "vs3"], data_type, int(fields))
-        self.indices = op.lanes(op.fields["vs2"], index_type) if "vs2" in op.fields else None
-        self.size = self.lanes.itemsize * int(fields)
+    def finish(self, op: Op) -> None:
+        if is_load(op):
+            self._unit.mark_results(op, self._space.request.is_skipped)
+            if self._is_staged:
+                self._stage(op)
 
-    def copier(self) -> Direct:
-        registers, size = self.lanes[:, 0].view(np.uint8).data, self.lanes.nbytes
+    @outline
+    def _stage(self, op: Op) -> None:
+        size, loads = op.d.size, is_load(op)
+        for segment in range(op.segments):
+            registers = self._unit.bytes_from(op.vd + segment * op.d.registers)
+            for row, lane in enumerate(self._active):
+                staged, own = self._rows[(row * op.segments + segment) * size :][:size], registers[lane * size :][:size]
+                copy(own if loads else staged, staged if loads else own)
 
-        def load(local: memoryview, address: int, _: int) -> bool:
-            if 0 <= (offset := address - LOCAL_BASE) <= len(local) - size:
-                registers[:] = local[offset : offset + size]
-                return True
+    def _follow_skipped(self, op: Op, address: int) -> bool:
+        """Notes whether a store's data was computed. Returns whether the access can be made."""
+        unit, space = self._unit, self._space
+        if unit.is_skipped(op.vs2, op.a.bits):
+            raise Steered("an address")
+        if op.is_masked and unit.is_skipped(0, unit.csrs.vl):
+            size = op.d.bits // 8 * op.segments
+            if op.effect != Addressing.CONTIGUOUS or not space.is_local(address, size) or space.touched is not None:
+                raise Steered("a mask")
+            space.request.is_skipped = True  # whichever lanes it takes, it takes as long, and cannot fault
+            if not is_load(op):
+                space.local.mark(address - LOCAL_BASE, size, True)
             return False
-
-        def store(local: memoryview, address: int, _: int) -> bool:
-            if 0 <= (offset := address - LOCAL_BASE) <= len(local) - size:
-                local[offset : offset + size] = registers
-                return True
-            return False
-
-        return load if self.loads else store
-
-    def through_window(self, local: memoryview, address: int, stride: int) -> bool:
-        lanes, stride = self.lanes, self.size if self.contiguous else stride
-        first = address - LOCAL_BASE
-        last = first + (len(lanes) - 1) * stride
-        end = len(local) - self.size
-        if not (0 <= first <= end and 0 <= last <= end and (self.loads or abs(stride) >= self.size)):
-            return False
-        window = np.ndarray(lanes.shape, lanes.dtype, local, first, (stride, lanes.itemsize))
-        target, source = (lanes, window) if self.loads else (window, lanes)
-        if self.op.masked:
-            np.copyto(target, source, "no", self.op.active()[:, None])
-        else:
-            target[...] = source
+        for segment in range(0 if is_load(op) else op.segments):
+            space.request.is_skipped |= unit.is_skipped(op.vd + segment * op.d.registers, (op.d.bits + 7) & -8)
         return True
-
-    def general(self, space: AddressSpace, address: int, stride: int, time: int, pc: int) -> Suspending[int]:
-        lanes, size = self.lanes, self.size
-        active = self.op.active().nonzero()[0] if self.op.masked else np.arange(len(lanes))
-        if not len(active):
-            return time
-        first, end = active.item(0), active.item(-1) + 1
-        if self.contiguous and end - first == len(active):
-            if not self.loads:
-                return (yield from space.write(address + first * size, lanes[first:end].tobytes(), time, pc))
-            data, time = yield from space.read(address + first * size, len(active) * size, time, pc)
-            lanes[first:end] = np.frombuffer(data, lanes.dtype).reshape(len(active), -1)
-            return time
-        offsets = None if self.indices is None else self.indices[active].astype(np.int64)
-        addresses = _addresser(self.op.instruction.effect)(address, stride, offsets, active, size)
-        if not self.loads:
-            return (yield from space.scatter(addresses, np.ascontiguousarray(lanes[active]).view(np.uint8), time, pc))
-        rows, time = yield from space.gather(addresses, size, time, pc)
-        lanes[active] = rows.view(lanes.dtype)
-        return time

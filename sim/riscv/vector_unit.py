@@ -1,105 +1,201 @@
-"""The vector registers, and an instruction's view of them under one vtype and vl."""
+"""The vector registers, and the instructions that compute with them."""
 
-from dataclasses import dataclass
-from math import ceil
-from typing import Any
+from mtiac.sim.basics.bits import Bits
+from mtiac.sim.basics.words import low_bytes, pack, signed, unpack
+from mtiac.sim.native.language import Bytes, Record, Refusal, View, inline, lanes, outline
+from mtiac.sim.native.primitives import ceil, shift_right
+from mtiac.sim.native.runtime import zeros
+from mtiac.sim.riscv.csrs import Csrs, element_bytes
+from mtiac.sim.riscv.decoding import FLOATS, NONE, Extent, Group, Lanes, Op
+from mtiac.sim.riscv.effects import evaluate_lanes
+from mtiac.sim.riscv.formats import unbox
+from mtiac.sim.riscv.instruction import Cost, Kind
+from mtiac.sim.riscv.isa import OPCODE_BITS
+from mtiac.sim.riscv.program import Program
+from mtiac.sim.riscv.scalar_table import LOAD_FP
 
-import numpy as np
-from numpy.typing import NDArray
-
-from mtiac.sim.riscv.csrs import VL_BITS, VL_MASK, Csrs, element_bytes, max_length
-from mtiac.sim.riscv.instruction import Cost, Decoded, IllegalInstruction
-from mtiac.target.machine import Machine
-
-Lanes = NDArray[Any]
-
-_KINDS = {"u": "u", "s": "i", "f": "f", "r": "u"}
-_SCALES = {"": 1, "*2": 2, "/2": 1 / 2, "/4": 1 / 4, "/8": 1 / 8}
+_RESULTS, _D, _A, _B, _V0 = range(5)
 
 
-@dataclass
-class VectorState:
-    """What one core keeps of the vector unit. `registers` is stale while the core has the unit."""
+class VectorUnit(Record):
+    """An instruction reads all its sources, into lanes of 64 bits, before it writes."""
 
+    registers: Bytes
+    skipped: Bits | None  # in a timing-only launch, the bits of the registers whose values were not computed
     csrs: Csrs
-    registers: bytes
+    _program: Program
 
+    def __init__(self, program: Program, csrs: Csrs, timing_only: bool) -> None:
+        self.registers, self.csrs, self._program = zeros(32 * csrs.register_bytes), csrs, program
+        self.skipped = Bits() if timing_only else None
 
-class VectorUnit:
-    """One register file, which the cores of a program take turns to use.
+    # An instruction's view of the registers, under one vtype and vl.
 
-    Copying a core's registers in and out is cheap, and lets all cores share instructions that are bound to NumPy views.
-    """
+    @inline
+    def configure(self, op: Op, pc: int) -> None:
+        if op.configured[0] != self.csrs.vtype or op.configured[1] != self.csrs.vl:
+            self._reconfigure(op, pc)
 
-    def __init__(self, machine: Machine, keeps_flags: bool) -> None:
-        self.machine, self.keeps_flags = machine, keeps_flags
-        self.register_bytes = machine.vector.register_bytes
-        self.file = memoryview(bytearray(32 * self.register_bytes))
-        self.state = VectorState(Csrs(self.register_bytes, keeps_flags), b"")
+    @outline
+    def _reconfigure(self, op: Op, pc: int) -> None:
+        csrs, vector, is_access = self.csrs, self._program.machine.vector, op.kind == Kind.VECTOR_MEMORY
+        op.configured = 0, NONE
+        if not csrs.vlmax and op.d.lanes != Lanes.WHOLE:
+            raise Refusal(op.cannot_run(pc, "vtype is not set to a legal value"))
+        overwrites_mask = op.reads_v0 and op.vd == 0 and op.d.lanes != Lanes.MASK and op.d.extent != Extent.FIRST
+        if not (is_access and overwrites_mask and is_load(op)):
+            self._fit(op, op.d, op.segments, pc)
+            self._fit(op, op.a, 1, pc)
+            self._fit(op, op.b, 1, pc)
+        if overwrites_mask and (not is_access or is_load(op)):
+            raise Refusal(op.cannot_run(pc, "its destination is its mask"))
 
-    def switch_to(self, state: VectorState) -> None:
-        self.state.registers = self.file.tobytes()
-        self.file[:] = state.registers
-        self.state = state
-
-    def registers_of(self, state: VectorState) -> bytes:
-        return self.file.tobytes() if state is self.state else state.registers
-
-
-class Configured:
-    """An instruction under one configuration. An operand's `type` is one word of the table's `types`."""
-
-    def __init__(self, unit: VectorUnit, decoded: Decoded, config: int) -> None:
-        self.unit, self.instruction, self.fields = unit, decoded.instruction, decoded.fields
-        self.masked = self.fields.get("vm") == 0
-        self.vl = config & VL_MASK
-        self._vlmax = max_length(config >> VL_BITS, unit.register_bytes)
-        self._sew = element_bytes(config >> VL_BITS)
-        if not self._vlmax and "w" not in self.instruction.types:
-            raise IllegalInstruction("vtype is not set to a legal value")
-        self.v0 = self.lanes(0, "p")
-
-    def active(self) -> Lanes:
-        return unpack_mask(self.v0, self.vl) if self.masked else np.ones(self.vl, np.bool_)
-
-    def dtype(self, type: str) -> np.dtype[Any]:
-        if type[0] in "mpw":
-            return np.dtype(np.uint8)
-        scale = type[1:].partition("[")[0]
-        size = int(scale) // 8 if scale.isdigit() else int(self._sew * _SCALES[scale])
-        if not (2 if type[0] in "fr" else 1) <= size <= 8:
-            raise IllegalInstruction(f"it does not take elements of {8 * self._sew} bits")
-        return np.dtype(f"<{_KINDS[type[0]]}{size}")
-
-    def registers(self, type: str) -> int:
-        """The size of an operand's register group."""
-        if type[0] == "w":
-            return int(type[1:])
-        if type[0] in "mp" or type.endswith("[0]"):
-            return 1
-        return ceil(self._vlmax * self.dtype(type).itemsize / self.unit.register_bytes)
-
-    def lanes(self, register: int, type: str, fields: int = 0) -> Lanes:
-        """A view of an operand; a mask's is of its bytes. With `fields`, it has a column for each successive group."""
-        dtype, registers, size = self.dtype(type), self.registers(type), self.unit.register_bytes
-        if register % registers or registers * max(fields, 1) > min(8, 32 - register):
-            raise IllegalInstruction(f"v{register} cannot start a group of {registers * max(fields, 1)} registers")
-        if type[0] in "mpw":
-            count = registers * size if type[0] == "w" else ceil(self.vl / 8)
+        widest = op.d.bits * op.segments if is_access else max(op.d.bits, op.a.bits, op.b.bits)
+        if op.cost == Cost.BY_ELEMENT:
+            cycles = ceil(csrs.vl * op.segments / vector.gather_elements_per_cycle)
         else:
-            count = {"[0]": 1, "[:]": self._vlmax}.get(type[-3:], self.vl)
-        shape, strides = ((count, fields), (dtype.itemsize, registers * size)) if fields else ((count,), None)
-        return np.ndarray(shape, dtype, self.unit.file, register * size, strides)
+            cycles = ceil((widest + 7) // 8 / vector.bytes_per_cycle)
+        cycles = int(float(cycles) * (vector.divide_slowdown if op.cost == Cost.DIVIDE else 1))
+        op.cycles, op.configured = max(cycles, self._program.machine.core.instruction_cycles), (csrs.vtype, csrs.vl)
 
-    def cycles(self, elements: int, widest_bytes: int) -> int:
-        vector = self.unit.machine.vector
-        if self.instruction.cost is Cost.BY_ELEMENT:
-            cycles = ceil(elements / vector.gather_elements_per_cycle)
+    @outline
+    def _fit(self, op: Op, group: Group, segments: int, pc: int) -> None:
+        csrs, sew = self.csrs, element_bytes(self.csrs.vtype)
+        group.size, group.registers, group.count, group.bits = 8, 1, csrs.vl, csrs.vl
+        if group.lanes == Lanes.WHOLE:
+            group.registers = group.fixed
+            group.count, group.bits = group.fixed * csrs.register_bytes // 8, group.fixed * csrs.register_bytes * 8
+        elif group.lanes == Lanes.PACKED:
+            group.count, group.bits = (
+                (csrs.vl + 63) // 64,
+                csrs.vl + 7 & -8 if op.kind == Kind.VECTOR_MEMORY else csrs.vl,
+            )
+        elif group.lanes not in (Lanes.MASK, Lanes.ABSENT, Lanes.SCALAR):
+            group.size = group.fixed if group.fixed else sew << 3 >> 3 - group.scale
+            if not (2 if group.lanes in (Lanes.FLOAT, Lanes.RAW) else 1) <= group.size <= 8:
+                raise Refusal(op.cannot_run(pc, f"it does not take elements of {8 * sew} bits"))
+            if group.extent != Extent.FIRST:
+                group.registers = (csrs.vlmax * group.size + csrs.register_bytes - 1) // csrs.register_bytes
+            group.count = 1 if group.extent == Extent.FIRST else csrs.vlmax if group.extent == Extent.ALL else csrs.vl
+            group.bits = 8 * group.size * group.count
+        register, registers = group.register, group.registers * segments
+        if register == NONE:
+            group.bits = 0
+        elif register % group.registers or registers > min(8, 32 - register):
+            raise Refusal(op.cannot_run(pc, f"v{register} cannot start a group of {registers} registers"))
+
+    @inline
+    def bytes_from(self, register: int) -> Bytes:
+        return self.registers[register * self.csrs.register_bytes :]
+
+    @outline
+    def mask(self) -> View[int]:
+        """The lanes of v0."""
+        return _unpack_mask(self._program.lanes[_V0], self.registers, self.csrs.vl)
+
+    def sources(self, op: Op) -> View[int]:
+        """The lanes of vs2."""
+        return self._read(op.a, _A)
+
+    @outline
+    def _read(self, group: Group, room: int) -> View[int]:
+        data, values = self.bytes_from(group.register), self._program.lanes[room]
+        if group.lanes == Lanes.MASK:
+            return _unpack_mask(values, data, group.count)
+        unpack(values[: group.count], data, group.size, group.lanes == Lanes.SIGNED)
+        return values[: group.count]
+
+    # Computing.
+
+    @outline
+    def compute(self, op: Op, scalar: int) -> int:
+        """`scalar` is rs1 or fs1. Gives the scalar result, if it has one."""
+        d, rooms, csrs = op.d, self._program.lanes, self.csrs
+        if not csrs.vl and d.lanes not in (Lanes.SCALAR, Lanes.WHOLE):
+            return 0
+        results = rooms[_RESULTS][: 1 if d.lanes == Lanes.SCALAR else d.count]
+        merges = op.is_masked and d.register != NONE and d.extent != Extent.FIRST
+        v0 = self.mask() if op.reads_v0 else results
+        old = self._read(d, _D) if merges or op.reads_d else results
+        a = results if op.vs2 == NONE else self._read(op.a, _A)
+        b = self._spread(op, scalar, len(results)) if op.vs1 == NONE else self._read(op.b, _B)
+        if op.is_masked and op.a.lanes == Lanes.MASK:
+            for i in lanes(len(a)):
+                a[i] &= v0[i]
+        form = d.size if d.lanes == Lanes.FLOAT else op.a.size
+        evaluate_lanes(op, csrs, form, csrs.fpu.frm + self._program.unflagged, results, old, a, b, v0)
+        if merges:
+            for i in lanes(len(results)):
+                new, kept = results[i], old[i]
+                results[i] = new if v0[i] else kept
+        if d.lanes in (Lanes.MASK, Lanes.PACKED):
+            _store_mask(self.bytes_from(d.register).ints(), results, csrs.vl, d.lanes == Lanes.PACKED)
+        elif d.register != NONE:
+            pack(self.bytes_from(d.register), d.size, results)
+        return results[0]
+
+    def _spread(self, op: Op, scalar: int, count: int) -> View[int]:
+        b, values = op.b, self._program.lanes[_B][:count]
+        if b.lanes != Lanes.ABSENT:
+            value = unbox(b.size, scalar) if op.rs1 >= FLOATS else scalar if op.is_indirect else op.imm
+            value = signed(value, b.size) if b.lanes == Lanes.SIGNED else low_bytes(value, b.size)
+            for i in lanes(count):
+                values[i] = value
+        return values
+
+    # Timing only.
+
+    @outline
+    def is_skipped(self, register: int, bits: int) -> bool:
+        return self.skipped is not None and self.skipped.has_any(8 * register * self.csrs.register_bytes, bits)
+
+    def reads_skipped(self, op: Op) -> bool:
+        return (
+            self.is_skipped(op.vs2, op.a.bits)
+            or self.is_skipped(op.vs1, op.b.bits)
+            or (op.reads_d and self.is_skipped(op.vd, op.d.bits))
+            or (op.reads_v0 and self.is_skipped(0, self.csrs.vl))
+        )
+
+    @outline
+    def mark_results(self, op: Op, are_skipped: bool) -> None:
+        """Call it before the instruction writes. Lanes that its mask leaves alone stay as they are."""
+        skipped, d = self.skipped, op.d
+        if not skipped or not (self.csrs.vl or d.lanes == Lanes.WHOLE):
+            return
+        for segment in range(op.segments):
+            start = 8 * (d.register + segment * d.registers) * self.csrs.register_bytes
+            if are_skipped or not op.is_masked or d.extent == Extent.FIRST:
+                skipped.mark(start, d.bits, are_skipped)
+            elif skipped.has_any(start, d.bits):
+                width = d.bits // d.count
+                for lane, is_active in enumerate(self.mask()):
+                    skipped.mark(start + lane * width, width * is_active, False)
+
+
+@inline
+def is_load(op: Op) -> bool:
+    return op.word & OPCODE_BITS == LOAD_FP
+
+
+@outline
+def _unpack_mask(values: View[int], data: Bytes, count: int) -> View[int]:
+    for first in range(0, count, 64):
+        word, part = data.ints()[first // 64], values[first : first + 64]
+        for i in lanes(64):
+            part[i] = word >> i & 1
+    return values[:count]
+
+
+@outline
+def _store_mask(words: View[int], values: View[int], count: int, is_packed: bool) -> None:
+    for first in range(0, count, 64):
+        length, word = min(count - first, 64), 0
+        if is_packed:
+            word = values[first // 64]
         else:
-            cycles = ceil(widest_bytes / vector.bytes_per_cycle)
-        slowdown = vector.divide_slowdown if self.instruction.cost is Cost.DIVIDE else 1
-        return max(cycles * slowdown, self.unit.machine.core.instruction_cycles)
-
-
-def unpack_mask(packed: Lanes, count: int) -> Lanes:
-    return np.unpackbits(packed, None, count, "little").view(np.bool_)
+            part = values[first:]
+            for i in lanes(length):
+                word |= (part[i] & 1) << i
+        written = shift_right(-1, 64 - length)
+        words[first // 64] = words[first // 64] & ~written | word & written

@@ -1,16 +1,17 @@
 """From an issue word and a core's context registers to a plan."""
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter
+from collections.abc import Callable
 
-from mtiac.sim.errors import Refusal
+from mtiac.sim.basics.lists import put
+from mtiac.sim.basics.table import ABSENT, Table, mix
+from mtiac.sim.native.language import Opaque, Record, Refusal, View, host
 from mtiac.sim.processor.plan import Fields, Plan
 from mtiac.sim.units.dma import DmaPlan
 from mtiac.sim.units.dpe import DpePlan
 from mtiac.sim.units.mlu import MluPlan
 from mtiac.sim.units.reduction import ChainPlan
 from mtiac.sim.units.se import plan_se
-from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, Unit
+from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, Command, Unit
 from mtiac.target.machine import Machine
 from mtiac.target.registers import CONTEXT_SLOTS, ISSUE, STEPS, Register
 
@@ -22,36 +23,76 @@ _PLANNERS: dict[Unit, Callable[[Fields], Plan]] = {
     Unit.MLU: MluPlan,
     Unit.RE: ChainPlan,
 }
-_MAX_PLANS = 4096  # for one issue word
+_MAX_PLANS = 16384
 
 
-class Decoder:
-    """Decodes the commands issued with one word. Registers are named by their index in `Core.contexts`."""
+class Decoder(Record):
+    """What an issue word says. Ordinary Python makes one. Registers are numbered from the first of their context."""
+
+    command: Opaque[Command]
+    opcode: int
+    first: int  # the context's first register, among those of a core
+    is_joint: bool
+    is_along_row: bool
+    ats: list[int]  # where each operand is
+    shaping: list[int]  # those that decide the plan
+    steps: list[tuple[int, int]]
 
     def __init__(self, word: int, machine: Machine) -> None:
         context, step, opcode = ISSUE.unpack(word)
         if opcode not in BY_OPCODE or word != ISSUE.pack(context=context, step=step, opcode=opcode):
-            raise Refusal(f"the issue word {word % 2**64:#x} names no command")
+            raise Refusal(f"bad command: the issue word {word % 2**64:#x} names no command")
         if context >= machine.commands.contexts:
-            raise Refusal(f"there is no context {context}; a core has {machine.commands.contexts}")
+            raise Refusal(f"bad command: there is no context {context}; a core has {machine.commands.contexts}")
         self.command = command = BY_OPCODE[opcode]
-        first = context * CONTEXT_SLOTS
-        self.ats = [first + OPERAND_REGISTERS[name][0] for name in command.operands]
-        self.address, self.index = first + Register.ADDRESS, first + Register.INDEX
-        self.steps = [(first + register, first + by) for register, by in STEPS.items()] if step else []
+        self.opcode, self.first = opcode, context * CONTEXT_SLOTS
+        self.is_joint, self.is_along_row = bool(command.direction), command.direction == "right"
+        self.ats = [OPERAND_REGISTERS[name][0] for name in command.operands]
+        self.shaping = [OPERAND_REGISTERS[name][1] for name in command.operands]
+        self.shaping += [each for each in command.registers if each not in (Register.ADDRESS, Register.INDEX)]
+        self.steps = [*STEPS.items()] if step else []
 
-        self._machine = machine
-        self._shaping = [OPERAND_REGISTERS[name][1] for name in command.operands]
-        self._shaping += [each for each in command.registers if each not in (Register.ADDRESS, Register.INDEX)]
-        self._read_shaping = itemgetter(*(first + register for register in self._shaping))
-        self._plans: dict[tuple[int, ...], Plan] = {}
 
-    def plan(self, registers: Sequence[int]) -> Plan:
-        values = self._read_shaping(registers)
-        plan = self._plans.get(values)
-        if plan is None:
-            if len(self._plans) == _MAX_PLANS:
-                self._plans.clear()
-            fields = Fields(self.command, dict(zip(self._shaping, values, strict=True)), self._machine)
-            plan = self._plans[values] = _PLANNERS[self.command.unit](fields)
+class Decoders(Record):
+    """Remembers each word's decoder, and each plan."""
+
+    _machine: Opaque[Machine]
+    _words: Table
+    _decoders: list[Decoder]
+    _digests: Table  # of an opcode and its registers
+    _plans: list[tuple[int, Plan]]  # each with its opcode
+
+    def __init__(self, machine: Opaque[Machine]) -> None:
+        self._machine, self._words, self._decoders, self._digests, self._plans = machine, Table(), [], Table(), []
+
+    def decoder(self, word: int) -> Decoder:
+        if not self._words.has(word):
+            self._decoders.append(self._decode(word))
+        return self._decoders[self._words.slot(word)]
+
+    def plan(self, decoder: Decoder, context: View[int]) -> Plan:
+        digest = decoder.opcode
+        for register in decoder.shaping:
+            digest = mix(mix(digest, 0), context[register])
+        slot = self._digests.find(digest)
+        if slot != ABSENT:
+            opcode, plan = self._plans[slot]
+            is_it = opcode == decoder.opcode
+            for index, register in enumerate(decoder.shaping):
+                is_it = is_it and plan.registers[index] == context[register]
+            if is_it:
+                return plan
+        if len(self._plans) == _MAX_PLANS:
+            self._digests, self._plans = Table(), []
+        plan = self._make_plan(decoder, context)
+        put(self._plans, self._digests.slot(digest), (decoder.opcode, plan))
         return plan
+
+    @host
+    def _decode(self, word: int) -> Decoder:
+        return Decoder(word, self._machine)
+
+    @host
+    def _make_plan(self, decoder: Decoder, context: View[int]) -> Plan:
+        command, values = decoder.command, {Register(each): context[each] for each in decoder.shaping}
+        return _PLANNERS[command.unit](Fields(command, values, self._machine))

@@ -1,27 +1,16 @@
 """The Dot Product Engine, and the Reduction Engine's banks that it fills."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil
 
-import numpy as np
-
-from mtiac.sim.clock import Clock
-from mtiac.sim.errors import Refusal
-from mtiac.sim.numerics import matrix_product
-from mtiac.sim.processor.command import Command, Engine
-from mtiac.sim.processor.observer import Observers
-from mtiac.sim.processor.plan import (
-    ACCUMULATOR_BYTES,
-    LOCAL_SPACES,
-    Fields,
-    Form,
-    LocalMemory,
-    Operand,
-    Plan,
-    bank_bytes,
-    matrix,
-)
+from mtiac.sim.basics.clock import Clock
+from mtiac.sim.basics.words import fill
+from mtiac.sim.memory.local import ACCUMULATOR_BYTES, LocalMemory, bank_bytes
+from mtiac.sim.native.language import Refusal
+from mtiac.sim.processor.command import Command
+from mtiac.sim.processor.plan import LOCAL_SPACES, Fields, Form, Operand, matrix
+from mtiac.sim.units.bench import Bench
+from mtiac.sim.units.products import add_product
+from mtiac.sim.units.serial import LocalPlan, SerialEngine
 from mtiac.target.commands import DPE_ACCUMULATORS
 from mtiac.target.machine import Machine
 from mtiac.target.registers import Element, Register, Space
@@ -36,10 +25,17 @@ def _factor(form: Form, rows: int, columns: int) -> Operand:
 
 def _accumulator(form: Form, rows: int, columns: int) -> Operand:
     """In BANKS it is the banks that the command fills, whatever its registers say, and no operand of its own."""
-    return matrix(replace(form, space=Space.NONE) if form.space is Space.BANKS else form, rows, columns)
+    return matrix(form._replace(space=Space.NONE) if form.space is Space.BANKS else form, rows, columns)
 
 
-class DpePlan(Plan):
+class DpePlan(LocalPlan):
+    first_bank: int
+    banks: int  # how many
+    preload: float  # these two are cycles for each bank on the RE's port
+    drain: float
+    self_contained: bool  # the banks carry nothing to or from another command
+    _held: Operand  # the result, as it lies in the banks
+
     def __init__(self, fields: Fields) -> None:
         machine, tile = fields.machine, fields.machine.dpe.tile
         n, m, k = fields.sizes(3)
@@ -54,49 +50,64 @@ class DpePlan(Plan):
             raise Refusal(f"K is {k}, more than local memory holds")
 
         first, across = fields.values[Register.BANK] if m else 0, -(-n // tile)
-        self.banks = range(first, first + -(-m // tile) * across)
-        if first < 0 or self.banks.stop > machine.re.banks:
-            raise Refusal(f"{m} x {n} needs banks {first} to {self.banks.stop - 1}, and the RE has {machine.re.banks}")
+        self.first_bank, self.banks = first, -(-m // tile) * across
+        if first < 0 or (stop := first + self.banks) > machine.re.banks:
+            last = first + self.banks - 1
+            raise Refusal(f"{m} x {n} needs banks {first} to {last}, and the RE has {machine.re.banks}")
         depth_bytes = ceil(k * a.element.bytes / _DEPTH_BYTES) * _DEPTH_BYTES
         rate = machine.dpe.int8_macs_per_cycle if a.element is Element.INT8 else machine.dpe.fp16_macs_per_cycle
-        cycles = len(self.banks) * tile * tile * (depth_bytes // a.element.bytes) / rate
+        cycles = self.banks * tile * tile * (depth_bytes // a.element.bytes) / rate
         operands = [_accumulator(out, m, n), _factor(a, m, k), _factor(b, k, n), _accumulator(c, m, n)]
         super().__init__(fields, operands, cycles)
 
-        self._depth, self._seed = k, c.space
-        self._held = matrix(replace(out, space=Space.BANKS, pitch=across * tile * ACCUMULATOR_BYTES), m, n)
+        self._held = matrix(out._replace(space=Space.BANKS, pitch=across * tile * ACCUMULATOR_BYTES), m, n)
         bank = bank_bytes(machine)
         preloads, drains = c.space not in (Space.NONE, Space.BANKS), out.space is not Space.BANKS
-        self.self_contained = drains and c.space is not Space.BANKS  # the banks carry nothing to or from another
-        # Cycles for each bank on the RE's port.
+        self.self_contained = drains and c.space is not Space.BANKS
         self.preload = preloads * bank / machine.re.local_bytes_per_cycle if m else 0
         self.drain = drains * bank / machine.re.local_bytes_per_cycle if m else 0
-        self.traffic = len(self.banks) * (2 * tile * depth_bytes + (preloads + drains) * bank)
+        self.traffic = self.banks * (2 * tile * depth_bytes + (preloads + drains) * bank)
         self.adds_to_banks = c.space is Space.BANKS
-        self.fills = (first * bank, self.banks.stop * bank) if m else None
+        self.fills = first * bank, stop * bank
 
-    def apply(self, local: LocalMemory, offsets: Sequence[int]) -> None:
-        if not self.fills:
-            return
-        out, a, b, c = self.operands
-        banks = self._held.view(local, self.fills[0])
-        seed = None if self._seed is Space.NONE else banks if self._seed is Space.BANKS else c.view(local, offsets[3])
-        if not self._depth:
-            banks[...] = 0 if seed is None else seed
-        elif seed is None:
-            banks[...] = matrix_product(a.view(local, offsets[1]), b.view(local, offsets[2]))
-        else:
-            np.add(seed, matrix_product(a.view(local, offsets[1]), b.view(local, offsets[2])), out=banks)
-        if out.extent:
-            out.view(local, offsets[0])[...] = banks
+    def reads_skipped(self, local: LocalMemory, offsets: list[int]) -> bool:
+        return super().reads_skipped(local, offsets) or (
+            self.adds_to_banks and self._held.is_skipped(local, self.fills[0])
+        )
+
+    def mark_results(self, local: LocalMemory, offsets: list[int], are_skipped: bool) -> None:
+        super().mark_results(local, offsets, are_skipped)
+        self._held.mark(local, self.fills[0], are_skipped)
+
+    def apply(self, local: LocalMemory, offsets: list[int], bench: Bench) -> None:
+        out, a, b, c, held = self.operands[0], self.operands[1], self.operands[2], self.operands[3], self._held
+        banks, width = held.bytes(local, self.fills[0]), held.columns * ACCUMULATOR_BYTES
+        seeds = c.bytes(local, offsets[3])
+        for row in range(0 if self.adds_to_banks else held.rows):
+            if c.extent:
+                banks[row * held.pitch :][:width] = seeds[row * c.pitch :][:width]
+            else:
+                fill(banks[row * held.pitch :][:width], ACCUMULATOR_BYTES, offsets[3] * (c.space == Space.IMMEDIATE))
+
+        if held.extent and a.columns:
+            add_product(bench, held, banks, a, a.bytes(local, offsets[1]), b, b.bytes(local, offsets[2]))
+
+        results = out.bytes(local, offsets[0])
+        for row in range(held.rows if out.extent else 0):
+            results[row * out.pitch :][:width] = banks[row * held.pitch :][:width]
 
 
-class DpeEngine(Engine):
+class DpeEngine(SerialEngine):
     """A pipeline of three stages that each bank passes through: preload, multiply and drain."""
 
-    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory, observers: Observers) -> None:
-        super().__init__(machine, clock, local, observers)
-        self._array_free = self._port_free = self._last_finish = 0.0
+    _array_free: float
+    _port_free: float
+    _last_finish: float
+    _bank_free: list[float]
+    _lookahead: float
+
+    def __init__(self, machine: Machine, clock: Clock, local: LocalMemory, bench: Bench) -> None:
+        super().__init__(machine, clock, local, bench)
         self._bank_free = [0.0] * machine.re.banks
         self._lookahead = bank_bytes(machine) / machine.re.local_bytes_per_cycle
 
@@ -110,21 +121,23 @@ class DpeEngine(Engine):
     def start(self, command: Command) -> None:
         plan, now, bank_free = command.plan, self.clock.now, self._bank_free
         assert isinstance(plan, DpePlan)
-        count = len(plan.banks) or 1
+        count = max(plan.banks, 1)
         port_cycles = count * (plan.preload + plan.drain)
 
         # Multiplying begins once it can run on from bank to bank, each having been drained and preloaded in time.
         step = max(plan.cycles, port_cycles) / count
-        drained = max([bank_free[bank] - index * step for index, bank in enumerate(plan.banks)], default=now)
-        begin = max(self._array_free, max(now, drained) + plan.preload)
+        drained = now
+        for index in range(plan.banks):
+            drained = max(drained, bank_free[plan.first_bank + index] - index * step)
+        begin = max(self._array_free, drained + plan.preload)
         if port_cycles:
             self._port_free = max(self._port_free, begin - plan.preload) + port_cycles
         fed = self.local.bandwidth.stream(now, plan.traffic, max(plan.cycles, port_cycles))
         end = max(begin + plan.cycles, fed - plan.drain, self._port_free - plan.drain if port_cycles else 0)
 
         step = (end - begin) / count
-        for index, bank in enumerate(plan.banks, 1):
-            bank_free[bank] = begin + index * step + plan.drain
+        for index in range(plan.banks):
+            bank_free[plan.first_bank + index] = begin + (index + 1) * step + plan.drain
         self._array_free = end
         self._last_finish = max(self._last_finish, self.clock.jitter(end + plan.drain))
         self.clock.at(self._last_finish, self.finish)

@@ -1,25 +1,34 @@
 """The Memory Layout Unit's commands."""
 
-from collections.abc import Sequence
 from math import ceil
 
-from mtiac.sim.errors import Refusal
-from mtiac.sim.processor.plan import Fields, LocalMemory, Plan, matrix
+from mtiac.sim.basics.walk import Walk
+from mtiac.sim.basics.words import copy
+from mtiac.sim.memory.local import LocalMemory
+from mtiac.sim.native.language import Refusal
+from mtiac.sim.processor.plan import Fields, matrix
+from mtiac.sim.units.bench import Bench
+from mtiac.sim.units.serial import LocalPlan
 
 
-class MluPlan(Plan):
+class MluPlan(LocalPlan):
+    _walk: Walk  # through out and a
+
     def __init__(self, fields: Fields) -> None:
         columns, rows = fields.sizes(2)
         out, a = fields.form("out"), fields.form("a")
-        if out.element.bytes != a.element.bytes:
+        if (size := out.element.bytes) != a.element.bytes:
             raise Refusal("the elements of out and a must have one size")
-        self._transposes = fields.command.name == "mlu.transpose"
-        source = (columns, rows) if self._transposes else (rows, columns)
-        cycles = ceil(rows * columns * out.element.bytes / fields.machine.mlu.bytes_per_cycle)
-        super().__init__(fields, [matrix(out, rows, columns, bits=True), matrix(a, *source, bits=True)], cycles)
+        transposes = fields.command.name == "mlu.transpose"
+        source, strides = ((columns, rows), (size, a.pitch)) if transposes else ((rows, columns), (a.pitch, size))
+        cycles = ceil(rows * columns * size / fields.machine.mlu.bytes_per_cycle)
+        super().__init__(fields, [matrix(out, rows, columns), matrix(a, *source)], cycles)
+        self._walk = Walk(size, (rows, columns), (out.pitch, size), strides)
 
-    def apply(self, local: LocalMemory, offsets: Sequence[int]) -> None:
-        out, a = self.operands
-        if out.extent:
-            source = a.view(local, offsets[1])
-            out.view(local, offsets[0])[...] = source.T if self._transposes else source
+    def apply(self, local: LocalMemory, offsets: list[int], bench: Bench) -> None:
+        out, a, run = self.operands[0], self.operands[1], self._walk.run
+        overlaps = offsets[1] < offsets[0] + out.extent and offsets[0] < offsets[1] + a.extent
+        bench.sources[0].open(a, local, offsets[1], (0, 0), overlaps)
+        target, source = out.bytes(local, offsets[0]), bench.sources[0].data
+        for here, there in self._walk.pairs():
+            copy(target[here : here + run], source[there : there + run])

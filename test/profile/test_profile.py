@@ -14,7 +14,9 @@ import mtiac
 import mtiac.language as tl
 from mtiac.profile.bottleneck import bottleneck_sentence
 from mtiac.profile.kernels import kernel_profiles
-from mtiac.sim.observers.timeline import TimelineRecorder
+from mtiac.sim import engine
+from mtiac.sim.native.bridge import Heap
+from mtiac.sim.observers.timeline import TRACKS, new_recorder
 from mtiac.target.machine import default_machine
 
 
@@ -156,9 +158,9 @@ def test_the_bottleneck_is_named(profiled, sentence):
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(1, 10**5)), min_size=1, max_size=10))
 def test_the_timeline_puts_each_cycle_in_its_bin(spans):
-    recorder, busy = TimelineRecorder(1), np.zeros(2**21, int)
+    recorder, busy = Heap(engine.library()).call(new_recorder, 1), np.zeros(2**21, int)
     for start, length in spans:
-        recorder.add(0, "se", "busy", start, start + length)
+        recorder.add(0, TRACKS.index("se"), True, start, start + length)
         busy[start : start + length] += 1
     timeline = recorder.finish(max(map(sum, spans)))
     bins = timeline.busy["se"]

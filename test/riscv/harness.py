@@ -4,14 +4,17 @@ import math
 import shutil
 import struct
 import subprocess
+from dataclasses import replace
 
 import pytest
 
-from mtiac.sim.riscv import port
-from mtiac.sim.riscv.core import Core
+from mtiac.sim import engine
+from mtiac.sim.native.bridge import Heap
+from mtiac.sim.native.language import Refusal
+from mtiac.sim.riscv.core import new_core
 from mtiac.sim.riscv.instruction import FIELDS
 from mtiac.sim.riscv.isa import INSTRUCTIONS
-from mtiac.sim.riscv.program import Program
+from mtiac.sim.riscv.port import Stop
 from mtiac.target.machine import default_machine
 from mtiac.target.registers import CODE_BASE, LOCAL_BASE
 
@@ -47,55 +50,79 @@ def image(words):
     return struct.pack(f"<{len(words)}I", *words)
 
 
+class Fault(Exception):
+    def __init__(self, refusal, pc):
+        super().__init__(str(refusal))
+        self.pc = pc
+
+
 class System:
-    """Serves one core. Global memory starts at GLOBAL_BASE, and every wait takes LATENCY cycles."""
+    """Serves one core. Global memory starts at GLOBAL_BASE, and every wait takes LATENCY cycles.
 
-    def __init__(self, code, *arguments, local=bytes(4096), memory=b"", stack=None, program=None, **options):
-        self.local, self.memory = bytearray(local), bytearray(memory)
-        self.requests, self.writes, self.accesses, self.blocks = [], [], [], False
-        self.program = program or Program(default_machine(), code if isinstance(code, bytes) else image(code))
-        self.core = Core(self.program, self, self.local, b"launched", **{"vector": True} | options)
-        self.core.start(CODE_BASE, stack or range(LOCAL_BASE, LOCAL_BASE + 256), arguments)
+    Requests are noted as their kind, time and pc, then the control register or the addresses and their size.
+    """
 
-    def write_control(self, *write):
-        self.writes.append(write)
-        return self.blocks
+    def __init__(self, code, *arguments, local=bytes(4096), memory=b"", stack=None, on=None, beside=None, **options):
+        self.memory, self.requests, self.writes, self.blocks = bytearray(memory), [], [], False
+        options = {"vector": True, "checked": False, "single_step": False} | options
+        on = on or default_machine()
+        on = replace(on, local=replace(on.local, bytes=len(local)))
+        self.heap = beside.heap if beside else Heap(engine.library())
+        code, program = code if isinstance(code, bytes) else image(code), beside and beside.core.program
+        self.core = self.heap.call(new_core, on, code, b"launched", program, tuple(options.values()))
+        self.local = self.core.space.local.look_at(0, len(local))
+        self.local[:] = local
+        self.core.start(CODE_BASE, stack or (LOCAL_BASE, LOCAL_BASE + 256), arguments, 0)
 
-    def access_local(self, *access):
-        self.accesses.append(access)
+    @property
+    def accesses(self):
+        return self.core.space.touched
+
+    @property
+    def v(self):
+        return bytes(self.core.vector.registers)
+
+    def advance(self, limit=math.inf):
+        """Runs to the next stop, but for a write to a control register that does not block."""
+        core = self.core
+        try:
+            while (stop := core.run(limit)) is Stop.WRITE_CONTROL:
+                request = core.request
+                self.writes.append((request.control, request.value, request.time, request.pc))
+                if self.blocks:
+                    return Stop.BLOCKED
+        except Refusal as refusal:
+            raise Fault(refusal, core.pc) from None
+        return stop
 
     def run(self):
-        while (stop := self.core.run(math.inf)) is not port.Stop.FINISHED:
-            self.requests.append(stop)
-            self.core.resume(self._serve(stop), self.core.time + LATENCY)
+        while (stop := self.advance()) is not Stop.FINISHED:
+            self.core.resume(self._serve(stop, self.core.request), self.core.time + LATENCY)
         return self.core
 
-    def _bytes(self, address, size):
-        assert 0 <= address - GLOBAL_BASE <= len(self.memory) - size
-        return memoryview(self.memory)[address - GLOBAL_BASE :][:size]
-
-    def _serve(self, request):
-        match request:
-            case port.ReadControl():
-                return LOCAL_BASE + request.control
-            case port.Load():
-                return bytes(self._bytes(request.address, request.size))
-            case port.Store():
-                self._bytes(request.address, len(request.data))[:] = request.data
-            case port.Gather():
-                return b"".join(self._bytes(address, request.size) for address in request.addresses.tolist())
-            case port.Scatter(size=size):
-                for lane, address in enumerate(request.addresses.tolist()):
-                    self._bytes(address, size)[:] = request.data[lane * size : (lane + 1) * size]
-            case port.Atomic():
-                old = bytes(self._bytes(request.address, request.size))
-                self._bytes(request.address, request.size)[:] = request.update(old) or old
-                return old
+    def _serve(self, kind, request):
+        if kind is Stop.READ_CONTROL:
+            self.requests.append((kind, request.time, request.pc, request.control))
+            return LOCAL_BASE + request.control
+        size, data, old = request.size, request.data, 0
+        self.requests.append((kind, request.time, request.pc, request.addresses, size))
+        for address, offset in zip(request.addresses, request.offsets, strict=True):
+            assert 0 <= address - GLOBAL_BASE <= len(self.memory) - size
+            place = memoryview(self.memory)[address - GLOBAL_BASE :][:size]
+            if kind in (Stop.LOAD, Stop.GATHER):
+                data[offset : offset + size] = place
+            elif kind in (Stop.STORE, Stop.SCATTER):
+                place[:] = data[offset : offset + size]
+            else:
+                writes, new, _ = self.core.update(old := int.from_bytes(place, "little", signed=True), False)
+                if writes:
+                    place[:] = new.to_bytes(8, "little", signed=True)[:size]
+        return old
 
 
 def run_on_cores(code, data, place):
     """Calls the code with the data's address in a0, and gives the data back."""
-    anywhere = range(-(2**63), 2**63 - 1)
+    anywhere = (-(2**63), 2**63 - 1)
     if place == "global":
         system = System(code, GLOBAL_BASE, memory=data, stack=anywhere)
     else:

@@ -1,10 +1,9 @@
 import pytest
 
 from mtiac.sim.riscv.instruction import Csr
-from mtiac.sim.riscv.port import Fault
 from mtiac.target.registers import CODE_BASE, LAUNCH_BASE, LOCAL_BASE, REGISTER_BASE, Control, control_address
 
-from .harness import A0, A1, GLOBAL_BASE, RETURN, SP, System, encode, vtype
+from .harness import A0, A1, GLOBAL_BASE, RETURN, SP, Fault, System, encode, vtype
 
 LOCAL_END = LOCAL_BASE + 4096
 SIXTEEN_WORDS = encode("vsetivli", 0, 16, vtype(32, 2))
@@ -65,7 +64,7 @@ def test_only_the_vector_core_has_vectors(word):
     both = System([NOTHING, word, RETURN], LOCAL_BASE)
     both.run()
     with pytest.raises(Fault, match="no vector unit") as caught:
-        System(b"", LOCAL_BASE, program=both.program, vector=False).run()
+        System(b"", LOCAL_BASE, beside=both, vector=False).run()
     assert caught.value.pc == CODE_BASE + 4
 
 
@@ -83,7 +82,7 @@ def test_registers_are_those_before_the_fault():
     system = System([encode("addi", A1, 0, 7), encode("sw", A1, 0, A0), encode("addi", A1, 0, 8)], CODE_BASE)
     with pytest.raises(Fault):
         system.run()
-    assert system.core.x[A1] == 7
+    assert system.core.registers[A1] == 7
 
 
 def test_a_fault_is_no_earlier_than_what_the_system_has_seen():

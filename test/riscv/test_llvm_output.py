@@ -146,7 +146,7 @@ def test_vector_operations(element, lanes):
     assert image.starts[VECTOR_CORE] == CODE_BASE
     data = a.tobytes().ljust(SLOT, b"\0") + b.tobytes().ljust(SLOT * (1 + len(results)), b"\0")
     for address in (LOCAL_BASE + STACK, GLOBAL_BASE):
-        stack = range(LOCAL_BASE, LOCAL_BASE + STACK)
+        stack = (LOCAL_BASE, LOCAL_BASE + STACK)
         system = System(image.code, address, local=bytes(STACK) + data, memory=data, stack=stack)
         assert system.run().vector_cycles
         memory = system.memory if address == GLOBAL_BASE else system.local[STACK:]

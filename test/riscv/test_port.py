@@ -1,15 +1,11 @@
 """What the system sees of a core."""
 
-import math
 import struct
 
 import numpy as np
 import pytest
 
-from mtiac.sim.riscv import port
 from mtiac.sim.riscv.port import Stop
-from mtiac.sim.riscv.program import Program
-from mtiac.target.machine import default_machine
 from mtiac.target.registers import (
     CODE_BASE,
     CONTEXT_SLOTS,
@@ -26,7 +22,7 @@ FOUR_WORDS = encode("vsetivli", 0, 4, vtype(32, 1))
 
 
 def store(register, address, known):
-    """A store whose address the translator knows, or one whose address is in a0."""
+    """A store to a constant address, or one whose address is in a0."""
     return encode("sd", register, address, 0) if known else encode("sd", register, address, A0)
 
 
@@ -35,12 +31,12 @@ def test_register_writes(known):
     code = [store(A1, register_address(2, Register.STRIDE1), known), store(A1, control_address(Control.CB_POP), known)]
     system = System([*code, encode("addi", A1, 0, 5), RETURN], 0, -9)
     system.blocks, core = True, system.core
-    assert core.run(math.inf) is Stop.BLOCKED
+    assert system.advance() is Stop.BLOCKED
     assert {n: value for n, value in enumerate(core.contexts) if value} == {2 * CONTEXT_SLOTS + Register.STRIDE1: -9}
     assert system.writes == [(Control.CB_POP, -9, 2, CODE_BASE + 4)]
-    assert (core.time, core.pc, core.x[A1]) == (2, CODE_BASE + 8, -9)
-    core.resume(None, 49.5)
-    assert (core.run(math.inf), core.time, core.x[A1]) == (Stop.FINISHED, 53, 5)
+    assert (core.time, core.pc, core.registers[A1]) == (2, CODE_BASE + 4, -9)
+    core.resume(0, 49.5)
+    assert (system.advance(), core.time, core.registers[A1]) == (Stop.FINISHED, 53, 5)
 
 
 def test_requests_carry_their_time_and_pc():
@@ -48,11 +44,12 @@ def test_requests_carry_their_time_and_pc():
     system = System([*code, RETURN], GLOBAL_BASE, memory=b"\0\0\xfe\xff")
     core = system.run()
     assert system.requests == [
-        port.ReadControl(1, CODE_BASE, Control.CB_BACK),
-        port.Load(2 + LATENCY, CODE_BASE + 4, GLOBAL_BASE + 2, 2),
-        port.Store(3 + 2 * LATENCY, CODE_BASE + 8, GLOBAL_BASE, b"\xfe"),
+        (Stop.READ_CONTROL, 1, CODE_BASE, Control.CB_BACK),
+        (Stop.LOAD, 2 + LATENCY, CODE_BASE + 4, [GLOBAL_BASE + 2], 2),
+        (Stop.STORE, 3 + 2 * LATENCY, CODE_BASE + 8, [GLOBAL_BASE], 1),
     ]
-    assert (core.x[A2], core.x[A3]) == (LOCAL_BASE + Control.CB_BACK, -2)
+    assert system.memory == b"\xfe\0\xfe\xff"
+    assert (core.registers[A2], core.registers[A3]) == (LOCAL_BASE + Control.CB_BACK, -2)
 
 
 @pytest.mark.parametrize(
@@ -61,35 +58,41 @@ def test_requests_carry_their_time_and_pc():
 )
 def test_an_endless_loop_pauses(loop):
     core = System(loop, CODE_BASE).core
-    assert (core.run(100), core.time, core.pc, core.x[A1], core.instructions) == (Stop.PAUSED, 102, CODE_BASE, 34, 68)
+    assert (core.run(100), core.time, core.pc, core.registers[A1], core.instructions) == (
+        Stop.PAUSED,
+        102,
+        CODE_BASE,
+        34,
+        68,
+    )
     assert (core.run(200), core.time) == (Stop.PAUSED, 201)
 
 
 def test_single_steps():
     code = image([encode("addi", A0, A0, -1), encode("bne", A0, 0, -4), RETURN])
-    core = System(code, 2, program=Program(default_machine(), code, single_step=True)).core
+    core = System(code, 2, single_step=True).core
     steps = []
     while core.run(core.time) is Stop.PAUSED:
-        steps.append((core.pc - CODE_BASE, core.time, core.x[A0]))
+        steps.append((core.pc - CODE_BASE, core.time, core.registers[A0]))
     assert steps == [(4, 1, 1), (0, 3, 1), (4, 4, 0), (8, 5, 0)]
 
 
-def test_loops_nested_deeper_than_python_allows():
+def test_deeply_nested_loops():
     depth, counter = 25, encode("addi", A1, A1, 1)
     closers = [[encode("addi", A0, A0, -1), encode("blt", 0, A0, -4 * (3 * level + 2))] for level in range(depth)]
     core = System([counter] * depth + [word for closer in closers for word in closer] + [RETURN], 5).run()
-    assert (core.x[A0], core.x[A1]) == (1 - depth, depth + 4)
+    assert (core.registers[A0], core.registers[A1]) == (1 - depth, depth + 4)
 
 
 def test_cores_that_share_a_program_keep_their_own_vector_registers():
     code = [FOUR_WORDS, encode("vmv.v.x", 1, A1), encode("vle32.v", 2, A0), encode("vadd.vv", 3, 1, 2), RETURN]
     first = System(code, GLOBAL_BASE, 10)
-    cores = [first.core, System(b"", GLOBAL_BASE, 20, program=first.program).core]
-    assert [type(core.run(math.inf)) for core in cores] == [port.Load] * 2
-    for number, core in enumerate(cores):
-        core.resume(struct.pack("<4i", *[number + 1] * 4), 0)
-        core.run(math.inf)
-    assert [struct.unpack_from("<4i", core.v, 3 * 64) for core in cores] == [(11,) * 4, (22,) * 4]
+    systems = [first, System(b"", GLOBAL_BASE, 20, beside=first)]
+    assert [each.advance() for each in systems] == [Stop.LOAD] * 2
+    for number, each in enumerate(systems):
+        each.core.request.data[:] = struct.pack("<4i", *[number + 1] * 4)
+        each.run()
+    assert [struct.unpack_from("<4i", each.v, 3 * 64) for each in systems] == [(11,) * 4, (22,) * 4]
 
 
 def masked(mask, *accesses):
@@ -100,18 +103,18 @@ def test_masked_off_lanes_touch_no_memory():
     accesses = encode("vle32.v", 1, A0, vm=0), encode("vsse32.v", 1, A0, A1, vm=0)
     system = System(masked(0b0101, *accesses), GLOBAL_BASE, 4, memory=bytes(12))
     system.run()
-    assert [(each.addresses - GLOBAL_BASE).tolist() for each in system.requests] == [[0, 8], [0, 8]]
+    assert [each[3] for each in system.requests] == [[GLOBAL_BASE, GLOBAL_BASE + 8]] * 2
 
     nowhere = System(masked(0, *accesses), -(2**40), 4)
     assert (nowhere.run().instructions, nowhere.requests) == (5, [])
     at_the_edge = System(masked(0b0011, *accesses), LOCAL_BASE, 4, local=b"12345678")
-    assert at_the_edge.run().v[64:80] == b"12345678" + bytes(8)
+    assert bytes(at_the_edge.run().vector.registers[64:80]) == b"12345678" + bytes(8)
 
 
 def test_one_gather_may_reach_every_kind_of_memory():
     table = np.array([GLOBAL_BASE + 1, LOCAL_BASE + 32, CODE_BASE, GLOBAL_BASE], np.int64).tobytes()
     code = [encode("vsetivli", 0, 4, vtype(8, 1)), encode("vle64.v", 8, A0), encode("vluxei64.v", 1, 0, 8), RETURN]
-    assert System(code, LOCAL_BASE, local=table + b"L", memory=b"gG").run().v[64:68] == b"GL\x57g"
+    assert System(code, LOCAL_BASE, local=table + b"L", memory=b"gG").run().vector.registers[64:68] == b"GL\x57g"
 
 
 def test_a_checked_core_reports_the_local_bytes_that_it_touches():

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from mtiac.sim.riscv.instruction import Csr
-from mtiac.sim.riscv.program import Program
 from mtiac.target.machine import default_machine
 from mtiac.target.registers import (
     CODE_BASE,
@@ -17,7 +16,7 @@ from mtiac.target.registers import (
     register_address,
 )
 
-from .harness import A0, A1, A2, A3, GLOBAL_BASE, LATENCY, RETURN, System, encode, image, vtype
+from .harness import A0, A1, A2, A3, GLOBAL_BASE, LATENCY, RETURN, System, encode, vtype
 
 CONTEXT = register_address(1, Register.SIZE0)
 
@@ -106,6 +105,11 @@ def test_the_machine_sets_the_numbers():
     core = replace(machine.core, instruction_cycles=3, taken_branch_cycles=7, local_access_cycles=11)
     vector = replace(machine.vector, register_bytes=128, bytes_per_cycle=16)
     code = [encode("csrrs", A2, Csr.VLENB, 0), encode("vsetvli", A1, 0, vtype(8, 2)), encode("vid.v", 2)]
-    program = Program(replace(machine, core=core, vector=vector), image([*code, encode("lb", 0, 0, A0), RETURN]))
-    ran = System(b"", LOCAL_BASE, program=program).run()
-    assert (ran.time, ran.x[A1], ran.x[A2], ran.v[256:512]) == (3 + 3 + 16 + 11 + 7, 256, 128, bytes(range(256)))
+    system = System([*code, encode("lb", 0, 0, A0), RETURN], LOCAL_BASE, on=replace(machine, core=core, vector=vector))
+    ran = system.run()
+    assert (ran.time, *ran.registers[A1 : A2 + 1], system.v[256:512]) == (
+        3 + 3 + 16 + 11 + 7,
+        256,
+        128,
+        bytes(range(256)),
+    )

@@ -1,14 +1,12 @@
 """Broadcasts, the reduction network, barriers and tiles. Timings are worked out by hand."""
 
-import gc
-
 import numpy as np
 import pytest
 from tiny import A0, A1, A3, ABSENT, T0, T1, Code, X, Y, Z, banks, front, launch, machine, scratch, zeros
 
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Settings
-from mtiac.sim.processor.meetings import Meeting
+from mtiac.sim.observers.relay import Listener
 from mtiac.target.commands import Unit
 from mtiac.target.errors import MtiacError
 from mtiac.target.metadata import LaunchSlot
@@ -263,15 +261,19 @@ def test_a_tile_must_fit_the_chip(tile):
 
 
 def test_a_long_launch_holds_on_to_no_finished_meetings():
-    code, alive = Code(), []
-    with code.repeat(50):
+    code, used = Code(), []
+    with code.repeat(5000):
         broadcast(code)
         reduce(code)
         code.drain()
         barrier(code)
 
-    def count(cycles, done):
-        alive.append(sum(type(each) is Meeting for each in gc.get_objects(0)))
+    class Weigher(Listener):
+        def follow(self, system):
+            return self
 
-    launch(code, zeros(BLOCK), on=grid(1, 2), settings=Settings(on_progress=count))
-    assert len(alive) > 5 and max(alive) - alive[0] < 5
+        def started(self, command):
+            used.append(command.native_heap.used_bytes)
+
+    launch(code, zeros(BLOCK), on=grid(1, 2), settings=Settings(trace=Weigher()))
+    assert len(used) == 20_000 and max(used) < 1.1 * max(used[:5000])

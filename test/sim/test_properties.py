@@ -2,18 +2,17 @@
 
 import io
 from dataclasses import replace
-from functools import partial
 from math import ceil
 
 import numpy as np
+import parts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_ordering import floats
 from tiny import ABSENT, Code, X, Y, back, banks, front, launch, machine, number, scratch
 
-from mtiac.sim.clock import INSTANT, Clock
+from mtiac.sim.basics.clock import INSTANT
 from mtiac.sim.interface import Settings
-from mtiac.sim.memory.bandwidth import Channel, Leftovers
 from mtiac.sim.observers.trace import Trace
 from mtiac.target.registers import Control, Element
 
@@ -136,12 +135,8 @@ STREAMS = st.lists(st.tuples(st.integers(0, 50), st.integers(1, 2000), st.intege
 
 @quick
 @given(STREAMS)
-def test_a_channel_agrees_with_sharing_in_small_steps(streams):
-    clock, ends = Clock(), {}
-    channel = Channel(clock, rate=100, latency=0, stream_rate=40)
-    for index, (start, size, _) in enumerate(streams):
-        clock.at(start, partial(channel.send, size, partial(ends.setdefault, index)))
-    clock.advance(10**6)
+def test_a_channel_agrees_with_sharing_in_small_steps(native, streams):
+    ends = native(parts.share_a_channel, 100, 40, [(start, size) for start, size, _ in streams])
 
     left = {index: size for index, (_, size, _) in enumerate(streams)}
     for step in range(20_000):
@@ -156,9 +151,9 @@ def test_a_channel_agrees_with_sharing_in_small_steps(streams):
 
 @quick
 @given(STREAMS)
-def test_local_bandwidth_is_never_exceeded(streams):
-    bandwidth = Leftovers(100)
-    runs = [(start, bandwidth.stream(start, size, cycles), size, cycles) for start, size, cycles in sorted(streams)]
+def test_local_bandwidth_is_never_exceeded(native, streams):
+    ends = native(parts.share_leftovers, 100, sorted(streams))
+    runs = [(start, end, size, cycles) for (start, size, cycles), end in zip(sorted(streams), ends, strict=True)]
     for start, end, _, cycles in runs:
         assert end >= start + cycles - 1e-9
         for _, later_end, _, _ in runs:

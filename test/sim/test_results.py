@@ -261,3 +261,45 @@ def test_one_dma_may_stride_from_one_buffer_to_another():
     code.command("dma.out", 2, 2, a=scratch(0, pitch=8), address=Y, strides=[4, X - Y])
     launch(code, buffers=[buffer("x", X, x), buffer("y", Y, y)])
     assert (x.tolist(), y.tolist()) == ([3, 4], [1, 2])
+
+
+@pytest.mark.parametrize("columns", [2, 33, 64])
+@pytest.mark.parametrize(("name", "zero"), [("min", -0.0), ("max", 0.0)])
+def test_extremes_order_the_zeros_and_pass_over_any_nan(name, zero, columns):
+    signalling = np.uint32(0x7F800001).view(f32)
+    a, b = (np.resize(f32(each), columns) for each in ([0.0, -0.0, signalling, 1], [-0.0, 0.0, 1, signalling]))
+    assert_same(se(name, a, b), np.resize([zero, zero, 1, 1], columns))
+
+    bench = Bench()
+    rows = bench.put(np.stack([np.resize(f32(each), columns) for each in ([0.0, -0.0], [-0.0, 0.0], [signalling, 1])]))
+    out, result = bench.result((3, 1), f32)
+    bench.code.command(f"se.{name}_rows", columns, 3, out=out, a=rows, b=bench.put(f32(np.nan)))
+    bench.run()
+    assert_same(result[:, 0], [zero, zero, 1])
+
+
+def test_a_sum_of_negative_zeros_is_one():
+    bench = Bench()
+    out, result = bench.result((1, 1), f32)
+    bench.code.command("se.sum_rows", 40, out=out, a=bench.put(np.full(40, -0.0, f32)), b=bench.put(f32(-0.0)))
+    bench.run()
+    assert_same(result, [[-0.0]])
+
+
+def test_a_product_beyond_fp32_may_be_brought_back_by_its_seed():
+    bench = Bench()
+    a, b = (bench.put(np.array(each, ml_dtypes.bfloat16)) for each in (2.0**127, 2))
+    out, result = bench.result((1, 1), f32)
+    bench.code.command("dpe.matmul", 1, 1, 1, out=out, a=a, b=b, c=bench.put(f32(-(2.0**120))))
+    bench.run()
+    assert result[0, 0] == 2.0**128 - 2.0**120
+
+
+@pytest.mark.parametrize("name", ["se.convert", "se.abs", "mlu.copy"])
+@pytest.mark.parametrize("shift", [-4, 4])
+def test_a_result_may_overlap_its_source_anyhow(name, shift):
+    bench, x = Bench(), np.arange(3002, dtype=f32)
+    bench.put(x)
+    bench.code.command(name, 1500, 2, out=scratch(4 + shift, pitch=6000), a=scratch(4, pitch=6000))
+    bench.run()
+    assert np.array_equal(bench.image[4 + shift :][:12_000].view(f32), x[1:-1])

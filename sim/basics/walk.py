@@ -1,0 +1,49 @@
+"""Goes through a strided block of up to four dimensions, run by run."""
+
+from collections.abc import Iterator, Sequence
+
+from mtiac.sim.native.language import Record
+
+_Axis = tuple[int, int, int]  # its length, and its stride in each of the two places
+_FAR = 2**62  # no block that reaches this far passes the checks that come before its use
+
+
+class Walk(Record):
+    """Ordinary Python makes one. The block may lie in two places, with other strides in each, as a copy's does."""
+
+    run: int  # consecutive bytes
+    _axes: tuple[_Axis, _Axis, _Axis, _Axis]  # outermost first
+
+    def __init__(self, size: int, shape: Sequence[int], strides: Sequence[int], others: Sequence[int] = ()) -> None:
+        """With a `size` of zero, each element is a run."""
+        axes = [axis for axis in zip(shape, strides, others or strides, strict=True) if axis[0] != 1]
+        if not all(shape) or any(abs(number) > _FAR for axis in axes for number in axis):
+            axes = [(0, 0, 0)]
+        while size and axes and axes[-1][1:] == (size, size) and size * axes[-1][0] < _FAR:
+            size *= axes.pop()[0]
+        first, second, third, fourth = [(1, 0, 0)] * (4 - len(axes)) + axes
+        self.run, self._axes = size, (first, second, third, fourth)
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """Where each run starts in each place, counting from the first element."""
+        first, second, third, fourth = self._axes
+        for i in range(first[0]):
+            for j in range(second[0]):
+                for k in range(third[0]):
+                    here, there = (
+                        i * first[1] + j * second[1] + k * third[1],
+                        i * first[2] + j * second[2] + k * third[2],
+                    )
+                    for _ in range(fourth[0]):
+                        yield here, there
+                        here, there = here + fourth[1], there + fourth[2]
+
+    def starts(self) -> Iterator[int]:
+        for here, _ in self.pairs():
+            yield here
+
+    def listed(self, first: int) -> list[int]:
+        starts: list[int] = []
+        for start in self.starts():
+            starts.append(first + start)
+        return starts
