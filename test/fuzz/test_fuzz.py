@@ -6,12 +6,18 @@ import runpy
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
+from fuzzer import blocks, library, tensors
 from fuzzer.case import Array, Case
-from fuzzer.generator import generate
+from fuzzer.families import FAMILIES
+from fuzzer.generator import feature_of, generate
+from fuzzer.meetings import Meetings
+from fuzzer.memory import Region
 from fuzzer.reference import evaluate
 from fuzzer.script import check, standalone
 from fuzzer.shrink import shrink
+from fuzzer.strided import Strided
 from fuzzer.tensors import UNKNOWN, Undefined
 from fuzzer.worker import Worker
 
@@ -38,6 +44,56 @@ def test_regression(path):
     case = Case.from_toml(path.read_text())
     failure = check(case, evaluate(case))
     assert failure is None, failure.details
+
+
+# For each family, a mistake in the reference: whose function to replace, which, and with what.
+MISTAKES = {
+    "fp8": (tensors, "_saturated", lambda x, dtype: tensors.Tensor(x.data * 0, dtype)),
+    "block_pointers": (Strided, "advance", lambda self, steps: self),
+    "descriptors": (
+        Strided,
+        "load",
+        lambda self, offsets, rows=None, load=Strided.load: load(self, [0] * len(offsets), rows),
+    ),
+    "other_atomics": (Region, "swap", lambda self, offsets, expected, values: values),
+    "libdevice": (library, "ON_FLOATS", {name: (1, lambda x, *rest: x) for name in library.ON_FLOATS}),
+    "hints_and_slices": (blocks, "extract_slice", lambda x, offsets, sizes: x[tuple(map(slice, sizes))]),
+    "meetings": (Meetings, "attend", lambda self, kind, direction, hand_on: hand_on(None)),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_decides_the_results_of_an_early_seed(monkeypatch, family):
+    def is_decided(case, right):
+        with monkeypatch.context() as broken, np.errstate(all="ignore"):
+            broken.setattr(*MISTAKES[family])
+            pairs = zip(evaluate(case).values(), right.values(), strict=True)
+            return any(
+                a.after.shape != b.after.shape or (abs(a.after.astype(float) - b.after.astype(float)) > b.error).any()
+                for a, b in pairs
+            )
+
+    cases = (generate(seed) for seed in range(300) if feature_of(seed) == family)
+    decided = next((each for each in cases if is_decided(*each)), None)
+    assert decided is not None
+    assert check(*decided) is None
+
+
+def test_every_part_of_each_family_is_drawn():
+    text = "".join(generate(seed)[0].to_toml() for seed in range(400) if feature_of(seed) in FAMILIES)
+    wanted = ["float8e4nv", "float8e5", "make_block_ptr", "tl.advance", "padding_option", ").gather(", ").scatter("]
+    wanted += [
+        "atomic_cas",
+        "atomic_load",
+        "atomic_store",
+        "libdevice.",
+        "unit=",
+        "tl.copy",
+        "extract_slice",
+        "on_core",
+    ]
+    wanted += ["re_reduce", "direction=", "tl.consume", "pe_runtime_barrier", "get_pe_id", "base_pe", "backwards"]
+    assert [each for each in wanted if each not in text] == []
 
 
 def first_failure():

@@ -46,6 +46,22 @@ def interleave(a, b):
     return reshape(both, (*both.shape[:-2], -1))
 
 
+def cat(a, b, dim):
+    require(a.shape == b.shape and a.dtype == b.dtype, "the halves differ")
+    return Tensor(np.concatenate([a.data, b.data], dim), a.dtype, np.concatenate([a.error, b.error], dim))
+
+
+def copy(x):
+    return x
+
+
+def extract_slice(x, offsets, sizes):
+    starts = [int(tensor(each).certain()) for each in offsets]
+    part = x[tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))]
+    require(part.shape == sizes and all(each >= 0 for each in starts), "a slice is not inside its block")
+    return part
+
+
 def gather(x, index, axis):
     require((index.certain() >= 0).all(), "an index is negative")
     return x.rearranged(lambda lanes: np.take_along_axis(lanes, index.data, axis))
@@ -72,7 +88,7 @@ def abs(x):
     return Tensor(np.abs(x.data), x.dtype, x.error)
 
 
-def _monotonic(function):
+def monotonic(function):
     def apply(x):
         require(x.dtype in FLOATS[2:], "functions are for FP32 and FP64")
         value, low, high = function(x.data), function(x.data - x.error), function(x.data + x.error)
@@ -82,7 +98,7 @@ def _monotonic(function):
     return apply
 
 
-exp2, sqrt = _monotonic(np.exp2), _monotonic(np.sqrt)
+exp2, sqrt = monotonic(np.exp2), monotonic(np.sqrt)
 
 
 def _along(axis, function, operands, combine):

@@ -5,8 +5,9 @@ import re
 import tomllib
 from dataclasses import asdict, dataclass, field
 
-# Combining functions. Those given to `tl.reduce` commute; all are associative.
+# A `pid_mapping`, and combining functions. Those given to `tl.reduce` commute; all are associative.
 HELPERS = {
+    "backwards": "def backwards(pe, turn, pes, programs):\n    return turn * pes + pes - 1 - pe",
     "product": "def product(a, b):\n    return a * b",
     "larger": "def larger(a, b):\n    return tl.where(a > b, a, b)",
     "smaller": "def smaller(a, b):\n    return tl.minimum(a, b)",
@@ -23,6 +24,7 @@ class Array:
     dtype: str
     values: str  # the kind of contents: see `memory.palette`
     private: bool = False  # each program gets its own part, so that stores cannot race
+    posted: bool = False  # each element is stored once, and loaded only after a later barrier
     alias_of: str = ""
     start: int = 0  # where an alias points, in elements from the other
 
@@ -37,8 +39,8 @@ class Case:
     machine: dict = field(default_factory=dict)  # "table.key": value
 
     def used(self, table):
-        """The entries of `table` that the body names."""
-        words = set(re.findall(r"\w+", self.body))
+        """The entries of `table` that the body or the mapping names."""
+        words = {*re.findall(r"\w+", self.body), self.keywords.get("pid_mapping")}
         return {name: each for name, each in table.items() if name in words}
 
     def to_toml(self):

@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass
 
 from .case import Array
-from .tensors import FLOATS, INTEGERS, NUMPY, bits
+from .tensors import FLOATS, FP8, INTEGERS, bits
 
-DTYPES = ("float32",) * 8 + ("int32",) * 3 + ("float16", "bfloat16") + tuple(NUMPY)
+DTYPES = ("float32",) * 8 + ("int32",) * 3 + ("float16", "bfloat16") + (*INTEGERS, *FLOATS, "int1")
 DIVISORS = (2, 3, 4, 7, 8, 16, 16, 17, 20, 24, 32, 32, 33, 48, 64, 100)
 STRIDES = (1, 1, 1, 1, 2, 3, -1, -2, 0, 16)
 RELATIONS = ("<", "<", "<=", ">", ">=", "==", "!=")
@@ -30,6 +30,7 @@ class Expressions:
         self.rank, self.oddness = rank, oddness
         self.rng, self.scope, self.numbers, self.arrays = rng, [], {}, {}
         self.dtypes = [rng.choice(DTYPES) for _ in range(rng.choice((1, 2, 2, 3)))]
+        self.factors = ("float16", "float16", "bfloat16", "float32")  # of products
         self.sizes = [rng.choice((1, 2, 4, 4, 8, 16, 16, 16, 32, 32, 64)) for _ in range(3)]
         if self.rank < 3 and rng.random() < 0.4:
             self.sizes[0] = rng.choice((64, 128, 256, 512, 1024) if self.rank == 1 else (64, 128, 256))
@@ -284,7 +285,7 @@ class Expressions:
     def constant(self, dtype, padding=False):
         if dtype == "int1":
             return self.rng.choice(("True", "False"))
-        if dtype in FLOATS:
+        if dtype in FLOATS + FP8:
             extremes = ("float('inf')", "-float('inf')", "-float('inf')", "float('nan')") if padding else ()
             return self.rng.choice(("0.0", "0.0", "1.0", "2.0", "(-1.0)", "0.5", "3.0", "(-6.0)", *extremes))
         largest = 2 ** (bits(dtype) - (dtype[0] == "i")) - 1
@@ -449,7 +450,7 @@ class Expressions:
         )
 
     def dot(self, dtype, axes, inner, depth, start=None):
-        narrow = self.rng.choice(("float16", "float16", "bfloat16", "float32"))
+        narrow = self.rng.choice(self.factors)
         narrow, wide = ("int8", "int32") if dtype in INTEGERS else (narrow, "float32")
         if dtype == "float64" and self.chance(0.5):
             narrow = wide = dtype

@@ -25,6 +25,7 @@ import numpy as np
 
 import mtiac
 import mtiac.language as tl
+from mtiac.language.extra import libdevice
 from mtiac.runtime.settings import Settings
 
 {helpers}
@@ -84,6 +85,7 @@ def _source(case, outcomes):
     keywords = case.keywords | {"cycle_limit": CYCLE_LIMIT}
     if "dram" in keywords:
         keywords["dram"] = [name for name in keywords["dram"] if name in arguments]
+    spelled = [f"{name}={each if str(each) in HELPERS else repr(each)}" for name, each in keywords.items()]
     return TEMPLATE.format(
         helpers="".join(f"\n@mtiac.jit\n{each}\n\n" for each in case.used(HELPERS).values()),
         parameters=", ".join(arguments),
@@ -91,7 +93,7 @@ def _source(case, outcomes):
         dtypes={name: each.before.dtype.name for name, each in outcomes.items()},
         machine="\n".join(f"{key} = {value}" for key, value in case.machine.items()),
         grid=case.grid,
-        arguments=", ".join([*arguments.values(), *(f"{name}={each!r}" for name, each in keywords.items())]),
+        arguments=", ".join([*arguments.values(), *spelled]),
     )
 
 

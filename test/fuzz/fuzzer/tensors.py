@@ -10,7 +10,9 @@ import numpy as np
 
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+FP8 = ("float8e4nv", "float8e5")  # only moved, converted and multiplied as matrices
 NUMPY = {name: np.dtype(getattr(ml_dtypes, name, name)) for name in INTEGERS + FLOATS} | {"int1": np.dtype(bool)}
+NUMPY |= {"float8e4nv": np.dtype(ml_dtypes.float8_e4m3fn), "float8e5": np.dtype(ml_dtypes.float8_e5m2)}
 UNKNOWN = np.inf
 
 
@@ -41,7 +43,7 @@ class Tensor:
 
     def __init__(self, data, dtype, error=0.0):
         self.dtype = dtype
-        self.data = np.asarray(data, float if dtype in FLOATS else NUMPY.get(dtype, np.int64))
+        self.data = np.asarray(data, float if dtype in FLOATS + FP8 else NUMPY.get(dtype, np.int64))
         self.shape = self.data.shape
         self.error = error if np.shape(error) == self.shape else np.full(self.shape, error)
 
@@ -63,6 +65,9 @@ class Tensor:
         if dtype == self.dtype:
             return self
         require("*" not in self.dtype, "a pointer is cast")
+        if dtype in FP8 or self.dtype in FP8:
+            require({dtype, self.dtype} <= {*FLOATS, *FP8}, "FP8 meets an integer")
+            return _saturated(self, dtype) if dtype in FP8 else Tensor(self.data, "float32", self.error).to(dtype)
         if dtype == "int1":
             return self != 0
         if dtype in FLOATS:
@@ -90,12 +95,25 @@ def rounded(value, error, dtype, inexact=False):
     return Tensor(result, dtype, np.where(loose & ~(abs(result) + error < float(limits.max)), UNKNOWN, error))
 
 
+def _saturated(x, dtype):
+    limits = ml_dtypes.finfo(NUMPY[dtype])
+
+    def convert(values):
+        step = 2.0 ** (np.maximum(np.frexp(values)[1] - 1, limits.minexp) - limits.nmant)
+        return np.clip(np.rint(values / step) * step, -float(limits.max), float(limits.max))
+
+    spread = convert(x.data + x.error) - convert(x.data - x.error)
+    return Tensor(convert(x.data), dtype, np.where(x.error == 0, 0, np.where(x.error < UNKNOWN, spread, UNKNOWN)))
+
+
 def tensor(value, dtype=None):
     """A Python number takes the type of the tensor that it meets."""
     if isinstance(value, Tensor):
         return value
     if dtype is None:
         dtype = {bool: "int1", float: "float32", int: "int32" if -(2**31) <= value < 2**31 else "int64"}[type(value)]
+    if dtype in FP8:
+        return Tensor(value, "float32").to(dtype)
     if dtype in FLOATS:
         return rounded(float(value), 0.0, dtype)
     require(type(value) is bool if dtype == "int1" else type(value) is int, "a constant is of another kind")
