@@ -91,7 +91,7 @@ class Settings:
         """The options in force for a launch with these keywords."""
         flags = {name: value for name, value in self.options.items() if name not in GPU_OPTIONS}
         if self.check:
-            flags["check"] = "1"
+            flags.setdefault("check", "1")
         if not self._fuses(keywords.get("enable_fp_fusion")):
             flags["fuse_arithmetic"] = "0"
         own = {name: keywords[name] for name in OPTION_NAMES if name in keywords}

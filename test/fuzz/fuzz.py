@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
-from fuzzer.generator import FEATURES, feature_of, generate
+from fuzzer.generator import FEATURES, SWITCHES, feature_of, generate, switched
 from fuzzer.reference import evaluate
 from fuzzer.script import standalone
 from fuzzer.shrink import shrink
@@ -20,7 +20,8 @@ from fuzzer.worker import Worker
 @click.option("--out", type=Path, default=Path("build/fuzz"), show_default=True, help="Where failures are written.")
 @click.option("--shrink", "effort", default=300, show_default=True, help="The most launches spent on one failure.")
 @click.option("--only", type=click.Choice(list(FEATURES)), multiple=True, help="Count only seeds with this feature.")
-def main(first, count, out, effort, only):
+@click.option("--switch", type=click.Choice([*SWITCHES, "all"]), multiple=True, help="Run with this on, and off.")
+def main(first, count, out, effort, only, switch):
     out.mkdir(parents=True, exist_ok=True)
     worker, failures, start = Worker(), Counter(), time.monotonic()
     seeds = (seed for seed in itertools.count(first) if not only or feature_of(seed) in only)
@@ -28,7 +29,9 @@ def main(first, count, out, effort, only):
         if done and done % 100 == 0:
             print(f"{done} kernels, up to seed {seed}, after {time.monotonic() - start:.0f} s", file=sys.stderr)
         case, outcomes = generate(seed)
-        if (failure := worker.check(case, outcomes)) is None:
+        cases = switched(case, SWITCHES if "all" in switch else switch) if switch else [case]
+        case, failure = next(((each, found) for each in cases if (found := worker.check(each, outcomes))), (case, None))
+        if failure is None:
             continue
         failures[failure.kind] += 1
         print(f"seed {seed}: {failure.kind}", flush=True)

@@ -11,7 +11,7 @@ import pytest
 from fuzzer import blocks, library, tensors
 from fuzzer.case import Array, Case
 from fuzzer.families import FAMILIES
-from fuzzer.generator import feature_of, generate
+from fuzzer.generator import FEATURES, SWITCHES, feature_of, generate, switched
 from fuzzer.meetings import Meetings
 from fuzzer.memory import Region
 from fuzzer.reference import evaluate
@@ -33,10 +33,17 @@ from mtiac.passes.tensors.bound_masks import BoundMasks
 REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.toml"))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(len(FEATURES)))
 def test_seed(seed):
     failure = check(*generate(seed))
     assert failure is None, f"{failure.details}\nTo shrink it: python test/fuzz/fuzz.py {seed}"
+
+
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(SWITCHES, 30)))
+def test_a_switch_alone(seed, name):
+    case, outcomes = generate(seed)
+    failure = check(switched(case, [name])[1], outcomes)
+    assert failure is None, f"{failure.details}\nTo shrink it: python test/fuzz/fuzz.py {seed} --switch {name}"
 
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)

@@ -1,7 +1,7 @@
 """A seed's kernel and launch."""
 
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mtiac.passes.options import PID_MAPPINGS, Options
 
@@ -17,14 +17,15 @@ FEATURES |= {"for_loop": 1200, "while_loop": 1200, "branch": 1200, "tiled_loop":
 FEATURES |= {"long_expression": 1000, "odd_accesses": 900, "store_then_load": 1100, "nested_loops": 1700}
 FEATURES |= dict.fromkeys(FAMILIES, 1300)
 
+SWITCHES = {name: default for name, default in asdict(Options()).items() if type(default) is bool and name != "check"}
+
 
 def feature_of(seed):
     return "crowd" if seed % 101 == 100 else list(FEATURES)[seed % len(FEATURES)]
 
 
 def _keywords(rng, statements):
-    switches = [name for name, default in asdict(Options()).items() if isinstance(default, bool) and name != "check"]
-    keywords = {name: not getattr(Options(), name) for name in switches if rng.random() < 0.12}
+    keywords = {name: not default for name, default in SWITCHES.items() if rng.random() < 0.12}
     mappings = (*PID_MAPPINGS, *(() if statements.pes else ("backwards",)))
     choices = {"pid_mapping": rng.choice(mappings), "cb_multiplier": rng.choice((1, 2, 3, 5))}
     choices |= {"jitter": rng.randrange(1000), "dram": [name for name in statements.arrays if rng.random() < 0.4]}
@@ -70,3 +71,9 @@ def generate(seed):
             return case, evaluate(case)
         except Undefined:
             continue
+
+
+def switched(case, names):
+    """The case with every switch at its default, and then with each of these alone turned the other way."""
+    usual = {name: value for name, value in case.keywords.items() if name not in SWITCHES}
+    return [replace(case, keywords=usual | turned) for turned in ({}, *({name: not SWITCHES[name]} for name in names))]

@@ -38,7 +38,8 @@ def main(data):
     arrays = {{name: data[name].view(dtype).copy() for name, dtype in {dtypes}.items()}}
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as machine:
         print({machine!r}, file=machine, flush=True)
-        Settings(machine_file=machine.name).activate()
+        # Races are always looked for. The use of masked-off lanes is, if the launch says `check=True`.
+        Settings(machine_file=machine.name, check=True, options={{"check": "0"}}).activate()
         kernel[{grid}]({arguments})
     for name, found in arrays.items():
         expected, error = data[name + "_after"].view(found.dtype), data[name + "_error"]
