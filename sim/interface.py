@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mtiac.target.errors import SourcePosition
 
 Bytes = NDArray[np.uint8]
+Runs = NDArray[np.int64]  # of bytes: a row for each, with its first address and the one after its last
 SPILL_AREA = "the spill area"  # the name of the buffer that a launch adds for the compiler's own use
 
 
@@ -25,9 +26,9 @@ class Buffer:
     in_dram: bool = False  # hold it in DRAM even if it fits in SRAM
     allocation: int | None = None  # where the allocation it is part of starts; beats and lines count from there
     before_write: Callable[[], None] | None = None  # called once, before the launch first changes it
-    # A timing-only launch neither reads nor writes a buffer that is skipped, and tells of each that it left unwritten.
-    skipped: bool = False
-    on_unwritten: Callable[[], None] | None = None
+    holds_floats: bool = False  # then a timing-only launch neither reads nor writes it
+    uncomputed: Runs | None = None  # its marks: bytes whose values an earlier launch skipped
+    on_written: Callable[[Runs], None] | None = None  # gets its new marks, after a launch that heeds them stored to it
 
 
 FindBuffer = Callable[[int], Buffer | None]
@@ -57,7 +58,9 @@ class Settings:
     tile_height: int | None = None
     tile_width: int | None = None
     base_pe: int = 0
-    timing_only: bool = False  # skip what comes of skipped buffers, and raise NotComputed if the cycles depend on it
+    # These two skip some values and all that comes of them, and raise NotComputed if the cycles depend on that.
+    heeds_marks: bool = False  # those that the buffers have marked as not computed
+    timing_only: bool = False  # those, and all in buffers of floats
 
 
 @dataclass(frozen=True)
@@ -104,3 +107,4 @@ class Report:
     profile: tuple[LineProfile, ...] = ()
     work: Work | None = field(default=None, compare=False)
     timeline: Timeline | None = field(default=None, compare=False, repr=False)
+    computed: bool = field(default=True, compare=False)  # false if some results were skipped

@@ -69,9 +69,9 @@ def _complete(run: engine.Run, launch: Launch) -> None:
             raise explain_deadlock(run.pes, launch.image)
     run.check_limit()  # a launch may pass the limit and end between two looks
     system.roll.check_complete(launch.image.metadata.own_mapping)
-    for region in system.memory.regions if launch.timing_only else ():
-        if region.is_unwritten and region.buffer.on_unwritten:
-            region.buffer.on_unwritten()
+    for region in system.memory.regions if launch.skips else ():
+        if (region.is_saved or region.is_unwritten) and region.buffer.on_written:
+            region.buffer.on_written(np.array(system.memory.uncomputed(region), np.int64).reshape(-1, 2))
 
 
 _load = lru_cache(maxsize=32)(Image)
@@ -139,6 +139,7 @@ def _report(run: engine.Run, launch: Launch, grid: tuple[int, int, int]) -> Repo
         bytes={"sram": fabric.sram.bytes, "dram": fabric.dram.bytes},
         pe_cycles=tuple(finishes),
         printed=tuple(launch.printed),
+        computed=not (launch.skips and any(each.is_unwritten and not each.is_spill for each in fabric.memory.regions)),
     )
     if not ((profiler := run.profiler) and run.meter):
         return report

@@ -109,6 +109,7 @@ launch_flags = together(
         help="Write a timeline that Perfetto opens.",
     ),
     click.option("--check", is_flag=True, help="Stop at a race, or where an uninitialised value is used."),
+    click.option("--timing-only", is_flag=True, help="Skip floating-point data: the same cycles, and no results."),
     click.option("--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."),
     click.option("--cycle-limit", type=click.IntRange(min=1), help="Stop a launch that takes more cycles."),
     machine_flag,

@@ -72,7 +72,8 @@ def sim(
             raise MtiacError(f"{elf} has a parameter whose name is not a file's: {path}")
         check_writable(path)
     start_reporting(Settings(**flags), report, inputs=[elf, *arrays, *map(str, results)])
-    executable[grid](*(each.array if isinstance(each, NpyFile) else each for each in values))
+    if not executable[grid](*(each.array if isinstance(each, NpyFile) else each for each in values)).computed:
+        return
     with ExitStack() as files:  # if the disk fills, none of them changes
         for path, file in results.items():
             files.enter_context(staged(path, file.content()))

@@ -19,6 +19,8 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
     cycles = sum(launch["cycles"] for launch in launches)
     time = f"{cycles / (machine.chip.clock_ghz * 1e3):,.1f} us at {machine.chip.clock_ghz:g} GHz"
     yield f"mtiac: {count(len(launches), 'launch', 'launches')}, {cycles:,} simulated cycles ({time})"
+    if skipped := sum(not launch["computed"] for launch in launches):
+        yield f"timing only: the results of {count(skipped, 'launch', 'launches')} were not computed"
     kernels: dict[str, list[Launch]] = {}
     for launch in launches:
         kernels.setdefault(launch["kernel"], []).append(launch)

@@ -54,6 +54,7 @@ class _GraphRun:
     labels: dict[str, Any]
     seen: set[Operator] = field(default_factory=set)
     on_host: set[Operator] = field(default_factory=set)
+    fallback: Fallback | None = None  # the step under way, if it is one
 
 
 _run: ContextVar[_GraphRun] = ContextVar("run")
@@ -76,9 +77,14 @@ def begin_step(*operators: Operator, fallback: Fallback | None = None) -> None:
     run = _run.get()
     run.labels["operators"] = [operator.name for operator in operators]
     run.seen.update(operators)
+    run.fallback = fallback
     if fallback:
         run.on_host.update(operators)
         fallback.record()
+
+
+def fallback_under_way() -> Fallback | None:
+    return run.fallback if (run := _run.get(None)) else None
 
 
 def outside_graphs(fallback: Fallback, options: BackendOptions) -> None:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 VARIABLE = "MTIAC_SETTINGS"
 TILE_KEYWORDS = ("tile_height", "tile_width", "base_pe")
-SIMULATION_KEYWORDS = ("dram", "check", "profile", "jitter", "cycle_limit", *TILE_KEYWORDS)  # a launch may set these
+# A launch may set these.
+SIMULATION_KEYWORDS = ("dram", "check", "profile", "timing_only", "jitter", "cycle_limit", *TILE_KEYWORDS)
 # Options that tune the code for NVIDIA's or AMD's GPUs. All are accepted, and only enable_fp_fusion is heeded.
 GPU_OPTIONS = (
     *("num_warps", "num_stages", "num_ctas", "maxnreg", "warp_size", "cluster_dims", "min_shared_mem", "clc"),
@@ -39,6 +40,7 @@ class Settings:
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
     check: bool = False
     profile: bool = False
+    timing_only: bool = False
     debugger: bool = False  # only `first_process` heeds it
     jitter: int | None = None
     cycle_limit: int | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mtiac.sim.basics.table import ABSENT, Table
 from mtiac.sim.native.language import Record, View, lanes, outline
-from mtiac.sim.native.primitives import count_ones, shift_right
+from mtiac.sim.native.primitives import count_ones, shift_right, trailing_zeros
 from mtiac.sim.native.runtime import zeros
 
 _PAGE = 2**15  # positions
@@ -62,6 +62,22 @@ class Bits(Record):
                 between = words[min(first + 1, last) : last]
                 for i in lanes(len(between)):
                     between[i] = value
+
+    def edges(self, start: int, stop: int) -> list[int]:
+        """Where each run of members between these starts and stops."""
+        edges: list[int] = []
+        for number, first, last, low, high in self._pieces(start, stop - start):
+            slot = self._numbers.find(number)
+            for index in range(first, last + 1):
+                word = 0 if slot == ABSENT else self._pages[slot][index]
+                word &= (low if index == first else -1) & (high if index == last else -1)
+                changes = word ^ (word << 1 | len(edges) % 2)
+                while changes:
+                    edges.append(number * _PAGE + 64 * index + trailing_zeros(changes))
+                    changes &= changes - 1
+        if len(edges) % 2:
+            edges.append(stop)
+        return edges
 
     def count(self) -> int:
         total = 0

@@ -47,6 +47,7 @@ class Launch(Record):
     is_checked: bool
     is_debugged: bool
     timing_only: bool
+    skips: bool  # any values at all
 
     def __init__(
         self,
@@ -65,11 +66,8 @@ class Launch(Record):
         self.code, self.block = cast(Bytes, image.code), cast(Bytes, block)
         stacks = [(LOCAL_BASE + each.stack_offset, each) for each in image.metadata.entries]
         self.entries = [(each.core, image.starts[each.core], (low, low + each.stack_bytes)) for low, each in stacks]
-        self.is_checked, self.is_debugged, self.timing_only = (
-            settings.check,
-            bool(settings.debugger),
-            settings.timing_only,
-        )
+        self.is_checked, self.is_debugged = settings.check, bool(settings.debugger)
+        self.timing_only, self.skips = settings.timing_only, settings.timing_only or settings.heeds_marks
 
 
 class System(Record):
@@ -92,7 +90,7 @@ class System(Record):
         self.launch, self.machine, self.image = launch, launch.machine, launch.image
         machine = launch.machine
         self.clock = Clock(machine.chip.launch_cycles, launch.random)
-        self.memory = GlobalMemory(launch.placement, launch.timing_only)
+        self.memory = GlobalMemory(launch.placement, launch.skips, launch.timing_only)
         self.fabric = Fabric(machine, self.clock, self.memory)
         self.meetings = Meetings(launch.tile)
         self.barrier = Barrier(machine.sram, self.clock, self.meetings)
@@ -122,7 +120,7 @@ class Pe(Record):
     def __init__(self, system: System, number: int) -> None:
         machine, clock, bench = system.machine, system.clock, system.bench
         self.number = number
-        self.local = local = LocalMemory(machine, system.launch.timing_only)
+        self.local = local = LocalMemory(machine, system.launch.skips)
         self.cbs = CircularBuffers(machine.local, clock, system.pointer_observers)
         self.link_in = DmaEngine(machine, clock, local, system.fabric)
         self.link_out = DmaEngine(machine, clock, local, system.fabric)

@@ -1,11 +1,13 @@
 """What global memory holds."""
 
+from typing import cast
+
 from mtiac.sim.basics.bits import Bits
 from mtiac.sim.basics.lists import put
 from mtiac.sim.basics.table import ABSENT, Table
 from mtiac.sim.basics.words import copy
 from mtiac.sim.memory.placement import Placement, Region
-from mtiac.sim.native.language import Bytes, Record, Refusal, host, outline
+from mtiac.sim.native.language import Bytes, Record, Refusal, View, entry, host, outline
 from mtiac.sim.native.primitives import same_bytes
 
 _PAGE = 2**16
@@ -34,22 +36,38 @@ class GlobalMemory(Record):
     sram_free: int
     changed: bool  # whether a write has changed anything since the watchdog last cleared this
     _skipped: Bits | None  # in a timing-only launch, bytes that were not computed, besides those of skipped regions
+    _skips_floats: bool
     _pages: Table
     _last_in_page: list[Region]
 
-    def __init__(self, placement: Placement, timing_only: bool) -> None:
+    def __init__(self, placement: Placement, skips: bool, skips_floats: bool) -> None:
         self.placement, self._pages, self._last_in_page = placement, Table(), []
-        self._skipped = Bits() if timing_only else None
+        self._skipped, self._skips_floats = Bits() if skips else None, skips_floats
         self.regions = []
         self._take_new_regions()
 
     @host
     def _take_new_regions(self) -> None:
-        self.regions += self.placement.regions[len(self.regions) :]
+        known = len(self.regions)
+        self.regions += self.placement.regions[known:]
         self.sram_free = self.placement.sram_free
-        if self._skipped:
-            for region in self.regions:  # skipping more is always sound
-                region.is_skipped = any(each.buffer.skipped for each in self.placement.aliases(region.number))
+        for region in self.regions if self._skips_floats else ():  # skipping more is always sound
+            region.is_skipped = any(each.buffer.holds_floats for each in self.placement.aliases(region.number))
+        for region in self.regions[known:] if self._skipped else ():
+            if region.buffer.uncomputed is not None and not region.is_skipped:
+                self._heed(cast(View[int], region.buffer.uncomputed.ravel()))
+
+    @entry
+    def _heed(self, edges: View[int]) -> None:
+        assert self._skipped
+        for index in range(0, len(edges), 2):
+            self._skipped.mark(edges[index], edges[index + 1] - edges[index], True)
+
+    @entry
+    def uncomputed(self, region: Region) -> list[int]:
+        """Where each run of such bytes starts and stops."""
+        assert self._skipped
+        return [region.start, region.stop] if region.is_skipped else self._skipped.edges(region.start, region.stop)
 
     @host
     def _discover(self, address: int) -> None:

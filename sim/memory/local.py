@@ -26,10 +26,10 @@ class LocalMemory(Record):
     _data: Bytes
     _is_filled: Bytes  # for each page; a launch pays only for those that it touches
 
-    def __init__(self, machine: Machine, timing_only: bool) -> None:
+    def __init__(self, machine: Machine, skips: bool) -> None:
         self.bytes, self.bank_bytes = machine.local.bytes, machine.re.banks * bank_bytes(machine)
         self.bandwidth = Leftovers(machine.local.bytes_per_cycle)
-        self.skipped = Bits() if timing_only else None
+        self.skipped = Bits() if skips else None
         self._is_filled = zeros((self.bytes + self.bank_bytes) // _PAGE + 1)
         self._data = reserve(len(self._is_filled) * _PAGE)
 

@@ -25,9 +25,9 @@ class VectorUnit(Record):
     csrs: Csrs
     _program: Program
 
-    def __init__(self, program: Program, csrs: Csrs, timing_only: bool) -> None:
+    def __init__(self, program: Program, csrs: Csrs, skips: bool) -> None:
         self.registers, self.csrs, self._program = zeros(32 * csrs.register_bytes), csrs, program
-        self.skipped = Bits() if timing_only else None
+        self.skipped = Bits() if skips else None
 
     # An instruction's view of the registers, under one vtype and vl.
 

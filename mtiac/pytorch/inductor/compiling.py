@@ -29,7 +29,7 @@ from mtiac.pytorch.inductor.overlaps import guard_overlaps
 from mtiac.pytorch.inductor.quotients import follow_eager, is_exact, mark_exact
 from mtiac.pytorch.inductor.steps import announce_external_steps
 from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
-from mtiac.pytorch.inductor.watching import is_part_of_call, our_errors
+from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_errors
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.rewriting import replace_call, replace_calls
 from mtiac.pytorch.templates import fuse_activations
@@ -86,7 +86,7 @@ def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
 
 
 def _run_graph(call: Callable[[list[Any]], Any], options: BackendOptions, inputs: list[Any]) -> Any:
-    with _disable_current_modes(), accounts.graph_run(options), aligned(inputs):
+    with _disable_current_modes(), accounts.graph_run(options), aligned(inputs), guarding_host(options):
         return call(inputs)
 
 

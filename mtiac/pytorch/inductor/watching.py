@@ -3,7 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import wraps
 from itertools import dropwhile, takewhile
@@ -28,8 +28,11 @@ from mtiac.pytorch.inductor.operators import computes, name_of, users_place
 from mtiac.pytorch.inductor.users_kernels import as_tritons, is_kernel
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.traceable import TraceableHeuristics
+from mtiac.pytorch.uncomputed import run_on_host
+from mtiac.runtime.arguments.uncomputed import any_marked
 from mtiac.runtime.arithmetic import cdiv
 from mtiac.runtime.autotune import Heuristics
+from mtiac.runtime.settings import active_settings
 from mtiac.target.errors import MtiacError
 
 NO_GRAPH = "it is outside the graphs that Dynamo captured; fullgraph=True says why"
@@ -69,11 +72,38 @@ class _HostWatcher(TorchDispatchMode):
                     return result
         if computes(operator):
             self.note(name_of(operator), NO_GRAPH)
-        return operator(*args, **kwargs or {})
+        return _run(operator, args, kwargs)
 
     def note(self, name: str, reason: str) -> None:
         self.has_seen_any = True
         accounts.outside_graphs(Fallback(name, reason, *users_place(_stack())), self.options)
+
+
+class _HostGuard(TorchDispatchMode):
+    """Sees each operator that a graph leaves to PyTorch."""
+
+    supports_higher_order_operators = True
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return _run(operator, args, kwargs)
+
+
+def guarding_host(options: BackendOptions) -> AbstractContextManager[Any]:
+    """For a graph's run."""
+    may_skip = options.keywords.get("timing_only", active_settings().timing_only) or any_marked()
+    return _HostGuard() if may_skip else nullcontext()
+
+
+def _run(operator: Any, args: Any, kwargs: Any) -> Any:
+    reads = computes(operator) or operator is torch.ops.aten._local_scalar_dense.default
+    if reads and getattr(operator, "namespace", None) != "mtiac":
+        return run_on_host(operator, args, kwargs or {}, _place)
+    return operator(*args, **kwargs or {})
+
+
+def _place() -> tuple[str, int]:
+    step = accounts.fallback_under_way()
+    return (step.file, step.line) if step and step.file else users_place(_stack())
 
 
 def _stack() -> list[tuple[str, int]]:

@@ -140,11 +140,18 @@ def numpy_type_of(element: dtypes.dtype) -> Any:
     return types[-1]
 
 
-def host_buffer(name: str, owner: object, span: range, allocation: int, writable: bool = True) -> Buffer:
+def host_buffer(
+    name: str, owner: object, span: range, allocation: int, writable: bool = True, holds_floats: bool = False
+) -> Buffer:
     """The host's bytes at the addresses in `span`, which `owner` keeps alive."""
     interface = {"version": 3, "typestr": "|u1", "shape": (len(span),), "data": (span.start, not writable)}
     data = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)) if span else np.empty(0, np.uint8)
-    return Buffer(name, span.start, data, writable, allocation=allocation)
+    return Buffer(name, span.start, data, writable, allocation=allocation, holds_floats=holds_floats)
+
+
+def owner_of(buffer: Buffer) -> Any:
+    """What was given to `host_buffer`."""
+    return getattr(buffer.data.base, "owner", buffer.data)
 
 
 def _reinterpreted(name: str, wrapper: TensorWrapper) -> Array:
@@ -152,7 +159,7 @@ def _reinterpreted(name: str, wrapper: TensorWrapper) -> Array:
         raise ArgumentError(name, f"reinterprets a {type(wrapper.base).__name__}, not an array")
     element = element_type(name, wrapper.dtype)
     _span(name, array.address, (), (), max(element.primitive_bitwidth // 8, 1))  # which checks the alignment
-    return replace(array, element=element)
+    return Array(element, array.address, array.memory and replace(array.memory, holds_floats=element.is_floating()))
 
 
 def _from_address(name: str, pointer: Any) -> Array:
@@ -162,7 +169,7 @@ def _from_address(name: str, pointer: Any) -> Array:
     for owner in likely_owners(pointer) if address else ():
         span, writable = allocation_of(owner)
         if address in span:
-            return Array(element, address, host_buffer(name, owner, span, span.start, writable))
+            return Array(element, address, host_buffer(name, owner, span, span.start, writable, element.is_floating()))
     return Array(element, address, host_buffer(name, pointer, range(address, address), address))
 
 
@@ -177,7 +184,7 @@ def _from_numpy(name: str, array: np.ndarray[Any, Any]) -> Array:
     span = _span(name, address, array.shape, array.strides, array.itemsize)
     allocation = np.lib.array_utils.byte_bounds(root)[0]
     writable = bool(array.flags.num & _WRITEABLE)
-    return Array(element, address, host_buffer(name, array, span, allocation, writable))
+    return Array(element, address, host_buffer(name, array, span, allocation, writable, element.is_floating()))
 
 
 def _from_torch(name: str, tensor: Any) -> Array:
@@ -198,7 +205,8 @@ def _from_torch(name: str, tensor: Any) -> Array:
     span = _span(name, address, tensor.shape, [stride * size for stride in tensor.stride()], size)
     if span and not (address and span[-1] in held):
         raise ArgumentError(name, "has no memory behind its elements")
-    return Array(element, address, host_buffer(name, tensor, span, held.start if span else address))
+    allocation = held.start if span else address
+    return Array(element, address, host_buffer(name, tensor, span, allocation, holds_floats=element.is_floating()))
 
 
 def _span(name: str, address: int, shape: Sequence[int], byte_strides: Sequence[int], itemsize: int) -> range:

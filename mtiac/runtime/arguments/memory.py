@@ -6,6 +6,7 @@ from typing import Any
 
 from mtiac.runtime.arguments.arrays import TensorWrapper, as_array, host_buffer
 from mtiac.runtime.arguments.owners import allocation_of, live_tensors, registered
+from mtiac.runtime.arguments.uncomputed import with_marks
 from mtiac.sim.interface import Buffer
 from mtiac.target.errors import LaunchError
 
@@ -22,7 +23,7 @@ def register(array: Any) -> int:
 
 def registered_buffers() -> list[Buffer]:
     arrays = [as_array("a registered array", each) for each in list(registered.values())]
-    return [array.memory for array in arrays if array and array.memory]
+    return [with_marks(array.memory) for array in arrays if array and array.memory]
 
 
 class BufferFinder:
@@ -34,7 +35,8 @@ class BufferFinder:
             return max(holders, key=lambda buffer: buffer.data.size)
         for span, tensor in self._allocations:
             if address in span:
-                return host_buffer("a torch tensor", tensor.untyped_storage(), span, span.start)
+                storage, floats = tensor.untyped_storage(), tensor.is_floating_point()
+                return with_marks(host_buffer("a torch tensor", storage, span, span.start, holds_floats=floats))
         return None
 
     @cached_property

@@ -16,7 +16,8 @@ from mtiac.language import dtypes
 from mtiac.runtime.arguments.arrays import Array, as_array, numpy_type_of
 from mtiac.runtime.arguments.memory import BufferFinder, overlap_groups
 from mtiac.runtime.arguments.specialize import plain
-from mtiac.runtime.arguments.undo import Undo
+from mtiac.runtime.arguments.uncomputed import mark, with_marks
+from mtiac.runtime.attempts import Attempts
 from mtiac.runtime.launching import history
 from mtiac.runtime.launching.watching import bare_settings, watching
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
@@ -53,8 +54,6 @@ class Executable:
 
     def launch(self, grid: Grid, values: Sequence[Any], keywords: Mapping[str, Any]) -> Report:
         """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were."""
-        from mtiac.sim.launch import simulate
-
         pairs = list(zip(self.metadata.parameters, values, strict=True))
         slots = tuple(_slot(parameter, value) for parameter, value in pairs)
         arrays = [(parameter, value.memory) for parameter, value in pairs if isinstance(value, Array)]
@@ -63,31 +62,27 @@ class Executable:
         if 0 in grid:
             return _empty_report(self.metadata.kernel, grid)
         buffers = [replace(memory, in_dram=_is_among(each.name, settings.dram)) for each, memory in arrays if memory]
-        machine = settings.machine()
+        buffers, machine = list(map(with_marks, buffers)), settings.machine()
+        simulation = Simulation(self.elf, grid, slots, machine, bare_settings(settings))
 
         def run(find: FindBuffer, is_trial: bool) -> Report:
-            undo, keep = Undo(), False
-            guarded = list(map(undo.guard, buffers))
-
-            def find_guarded(address: int) -> Buffer | None:
-                return (found := find(address)) and undo.guard(found)
-
             try:
-                with watching(self.metadata.kernel, settings, is_trial) as how:
-                    report = simulate(self.elf, grid, slots, guarded, machine, how, find_guarded)
-                self._check_results(machine, report)
-                keep = not is_trial
+                with Attempts(simulation.run, buffers, find) as attempts:
+                    with watching(self.metadata.kernel, settings, is_trial) as how:
+                        report = attempts.run(how)
+                    self._check_results(machine, report)
+                    if not (report.computed or how.timing_only):
+                        problem = f"reads values of {attempts.marked_arrays()} that a timing-only launch skipped"
+                        warnings.warn(f"{report.kernel} {problem}, so its results mean nothing", stacklevel=5)
+                    for buffer, runs in () if is_trial else attempts.keep():
+                        mark(buffer, runs)
                 return report
             except SimulationError as error:
                 if difference := differences(self.metadata, machine):
                     error.add_note(f"note: {difference}")
                 raise
-            finally:
-                if not keep:
-                    undo.restore()
 
         if (trials := current_trials()) is not None:
-            simulation = Simulation(self.elf, grid, slots, machine, bare_settings(settings))
             report = trials.run(Trial(simulation, buffers, partial(run, is_trial=True)))
             return report or _empty_report(self.metadata.kernel, grid)
         report = run(BufferFinder(), is_trial=False)

@@ -60,7 +60,7 @@ def log(entry: Entry) -> None:
 
 
 def _entry(report: Report) -> Entry:
-    keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes")
+    keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes", "computed")
     pes = sum(map(bool, report.pe_cycles))  # those of the launch's tile
     utilisation = sum(report.pe_cycles) / (pes * report.cycles)
     entry = {key: getattr(report, key) for key in keys} | {"pes": pes, "pe_utilisation": round(utilisation, 4)}

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mtiac.runtime.arguments.uncomputed import any_marked
 from mtiac.runtime.progress import on_terminal, progress
 from mtiac.runtime.settings import TILE_KEYWORDS, Settings
 from mtiac.sim import interface
@@ -22,9 +23,10 @@ QUIET_SECONDS = 2  # a launch shorter than this shows no progress bar
 
 
 def bare_settings(settings: Settings) -> interface.Settings:
-    """The simulator's settings for a launch that nothing watches."""
+    """The simulator's settings for a trial, which nothing watches and whose results nobody wants."""
     tile = {name: value for name in TILE_KEYWORDS if (value := getattr(settings, name)) is not None}
-    return interface.Settings(settings.cycle_limit or interface.Settings.cycle_limit, **tile)
+    limit = settings.cycle_limit or interface.Settings.cycle_limit
+    return interface.Settings(limit, heeds_marks=any_marked(), timing_only=True, **tile)
 
 
 @contextmanager
@@ -46,6 +48,7 @@ def watching(kernel: str, settings: Settings, is_trial: bool) -> Iterator[interf
                 trace=trace,
                 debugger=_debugger() if debugged else None,
                 jitter=settings.jitter,
+                timing_only=bool(settings.timing_only),
             )
 
 

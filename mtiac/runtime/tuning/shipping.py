@@ -12,7 +12,8 @@ from functools import cache
 import numpy as np
 
 import mtiac
-from mtiac.sim.interface import Buffer, Bytes, Report, Settings
+from mtiac.runtime.attempts import Attempts
+from mtiac.sim.interface import Buffer, Bytes, FindBuffer, Report, Settings
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 
@@ -32,6 +33,11 @@ class Simulation:
     slots: tuple[int, ...]
     machine: Machine
     settings: Settings
+
+    def run(self, buffers: Sequence[Buffer], settings: Settings, find: FindBuffer) -> Report:
+        from mtiac.sim.launch import simulate
+
+        return simulate(self.elf, self.grid, self.slots, buffers, self.machine, settings, find)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +94,8 @@ def _view(pieces: dict[int, Bytes], address: int, size: int) -> Bytes:
 
 
 def _layout(buffer: Buffer, size: int) -> tuple[object, ...]:
-    return buffer.name, buffer.address, size, buffer.writable, buffer.in_dram, buffer.allocation
+    kind = buffer.writable, buffer.holds_floats, buffer.uncomputed is None
+    return buffer.name, buffer.address, size, buffer.in_dram, buffer.allocation, *kind
 
 
 @cache
@@ -98,8 +105,6 @@ def own_version() -> str:
 
 def run_shipped(simulation: Simulation, memory: Snapshot, version: str) -> Report | Exception:
     """What a worker runs. The launch's failure is returned, so whatever is raised is the worker's own."""
-    from mtiac.sim.launch import simulate
-
     if version != own_version():
         raise MtiacError(f"a worker has mtiac {own_version()}, and this is {version}")
     buffers = memory.unpacked()
@@ -110,9 +115,8 @@ def run_shipped(simulation: Simulation, memory: Snapshot, version: str) -> Repor
                 return buffer
         raise NotShipped
 
-    launch = simulation.elf, simulation.grid, simulation.slots, buffers[: memory.arguments]
     try:
-        return simulate(*launch, simulation.machine, simulation.settings, find)
+        return Attempts(simulation.run, buffers[: memory.arguments], find).run(simulation.settings)
     except (MtiacError, NotShipped) as error:
         return error.with_traceback(None)
     except Exception as error:
