@@ -1,4 +1,4 @@
-"""How compile time grows when a kernel is made ten times longer, in several ways. Prints a Markdown table."""
+"""How compile time grows when a kernel is made ten times longer, in several ways."""
 
 import os
 import runpy
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from measurements import publish, table
 
 KERNEL = """\
 import mtiac
@@ -41,10 +42,14 @@ def seconds(step: str, count: int) -> float:
 def main() -> None:
     os.environ["MTIAC_CACHE"] = "off"
     seconds(STEPS["Loops"], 1)  # which imports the compiler
-    print(f"| Steps of | {SHORT} steps, s | {LONG} steps, s | Growth |\n|---|---:|---:|---:|")
-    for name, step in STEPS.items():
-        short, long = seconds(step, SHORT), seconds(step, LONG)
-        print(f"| {name} | {short:.2f} | {long:.2f} | {long / short:.1f} |")
+    times = {name: (seconds(step, SHORT), seconds(step, LONG)) for name, step in STEPS.items()}
+    rows = [(name, short, long, f"{long / short:.0f}") for name, (short, long) in times.items()]
+    method = f"""
+        A kernel repeats one step {SHORT} or {LONG} times, and is compiled to an ELF with no cache. These are seconds of
+        CPU time. With many branches or loops, LLVM's own time grows faster than the kernel.
+    """
+    figures = table(("Steps of", f"{SHORT} steps, s", f"{LONG} steps, s", "Growth"), rows)
+    publish("Compiling a longer kernel", "python benchmarks/growth.py", method, figures)
 
 
 if __name__ == "__main__":

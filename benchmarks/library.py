@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from measurements import publish, table
 from workloads.problems import DRAM_BYTES, FP16_MACS, SRAM_BYTES
 
 from mtiac import ops
@@ -114,16 +115,16 @@ def quantize_rows(rng: np.random.Generator) -> Case:
 
 
 def embedding_bag(rng: np.random.Generator) -> Case:
-    table = normal(rng, 400_000, 128)
+    rows = normal(rng, 400_000, 128)
     ends = rng.integers(0, 80, 2048).cumsum()
     offsets = np.concatenate([[0], ends[:-1]]).astype(np.int32)
-    indices = rng.integers(0, len(table), ends[-1], dtype=np.int32)
+    indices = rng.integers(0, len(rows), ends[-1], dtype=np.int32)
 
     def answer() -> np.ndarray:
-        return np.stack([table[bag].sum(0, dtype=f64) for bag in np.split(indices, offsets[1:])])
+        return np.stack([rows[bag].sum(0, dtype=f64) for bag in np.split(indices, offsets[1:])])
 
-    arguments = {"table": table, "indices": indices, "offsets": offsets}
-    return Case(ops.embedding_bag, arguments, answer, 1e-3, dram={"table": len(np.unique(indices)) * table[0].nbytes})
+    arguments = {"table": rows, "indices": indices, "offsets": offsets}
+    return Case(ops.embedding_bag, arguments, answer, 1e-3, dram={"table": len(np.unique(indices)) * rows[0].nbytes})
 
 
 # M, N and K of FP16 products of a gigaflop or more.
@@ -163,19 +164,44 @@ CASES: dict[str, tuple[Callable[[np.random.Generator], Case], float]] = {
 }
 
 
-def score(name: str) -> str | None:
-    """Prints a case's line, and gives what fell short."""
-    make, target = CASES[name]
-    case = make(np.random.default_rng(7))
+METHOD = """
+    [`mtiac.ops`](ops.md), on arrays that are FP16 and in SRAM unless the table says otherwise. In attention, `k` and
+    `v` are like `q`.
+"""
+CAUSES = """
+    A product of a few gigaflops pays for the launch, the first loads and the last store, which overlap nothing. In
+    `gemm_deep`, K is cut 64 ways, so nothing can be broadcast, and the last tile crosses the reduction network twice.
+    Causal attention multiplies the blocks on the diagonal whole, and short sequences are mostly diagonal. The host does
+    not read their lengths, so `attention_jagged` is also dealt unevenly. `quantize_rows` is bound by the vector core.
+"""
+
+
+@dataclass(frozen=True)
+class Score:
+    inputs: str
+    cycles: int
+    share: float
+    is_right: bool
+
+
+def described(case: Case) -> str:
+    def array(name: str, x: np.ndarray) -> str:
+        notes = [x.dtype.name] * (x.dtype != f16) + ["transposed"] * (not x.flags.c_contiguous)
+        return " ".join([f"`{name}`", " x ".join(map(str, x.shape)), *notes, *["in DRAM"] * (name in case.dram)])
+
+    given = {name: each for name, each in case.arguments.items() if name not in ("k", "v") and each is not False}
+    return ", ".join(array(k, v) if isinstance(v, np.ndarray) else k if v is True else v for k, v in given.items())
+
+
+def score(name: str) -> Score:
+    case = CASES[name][0](np.random.default_rng(7))
     with ops.reports() as reports:
         result = case.operation(**case.arguments, dram=list(case.dram))
     cycles = sum(report.cycles for report in reports)
-    share = case.roofline(result) / cycles
-    print(f"{name:20} {cycles:>10,} cycles {share:7.1%} of roofline" + (f" (target {target:.0%})" if target else ""))
+    print(f"{name}: {cycles:,} cycles", file=sys.stderr)
     relative = case.tolerance if result.dtype.kind == "f" else 0
-    if not np.allclose(result, case.answer(), rtol=relative, atol=case.tolerance):
-        return f"{name} is wrong"
-    return None if target <= share <= 1 else f"{name} {share:.1%}" + (" (impossible)" if share > 1 else "")
+    is_right = np.allclose(result, case.answer(), rtol=relative, atol=case.tolerance)
+    return Score(described(case), cycles, case.roofline(result) / cycles, is_right)
 
 
 def main() -> int:
@@ -184,7 +210,13 @@ def main() -> int:
     prefixes = tuple(parser.parse_args().names)
     if not (names := [name for name in CASES if name.startswith(prefixes)]):
         parser.error(f"the cases are {', '.join(CASES)}")
-    short = [problem for name in names if (problem := score(name))]
+    scores = {name: score(name) for name in names}
+    wrong = [f"{name} is wrong" for name, got in scores.items() if not got.is_right]
+    rows = [(f"`{name}`", got.inputs, got.cycles, f"{got.share:.1%}") for name, got in scores.items()]
+    figures = table(("Case", "Arguments", "Cycles", "Of the roofline"), rows)
+    whole = len(names) == len(CASES) and not wrong
+    publish("The kernel library", "python benchmarks/library.py", METHOD, figures, CAUSES, whole=whole)
+    short = wrong + [f"{name} {got.share:.1%}" for name, got in scores.items() if not CASES[name][1] <= got.share <= 1]
     print("short: " + ", ".join(short) if short else f"{len(names)} right and on target")
     return 1 if short else 0
 

@@ -1,4 +1,4 @@
-"""Measure every figure in docs/performance.md and write it there: mtiac run benchmarks/performance.py [SECTION...]
+"""Measure the workloads, their variants and the optimisations: mtiac run benchmarks/performance.py [SECTION...]
 
 Exits 1 if a target is missed; a wrong answer stops it. Cycles are the model's, not silicon's.
 """
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from measurements import PAGE, publish, table
 
 import mtiac.language as tl
 from mtiac.target.machine import default_machine
-from mtiac.target.reference import markdown_table
 
 HERE = Path(__file__).parent
 sys.path[:0] = [str(HERE / "workloads"), str(HERE / "variants")]
@@ -23,7 +23,7 @@ import problems  # noqa: E402
 import variant_kernels  # noqa: E402
 import variant_problems  # noqa: E402
 
-PAGE, PLOT = HERE.parent / "docs" / "performance.md", HERE.parent / "docs" / "roofline.svg"
+COMMAND, PLOT = "mtiac run benchmarks/performance.py", PAGE.with_name("roofline.svg")
 PES = default_machine().chip.pes
 CASES = problems.WORKLOADS | variant_problems.VARIANTS | {"dropout": (variant_problems.dropout, None)}
 
@@ -54,6 +54,8 @@ CASES |= {
     "matmul, one small tile": (variant_problems.small_tile, None),
     "matmul, one small tile from DRAM": (lambda: replace(variant_problems.small_tile(), dram={"b": 2**20}), None),
 }
+
+TOKENS, SEQUENCES = 8192, (256, 512, 1024, 2048, 4096)  # of attention
 
 missed: list[str] = []
 
@@ -91,23 +93,46 @@ def scores(cases: dict[str, Any]) -> str:
     rows = []
     for name, (_, target) in cases.items():
         got = measure(name)
-        aim = f"SE {variant_problems.SE_BUSY_TARGET:.0%} busy" if target is None else f"{target:.0%}"
         if got.se_busy < variant_problems.SE_BUSY_TARGET if target is None else not target <= got.share <= 1:
             missed.append(name)
-            aim += ", **missed**"
-        rows.append((name, f"{got.cycles:,}", f"{got.share:.1%}", f"{got.se_busy:.0%}", aim))
-    return markdown_table(("Kernel", "Cycles", "Share of roofline", "SE busy", "Target"), rows)
+        rows.append((name, got.cycles, f"{got.share:.1%}", f"{got.se_busy:.0%}"))
+    return table(("Kernel", "Cycles", "Of the roofline", "SE busy"), rows)
 
 
-def ablations() -> str:
+def workloads() -> None:
+    shares = [measure(name).share for name in problems.WORKLOADS]
+    method = f"""
+        The {len(shares)} textbook kernels of `benchmarks/workloads`, written for a GPU, reach
+        **{min(shares):.0%} to {max(shares):.0%} of the roofline**.
+    """
+    causes = """
+        `matmul_ragged` is bound by SRAM bandwidth: its 128 x 128 tiles read each operand many times, in rows that do
+        not start on a beat. `matmul_int8` ends with 8 MB of results, whose store nothing can overlap.
+        `causal_attention` is bound by the SE, and computes whole blocks on the diagonal.
+    """
+    publish("The workloads", f"{COMMAND} workloads", method, scores(problems.WORKLOADS), plot(), causes)
+
+
+def variants() -> None:
+    method = "The workloads' kinds, spelled differently, in `benchmarks/variants`. For some, the SE is the real limit."
+    publish("Other spellings", f"{COMMAND} variants", method, scores(variant_problems.VARIANTS))
+
+
+def ablations() -> None:
     rows = []
     for setting, names, shared in ABLATIONS:
         label = f"`{setting}`" + "".join(f" (both with `{key}={value}`)" for key, value in shared.items())
         for name in names:
             base, changed = measure(name, *shared.items()), measure(name, *shared.items(), tuple(setting.split("=")))
             ratios = changed.cycles / base.cycles, changed.instructions / base.instructions
-            rows.append((label if name == names[0] else "", name, *(f"{ratio:.2f}" for ratio in ratios)))
-    return markdown_table(("Option", "Kernel", "Cycles, relative", "Instructions, relative"), rows)
+            rows.append((label if name == names[0] else "", name, *ratios))
+    method = """
+        Each row changes one [option](reference/passes.md#compiler-options), and is relative to the default: above 1,
+        the default is better. Optimisations overlap, so the rows do not add up. Some only save instructions, which
+        matters when a core's issue rate is the limit.
+    """
+    figures = table(("Option", "Kernel", "Cycles", "Instructions"), rows)
+    publish("What each optimisation contributes", f"{COMMAND} optimisations", method, figures)
 
 
 def unfused_attention(problem: problems.Problem) -> int:
@@ -125,13 +150,41 @@ def unfused_attention(problem: problems.Problem) -> int:
     return sum(run.report.cycles for run in runs)
 
 
-def attention() -> str:
-    rows = []
-    for seq in (256, 512, 1024, 2048, 4096):
-        problem = variant_problems.attention(causal=False, heads=8192 // seq, seq=seq)
-        fused, unfused = launch(problem).cycles, unfused_attention(problem)
-        rows.append((str(seq), str(8192 // seq), f"{fused:,}", f"{unfused:,}", f"{unfused / fused:.2f}"))
-    return markdown_table(("Sequence", "Heads", "Fused cycles", "Unfused cycles", "Speed-up"), rows)
+@cache
+def fused_and_unfused(seq: int) -> tuple[int, int]:
+    problem = variant_problems.attention(causal=False, heads=TOKENS // seq, seq=seq)
+    return launch(problem).cycles, unfused_attention(problem)
+
+
+def attention() -> None:
+    pairs = {seq: fused_and_unfused(seq) for seq in SEQUENCES}
+    rows = [(seq, TOKENS // seq, fused, unfused, unfused / fused) for seq, (fused, unfused) in pairs.items()]
+    method = f"""
+        Attention without a mask over {TOKENS:,} tokens, with 128-wide FP16 heads. Unfused, it is a product, a softmax
+        and a product, with the scores in FP16 in SRAM between them.
+    """
+    figures = table(("Sequence", "Heads", "Fused cycles", "Unfused cycles", "Gain"), rows)
+    publish("Fused and unfused attention", f"{COMMAND} attention", method, figures)
+
+
+def beside_meta() -> None:
+    gains = [unfused / fused for fused, unfused in map(fused_and_unfused, SEQUENCES)]
+    zigzag = measure("causal_attention", ("pid_mapping", "linear")).cycles / measure("causal_attention").cycles
+    square, from_dram, library = measure("matmul").share, measure("matmul_dram").share, "(#the-kernel-library)"
+    method = """
+        These are **a different measurement**. Meta's are from its own compiler and kernels, known to us through
+        second-hand accounts of "Triton for MTIA" (arXiv 2608.00325) and from "Meta's Second Generation AI Chip" (ISCA
+        2025). Ours rest on [assumed](machine.md) latencies and rules, so a higher one says nothing about the chip.
+    """
+    rows = [
+        ("GEMM in Triton", "Above 80% of the roofline, with MTIA extensions", f"{square:.0%}, with none"),
+        ("Best GEMM at 2048 cubed", "Above 92% of peak", f"[`gemm_square`]{library}"),
+        ("GEMM at 512 x 26592 x 2048", "Above 95% of DRAM bandwidth", f"{from_dram:.0%}, and [`gemm_dram`]{library}"),
+        ("Fused over unfused attention", "1.2 to about 6 times", f"{min(gains):.1f} to {max(gains):.1f} times"),
+        ("Zigzag over linear mapping", "Up to 1.8 times", f"{zigzag:.1f} times, on `causal_attention`"),
+    ]
+    figures = table(("", "Meta, on silicon", "Ours, on the model"), rows)
+    publish("Beside Meta's figures", f"{COMMAND} meta", method, figures)
 
 
 def plot() -> str:
@@ -163,11 +216,11 @@ def plot() -> str:
 
 
 SECTIONS = {
-    "workloads": lambda: scores(problems.WORKLOADS),
-    "plot": plot,
-    "variants": lambda: scores(variant_problems.VARIANTS),
+    "workloads": workloads,
+    "variants": variants,
     "optimisations": ablations,
     "attention": attention,
+    "meta": beside_meta,
 }
 
 
@@ -175,10 +228,7 @@ def main(chosen: list[str]) -> int:
     if not set(chosen) <= SECTIONS.keys():
         sys.exit(f"the sections are {', '.join(SECTIONS)}")
     for name in chosen or SECTIONS:
-        fresh = SECTIONS[name]()
-        before, mark, after = PAGE.read_text(encoding="utf-8").partition(f"<!-- generated: {name} -->")
-        end = after.index("<!-- end -->")
-        PAGE.write_text(f"{before}{mark}\n{fresh}\n{after[end:]}", encoding="utf-8")
+        SECTIONS[name]()
     print("missed: " + "; ".join(missed) if missed else "every target met")
     return 1 if missed else 0
 

@@ -1,4 +1,4 @@
-"""The generated parts of docs/passes.md and docs/dialects.md. `make docs` writes them."""
+"""The generated parts of docs/reference/passes.md and dialects.md. `make docs` writes them."""
 
 import inspect
 import re

@@ -1,14 +1,16 @@
 """Compare other projects' kernels with PyTorch: mtiac run --as-cuda check.py [--tutorials FOLDER] [OPERATOR...]
 
 Checks Triton's tutorials if given their folder, and otherwise each library that is installed. Exits 1 if a case fails.
+The libraries' section of the measurements is written only if all of them are installed.
 """
 
 import argparse
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from importlib import import_module
+from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,12 +18,38 @@ import torch
 import tutorials
 from cases import Case
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from measurements import publish
+
 # Each library, and the modules that hold its cases.
 LIBRARIES = {
     "liger_kernel": ["liger_layers", "liger_losses"],
     "fla": ["fla_core"],
     "sageattention": ["sage"],
     "cut_cross_entropy": ["cce"],
+}
+COMMAND = "mtiac run --as-cuda benchmarks/compatibility/check.py"
+METHOD = """
+    The kernels are untouched, and the driver holds only inputs and references. A case compares the results, and the
+    gradients wherever there is a backward pass, with PyTorch in FP64, and fails if it launched no kernel. Shapes are
+    small, and most operators have a ragged one. Of an autotuned kernel, the chosen configuration is compared. What a
+    library leaves to PyTorch runs on the CPU. Liger's `fused_moe` is not autotuned, and its operators with no kernel of
+    their own are not tried.
+
+    Integers must be equal. A float may be off by a share of its own magnitude plus its tensor's root mean square:
+    0.0001 in FP32, or 0.004 through `tl.dot`; 0.004 in FP16, or 0.01 in attention; 0.03 in BF16; and from FP8, 0.001
+    for a product stored as FP16, 0.07 for one stored as FP8, and 0.3 in attention.
+"""
+TUTORIALS_METHOD = """
+    The cases are judged as [the libraries' are](#libraries-written-for-gpus). Each file of Triton at `6cc450502` is
+    loaded only as far as the functions that they call.
+"""
+CAUSES = {
+    "liger/multi_token_attention": (
+        "in BF16. Liger leaves the gradient of its softmax to PyTorch in BF16, and it misses the tolerance alike with "
+        "PyTorch in place of every kernel."
+    ),
 }
 
 
@@ -47,6 +75,26 @@ def passes(case: Case) -> bool:
     return True
 
 
+def report(cases: Sequence[str], failed: Sequence[str], of_tutorials: bool, whole: bool) -> None:
+    """Each case is given by its operator's name."""
+    operators = list(dict.fromkeys(cases))
+    finding = f"**{len(set(operators) - set(failed))} of {len(operators)}** agree with PyTorch"
+    finding += f", in {len(cases) - len(failed)} of {len(cases)} cases:"
+    sources = {name.rpartition("/")[0]: [] for name in operators}
+    for source, _, name in (each.rpartition("/") for each in operators):
+        sources[source].append(f"`{name}`")
+    tried = "\n".join(f"- {source}: {', '.join(names)}" for source, names in sources.items())
+    failures = [f"`{name}` fails {CAUSES.get(name, 'for a cause not known.')}" for name in dict.fromkeys(failed)]
+    if of_tutorials:
+        command = f"{COMMAND} --tutorials TRITON/python/tutorials"
+        publish("Triton's tutorials", command, finding, tried, *failures, TUTORIALS_METHOD, whole=whole)
+    else:
+        found = packages_distributions()
+        pins = " ".join(f"{name}=={version(name)}" for each in LIBRARIES for name in found.get(each, ()))
+        source = f"The libraries are from `pip install --no-deps {pins}`."
+        publish("Libraries written for GPUs", COMMAND, finding, tried, source, *failures, METHOD, whole=whole)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="OPERATOR", help="such as 'liger/*norm'")
@@ -61,10 +109,8 @@ def main() -> int:
     if not chosen:
         parser.error("nothing to check: give --tutorials, install a library, or name other operators")
     failed = [case.operator for case in chosen if not passes(case)]
-
-    operators = {case.operator for case in chosen}
-    print(f"{len(chosen) - len(failed)} of {len(chosen)} cases pass", end=", ")
-    print(f"and every case of {len(operators - set(failed))} of {len(operators)} operators")
+    whole = options.patterns == ["*"] and bool(options.tutorials or all(map(find_spec, LIBRARIES)))
+    report([case.operator for case in chosen], failed, bool(options.tutorials), whole)
     return 1 if failed else 0
 
 

@@ -1,13 +1,11 @@
 """Measures the kernels that Inductor generates against their rooflines, and what the templates gain.
 
-    python benchmarks/pytorch/kernels.py [NAME...]
-
-A case's roofline is the time that the SRAM takes to pass each input and result once. Its cycles are those of all
-its launches.
+python benchmarks/pytorch/kernels.py [NAME...]
 """
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +13,20 @@ import torch.nn.functional as F
 
 import mtiac.pytorch
 from mtiac.target.machine import default_machine
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from measurements import publish, table
+
+METHOD = """
+    What [`torch.compile`](pytorch.md) makes of single operators on FP32 inputs. Here a roofline is the time that the
+    SRAM takes to pass each input and result once, and the cycles are those of all launches. The model that chooses
+    blocks was tuned on these cases.
+"""
+CAUSES = """
+    A reduction that is cut up pays for two launches, which weighs more on smaller inputs. A maximum also has to look
+    for NaNs, which the SE passes over. Below, the product is in FP16.
+"""
 
 # name: the function, and the shapes of its FP32 inputs
 CASES: dict[str, tuple[Callable[..., Any], list[tuple[int, ...]]]] = {
@@ -80,14 +92,20 @@ def fused_and_apart(name: str) -> tuple[int, int]:
 
 def main(names: list[str]) -> None:
     torch.manual_seed(0)
+    kernels, templates = [], []
     for name in names or [*CASES, *TEMPLATES]:
         if name in CASES:
             cycles, share = share_of_roofline(name)
             shapes = ", ".join(" x ".join(map(str, shape)) for shape in CASES[name][1])
-            print(f"| `{name}` | {shapes} | {cycles:,} | {share:.1%} |", flush=True)
+            kernels.append((f"`{name}`", shapes, cycles, f"{share:.1%}"))
         else:
             fused, apart = fused_and_apart(name)
-            print(f"| `{name}` | {fused:,} | {apart:,} | {apart / fused:.2f} |", flush=True)
+            templates.append((f"`{name}`", fused, apart, apart / fused))
+    shares = table(("Case", "Inputs", "Cycles", "Of the roofline"), kernels)
+    gains = table(("Template", "Fused cycles", "Apart", "Gain"), templates)
+    publish(
+        "Inductor's kernels", "python benchmarks/pytorch/kernels.py", METHOD, shares, CAUSES, gains, whole=not names
+    )
 
 
 if __name__ == "__main__":

@@ -1,15 +1,15 @@
 """Compares the backend with eager PyTorch on the FP32 samples of PyTorch's OpInfo database.
 
-    python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [OPERATOR...]
-
-docs/pytorch.md states the rule of selection, and the results.
+python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [OPERATOR...]
 """
 
 import argparse
 import json
 import logging
+import sys
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,27 @@ from torch.utils._pytree import tree_map_only
 
 import mtiac.pytorch
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from measurements import publish, table
+
 TOLERANCE = {"rtol": 1.3e-5, "atol": 1.5e-5}
-MOST_SEARCHED = 15  # samples, for one that launches a kernel
+SAMPLES, MOST_SEARCHED = 5, 15  # the second, for one that launches a kernel
+METHOD = f"""
+    1. Take every entry of PyTorch's OpInfo database that supports FP32 on the CPU, and {SAMPLES} of its samples,
+       evenly spaced. If none launches a kernel, try up to {MOST_SEARCHED} more.
+    2. Leave out a sample on which eager PyTorch raises, or the backend `aot_eager` as well as ours.
+    3. An operator is **selected** if a sample launches a kernel or raises an error.
+    4. It **matches** if each such sample's results and changed arguments are within `rtol={TOLERANCE["rtol"]}` and
+       `atol={TOLERANCE["atol"]}` of eager's, with NaNs in the same places. Random numbers are drawn on the host, so
+       that they can agree.
+"""
+CAUSES = {
+    "empty_like": "Its contents are undefined. Inductor gives zeros, and eager PyTorch whatever was in memory.",
+    "nn.functional.fractional_max_pool3d": (
+        "Inductor gives the three random samples to the axes in the opposite order. Its C++ backend differs alike."
+    ),
+}
 
 
 @dataclass
@@ -121,10 +140,26 @@ def check(op: Any, most_samples: int) -> Outcome:
     return outcome
 
 
+def report(outcomes: Collection[Outcome], whole: bool) -> None:
+    verdicts = Counter(each.verdict for each in outcomes)
+    selected = [each for each in outcomes if each.launches or each.failure]
+    on_chip, in_part = verdicts["matches"], verdicts["matches, with a part on the host"]
+    samples = sum(each.samples for each in selected)
+    finding = f"""
+        Through `torch.compile`, **{on_chip + in_part} of {len(selected)} operators match** eager PyTorch, on
+        {samples:,} samples. **{on_chip} run wholly on the chip**, and {in_part} have a listed fallback for a part or
+        for some samples. Another {len(outcomes) - len(selected)} are not selected: views, fallbacks, and functions that
+        Dynamo does not trace. It takes about an hour.
+    """
+    failures = [(f"`{each.name}`", CAUSES.get(each.name, "Not known.")) for each in selected if each.failure]
+    parts = [finding, METHOD, *[table(("Failure", "Cause"), failures)] * bool(failures)]
+    publish("PyTorch's operators", "python benchmarks/pytorch/opinfo.py", *parts, whole=whole)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="OPERATOR", help="by default, all")
-    parser.add_argument("--samples", type=int, default=5, help="the most to take of each operator")
+    parser.add_argument("--samples", type=int, default=SAMPLES, help="the most to take of each operator")
     parser.add_argument("--results", type=Path, help="gets a line for each operator; those in it are not run again")
     flags, known = parser.parse_args(), operators()
     warnings.simplefilter("ignore")
@@ -138,14 +173,7 @@ def main() -> None:
             if flags.results:
                 with flags.results.open("a") as file:
                     print(json.dumps(asdict(outcome)), file=file)
-    verdicts = Counter(each.verdict for each in outcomes.values())
-    selected = [each for each in outcomes.values() if each.launches or each.failure]
-    failing = [each.name for each in selected if each.failure]
-    print(*(f"{number} {verdict}" for verdict, number in sorted(verdicts.items())), sep="\n")
-    print(
-        f"{len(selected) - len(failing)} of {len(selected)} match, on {sum(each.samples for each in selected)} samples"
-    )
-    print("failing:", *failing)
+    report(outcomes.values(), whole=outcomes.keys() == known.keys() and flags.samples == SAMPLES)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The generated tables of docs/machine.md. `make docs` writes them."""
+"""The generated tables of docs/reference/commands.md and parameters.md. `make docs` writes them."""
 
 from collections.abc import Callable, Iterable
 

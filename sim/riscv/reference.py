@@ -1,4 +1,4 @@
-"""The instruction reference in docs/cores.md. `make docs` writes it."""
+"""The tables of docs/reference/instructions.md. `make docs` writes them."""
 
 from itertools import groupby
 

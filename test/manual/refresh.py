@@ -25,7 +25,7 @@ def rewrite(page, text):
 
 
 if __name__ == "__main__":
-    for page in map(Path, sys.argv[1:] or PAGES):
+    for page in [Path(each).resolve() for each in sys.argv[1:]] or PAGES:
         rewrite(page, regenerated(page))
         if missing := missing_for(page):
             print(f"left the outputs of {page.name}, which need {missing}")

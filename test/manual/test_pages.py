@@ -7,14 +7,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from pagetools.generated import SECTIONS, regenerated
-from pagetools.pages import PAGES, ROOT, anchors_of, blocks_of, code_spans_of, links_of
+from pagetools.pages import DOCS, PAGES, ROOT, anchors_of, blocks_of, code_spans_of, links_of
 from pagetools.running import file_of, follow, missing_for
 from pagetools.signatures import signature_of
 
 from mtiac import ops
 from mtiac.cli import main
-
-DOCS = ROOT / "docs"
 
 
 def each_of(pages):
@@ -27,16 +25,16 @@ def test_the_code_runs_and_prints_what_is_shown(page, tmp_path):
         pytest.skip(f"needs {missing}")
     for output in follow(page, tmp_path):
         changes = "\n".join(difflib.ndiff(output.shown, output.printed))
-        assert output.is_current(), f"$ {output.command}\n{changes}\nIf that is right: make docs PAGES=docs/{page.name}"
+        assert output.is_current(), f"$ {output.command}\n{changes}\nIf that is right: make docs PAGES={page}"
 
 
-@each_of([DOCS / name for name in SECTIONS])
+@each_of(list(SECTIONS))
 def test_the_generated_sections_are_current(page):
-    assert regenerated(page) == page.read_text(encoding="utf-8"), f"run: make docs PAGES=docs/{page.name}"
+    assert regenerated(page) == page.read_text(encoding="utf-8"), f"run: make docs PAGES={page}"
 
 
 def test_every_generated_section_is_on_a_page():
-    text = "".join((DOCS / name).read_text(encoding="utf-8") for name in SECTIONS)
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert set(re.findall(r"<!-- generated: (.*) -->", text)) == {name for each in SECTIONS.values() for name in each}
 
 
@@ -78,7 +76,7 @@ def as_definition(call):
 
 
 def test_the_remarks_that_the_porting_guide_quotes_are_the_compilers():
-    table = (DOCS / "porting.md").read_text(encoding="utf-8").partition("| Remark |")[2]
+    table = (DOCS / "porting.md").read_text(encoding="utf-8").partition("| Remark |")[2].partition("\n\n")[0]
     quoted = re.findall(r"(?m)^\| `(.*?)`", table)
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "passes").rglob("*.py"))
     assert quoted and [each for each in quoted if each not in source] == []

@@ -1,1 +1,1 @@
-"""A differential fuzzer: generated kernels on the simulator against NumPy. See docs/fuzzing.md."""
+"""A differential fuzzer: generated kernels on the simulator against NumPy. See docs/extending.md."""

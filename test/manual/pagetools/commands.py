@@ -1,4 +1,4 @@
-"""The tables of docs/cli.md, from the definitions that `--help` reads."""
+"""The tables of docs/reference/flags.md, from the definitions that `--help` reads."""
 
 import re
 from functools import partial

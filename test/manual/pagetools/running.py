@@ -78,7 +78,7 @@ def file_of(block):
 
 class _Reader:
     def __init__(self, folder, edits_sources):
-        self._folder = folder
+        self._folder, self._made = folder, set()
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
         self._environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1", "COLUMNS": "120"}
         shutil.copytree(ROOT / "examples", folder / "examples")
@@ -89,6 +89,7 @@ class _Reader:
 
     def read(self, block: Block):
         if name := file_of(block):
+            self._made |= {name} if block.language != "diff" else set()
             text = block.text.partition("\n")[2] if block.language == "diff" else block.text
             (self._patch if block.language == "diff" else self._save)(self._folder / name, text)
         elif block.language == "python" and block.text.startswith(("import ", "from ")):
@@ -98,7 +99,7 @@ class _Reader:
             ast.parse(block.text)
         elif block.language == "sh":
             for command in filter(None, block.text.replace("\\\n", "").splitlines()):
-                if not NOT_RUN.search(command.partition(" # ")[0]):
+                if not NOT_RUN.search(command.partition(" # ")[0]) or self._made & set(command.split()):
                     self._run(command)
         elif block.language == "console":
             yield from self._console(block)

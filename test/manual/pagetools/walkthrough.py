@@ -11,9 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from mtiac.dialects import mlir_context
-from mtiac.ir.mlir import ir
-from mtiac.passes.base import known_passes
-from mtiac.target.reference import markdown_table
+from mtiac.ir.text import parse, text_of
 from mtiac.target.registers import Control, Register, control_address, register_address
 from pagetools.pages import ROOT, blocks_of
 
@@ -25,12 +23,11 @@ SHOWN = {
     "lower-pointers": r"^[-+].*(addptr|load|store|arith\.(?!constant))",
     "bound-masks": r"prefix|load|store|minui|select",
     "fuse-arithmetic": r"^[-+]|mulf",
-    "loop-over-programs": r"program|pe_id|scf\.for",
+    "loop-over-programs": r"_program|program_axis|programs =|pe_id|scf\.for",
     "convert-tt-to-mtia": r"load|store|fma|alloc|dma_",
     "schedule-dma": r"^[-+]",
     "reuse-buffers": r"^[-+]",
     "allocate-buffers": r"alloc|cb =|dma_|ternary|scf\.for",
-    "tile-commands": r"^[-+].*mtia\.",
     "split-cores": r"func\.func|dma_|ternary|push|pop",
     "encode-commands": r"^[-+].*mtia\.",
     "hoist-registers": r"mtia\.(set|issue)|scf\.for",
@@ -41,7 +38,7 @@ _SCALAR_CORE_ONLY = ("encode-commands", "hoist-registers")
 def _brief(text):
     """The lines of some IR, without locations, types and the attributes of a function's arguments."""
     with mlir_context():
-        text = str(ir.Module.parse(text))
+        text = text_of(parse(text, "dump"))
     text = re.sub(r"(func\.func @[\w.]+).*", r"\1(...) {", text)
     text = re.sub(r"(?m) : i64(?=[,}])| +: i64(?= \{)| : [^{}\n]*$", "", text)
     return [line.strip() for line in text.splitlines()[1:-1]]
@@ -114,19 +111,8 @@ def _assembly():
     return _fenced("asm", [f"{name} {operands:20}# {names[int(address)]}" for name, operands, address in stores])
 
 
-def _others():
-    passes, ours = _compiled()[1], known_passes()
-    changing = {name for name, before, after in passes if before != after}
-    groups = {"Change it too": [], "Leave it alone": []}
-    for name in dict.fromkeys(name for name, *_ in passes if name not in SHOWN):
-        link = f"[`{name}`](passes.md#{name})" if name in ours else f"`{name}`"
-        groups["Change it too" if name in changing else "Leave it alone"].append(link)
-    return markdown_table(["They", "Passes"], [(what, ", ".join(names)) for what, names in groups.items()])
-
-
 SECTIONS = {
     "frontend": _frontend,
     **{f"after {name.replace('-', ' ')}": partial(_excerpt, name) for name in SHOWN},
     "assembly": _assembly,
-    "other passes": _others,
 }
