@@ -16,6 +16,7 @@ config.excludes = ["lit.cfg.py", "Inputs"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(Path(__file__).parents[2] / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), config.environment["PATH"]])
+config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")  # as pytest sees it
 config.environment["MTIAC_CACHE"] = "off"  # the user's is left alone, and every pass runs
 config.substitutions.append((r"\bFileCheck\b", "filecheck"))
 lower = [sys.executable, Path(__file__).parent / "Inputs" / "lower.py"]
