@@ -16,7 +16,7 @@ STEP_INSTRUCTIONS = 150  # to issue one step of a product: the loads of both fac
 
 # The DPE has no FP32, so `split-dots` cuts each factor into three BF16 parts.
 SPLIT_PRODUCTS = 6  # the pairs of parts, of nine, that reach FP32's 24 bits
-SPLIT_COMMANDS = 10  # of the SE, to cut a factor
+SPLIT_COMMANDS = 6  # of the SE, to cut a factor
 SPLIT_BYTES = 18  # for each element: the three parts, and three FP32 temporaries
 
 # A fitted margin: queueing at the banks' port shows once it is busy for four fifths of the time.

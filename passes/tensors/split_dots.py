@@ -6,10 +6,13 @@ from mtiac.ir.mlir import arith, func, ir, math
 from mtiac.ir.query import producer
 from mtiac.ir.rules import Patterns
 from mtiac.ir.types import element_of, with_element
+from mtiac.passes.analysis.layout import look_through
 from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.base import Pass
 
-LARGEST_BF16 = 255 * 2.0**120
+LARGEST_BF16, LARGEST_FP32 = (2 - 2.0**-7) * 2.0**127, (2 - 2.0**-23) * 2.0**127
+# Times this, a BF16 number still rounds to itself, and no other rounds up to a power of two, or so to infinity.
+SHRINK = 1 - 2.0**-9
 
 _pattern = Patterns()
 
@@ -18,12 +21,13 @@ _pattern = Patterns()
 class SplitDots(Pass):
     """Multiplies FP32 matrices on the DPE, which has no FP32, as sums of products of BF16 parts.
 
-    Two parts keep 16 bits, more than TF32 promises, in three products. Three parts keep all 24, in six.
+    Two parts keep 15 bits, more than TF32 promises, in three products. Three parts keep all 24, in six. A factor that
+    was widened from BF16 is one part.
 
     Before:
         %d = mtia.dot %a, %b, %c : f32 {precision = "tf32"}
     After:
-        %d = %c + dot(%a_high, %b_low) + dot(%a_low, %b_high) + dot(%a_high, %b_high) : bf16
+        %d = %c + dot(%a_high, %b_high) + dot(%a_high, %b_low) + dot(%a_low, %b_high) : bf16
     """
 
     def run(self, function: func.FuncOp) -> None:
@@ -43,35 +47,55 @@ def _widened_factors(op: mtia.Dot) -> ir.Value | None:
 
 @_pattern(mtia.Dot)
 def _in_parts(op: mtia.Dot) -> ir.Value | None:
-    """dot(a0 + a1, b0 + b1) = dot(a0, b1) + dot(a1, b0) + dot(a0, b0), but for what is too small to matter"""
+    """dot(a0 + a1, b0 + b1) = dot(a0, b0) + dot(a0, b1) + dot(a1, b0), but for what is too small to matter
+
+    The largest product is first: the others have either sign, and one that overflowed before it would give the result
+    its own. The rest rise in size, since the second parts alone can pass the largest FP32.
+    """
     if not is_fp32(op.a.type):
         return None
     count = 2 if op.precision in (tt.Precision.TF32, tt.Precision.BF16X3) else 3
-    a, b, total = _parts(op.a, count), _parts(op.b, count), op.c
-    for rank in reversed(range(count)):
+    (a_first, a), (b_first, b) = _cut(op.a, count), _cut(op.b, count)
+    total = op.like(a=a_first, b=b_first).out
+    for rank in reversed(range(1, count)):
         for i in range(rank + 1):
-            total = op.like(a=a[i], b=b[rank - i], c=total).out
+            if i < len(a) and rank - i < len(b):
+                total = op.like(a=a[i], b=b[rank - i], c=total).out
     return total
 
 
-def _parts(x: ir.Value, count: int) -> list[ir.Value]:
-    """BF16 tensors that sum to `x`, largest first.
+def _cut(x: ir.Value, count: int) -> tuple[ir.Value, list[ir.Value]]:
+    """What stands for `x` in the largest product, and BF16 tensors that sum to it, largest first.
 
-    An infinity or a NaN goes into the last part, which only ever meets the other operand's first. Its own first part
-    is then just its sign: any other arrangement makes `inf - inf` or `inf * 0` of a product that should be infinite.
+    An infinity or a NaN may only meet the other factor's first part, as its later ones may be zero or of either sign.
+    So it goes into the last part, or if `x` needs no cutting into the largest product, and elsewhere `x` is clamped.
     """
     bf16 = with_element(x.type, ir.BF16Type.get())
+
+    def number(value: float) -> ir.Value:
+        return build.constant(value, x.type)
 
     def minus(whole: ir.Value, part: ir.Value) -> ir.Value:
         return arith.subf(whole, arith.extf(x.type, part))
 
-    nan_unless_finite = math.fma(x, build.constant(0, x.type), build.constant(LARGEST_BF16, x.type))
-    limit = arith.maxnumf(nan_unless_finite, build.constant(1, x.type))
-    finite = arith.minnumf(arith.maxnumf(x, arith.negf(limit)), limit)
-    parts = [arith.truncf(bf16, finite)]
-    if count == 3:
-        parts.append(arith.truncf(bf16, minus(finite, parts[0])))
-    rest = x
-    for part in parts:
-        rest = minus(rest, part)
-    return [*parts, arith.truncf(bf16, rest)]
+    if _is_widened_bf16(x):
+        whole = arith.truncf(bf16, x)
+        return whole, [_clamped(whole, LARGEST_BF16)]
+    if count == 2:
+        shrunk = arith.mulf(x, number(SHRINK))
+        first = arith.truncf(bf16, _clamped(shrunk, LARGEST_BF16))
+        rest = math.fma(arith.extf(x.type, first), number(-SHRINK), shrunk)
+        return first, [first, arith.truncf(bf16, rest)]
+    finite = _clamped(x, LARGEST_FP32)
+    first = arith.truncf(bf16, arith.mulf(finite, number(SHRINK)))
+    second = arith.truncf(bf16, minus(finite, first))
+    return first, [first, second, arith.truncf(bf16, minus(minus(x, first), second))]
+
+
+def _is_widened_bf16(x: ir.Value) -> bool:
+    widening = producer(look_through(x)[0], arith.ExtFOp)
+    return widening is not None and isinstance(element_of(widening.in_.type), ir.BF16Type)
+
+
+def _clamped(x: ir.Value, limit: float) -> ir.Value:
+    return arith.minnumf(arith.maxnumf(x, build.constant(-limit, x.type)), build.constant(limit, x.type))

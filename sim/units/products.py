@@ -1,10 +1,10 @@
 """Matrix products on the host, in FP32."""
 
-from math import inf
+from math import inf, nan
 
 from mtiac.sim.basics.words import fill
 from mtiac.sim.native.language import PACK, Bytes, Single, View, lanes, outline
-from mtiac.sim.native.primitives import load_pack, pack_multiply_add, repeated, store_pack, truncate
+from mtiac.sim.native.primitives import load_pack, pack_multiply_add, repeated, single, store_pack, truncate
 from mtiac.sim.native.runtime import heed_signals
 from mtiac.sim.processor.plan import Operand
 from mtiac.sim.units.bench import DEPTH, Bench
@@ -25,10 +25,11 @@ def add_product(bench: Bench, out: Operand, totals: Bytes, a: Operand, left: Byt
         _multiply(bench, a, left, b, right, first, min(first + most, depth))
         if a.element == Element.BF16 and not _are_finite(sums):  # the totals may bring them back into range
             for row in range(a.rows):
-                own = totals[row * out.pitch :].singles()[: b.columns]
-                sums[row * pitch :][: b.columns] = own
-                fill(own.u8(), 1, 0)
+                _add_finite(totals[row * out.pitch :].singles()[: b.columns], sums[row * pitch :])
             _multiply(bench, a, left, b, right, 0, depth)
+            for row in range(a.rows):
+                _replace_nans(totals[row * out.pitch :].singles()[: b.columns], sums[row * pitch :])
+            return
         for row in range(a.rows):
             _add(totals[row * out.pitch :][: out.size * b.columns], sums[row * pitch :], a.element == Element.INT8)
 
@@ -38,6 +39,23 @@ def _are_finite(values: View[Single]) -> bool:
     for i in lanes(len(values)):
         others |= not abs(values[i]) < inf
     return not others
+
+
+def _add_finite(totals: View[Single], sums: View[Single]) -> None:
+    """Where a sum is not finite, the total moves into its place, for the products to be added to it, and leaves NaN."""
+    for i in range(len(totals)):
+        if abs(sums[i]) < inf:
+            totals[i] += sums[i]
+            sums[i] = totals[i]
+        else:
+            sums[i] = totals[i]
+            totals[i] = single(nan)
+
+
+def _replace_nans(totals: View[Single], sums: View[Single]) -> None:
+    for i in range(len(totals)):
+        if totals[i] != totals[i]:
+            totals[i] = sums[i]
 
 
 def _add(totals: Bytes, values: View[Single], are_integers: bool) -> None:

@@ -158,3 +158,27 @@ def test_a_scaled_product_takes_every_code_and_every_scale(launch, format_, name
     launch(body, (2,), a=a, b=b, scales=scales, out=out)
     factors = np.where(scales == 255, np.nan, 2.0 ** (scales - 127.0))
     np.testing.assert_array_equal(out[..., 5], a[..., 0].view(DTYPES[name]).astype(float) * factors)
+
+
+@pytest.mark.parametrize(("precision", "error"), [("tf32", 2.0**-13), ("ieee", 2.0**-21)])
+@pytest.mark.parametrize("left", ["float32", "bfloat16"])
+def test_fp32_products_over_the_whole_range(launch, rng, precision, error, left):
+    most = np.finfo("float32").max
+    ends = [0, 1, 0.5, 2, 257, 1 + 2**-10, 1e30, 3.4e38, most / 2, most, np.inf, np.nan]
+    anywhere = rng.uniform(1, 2, 104) * rng.choice([-1, 1], 104) * 2.0 ** rng.integers(-109, 128, 104)
+    y = np.concatenate([ends, np.negative(ends), anywhere]).astype("float32")
+    x = y.astype(DTYPES[left])
+    body = f"""
+        i, k = tl.arange(0, 128), tl.arange(0, 16)
+        a = tl.load(x + i[:, None] + k, k == 0, 0).to(tl.float32)
+        b = tl.load(y + i + k[:, None], k[:, None] == 0, 0)
+        tl.store(out + i[:, None] * 128 + i, tl.dot(a, b, input_precision="{precision}"))
+        tl.store(turned + i[:, None] * 128 + i, tl.dot(b.T, a.T, input_precision="{precision}"))
+    """
+    out, turned = np.zeros((2, 128, 128), "float32")
+    launch(body, x=x, y=y, out=out, turned=turned)
+    wanted = np.outer(x.astype("float32"), y)
+    for found in (out, turned.T):
+        np.testing.assert_allclose(found, wanted, rtol=error, atol=2.0**-146)
+        if precision == "ieee":
+            np.testing.assert_array_equal(found[1], y)

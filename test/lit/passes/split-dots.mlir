@@ -1,14 +1,14 @@
 // RUN: mtiac opt %s --split-input-file -p split-dots | FileCheck %s
 
-// TF32 takes two parts of each operand and three products, the largest last.
+// TF32 takes two parts of each operand and three products, the largest first.
 // CHECK-LABEL: @tf32
 // CHECK: %[[A_HIGH:\w+]] = arith.truncf {{.*}} to tensor<32x32xbf16>
 // CHECK: %[[A_LOW:\w+]] = arith.truncf
 // CHECK: %[[B_HIGH:\w+]] = arith.truncf
 // CHECK: %[[B_LOW:\w+]] = arith.truncf
-// CHECK-NEXT: %[[FIRST:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_LOW]], %c, %k)
-// CHECK-NEXT: %[[SECOND:\w+]] = "mtia.dot"(%[[A_LOW]], %[[B_HIGH]], %[[FIRST]], %k)
-// CHECK-NEXT: %[[THIRD:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_HIGH]], %[[SECOND]], %k)
+// CHECK-NEXT: %[[FIRST:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_HIGH]], %c, %k)
+// CHECK-NEXT: %[[SECOND:\w+]] = "mtia.dot"(%[[A_HIGH]], %[[B_LOW]], %[[FIRST]], %k)
+// CHECK-NEXT: %[[THIRD:\w+]] = "mtia.dot"(%[[A_LOW]], %[[B_HIGH]], %[[SECOND]], %k)
 // CHECK-NEXT: return %[[THIRD]]
 !t = tensor<32x32xf32>
 func.func @tf32(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
@@ -43,4 +43,19 @@ func.func @already_narrow(%a: !half, %c: !t, %k: i64) -> !t {
   %d = "mtia.dot"(%a, %a, %c, %k) {precision = "ieee"} : (!half, !half, !t, i64) -> !t
   %e = "mtia.dot"(%wide, %wide, %d, %k) {precision = "ieee"} : (!t, !t, !t, i64) -> !t
   return %e : !t
+}
+
+// -----
+
+// One that was widened from BF16 is one part, which is clamped where it meets the other's later parts.
+// CHECK-LABEL: @one_narrow
+// CHECK: %[[FINITE:\w+]] = arith.minnumf {{.*}} : tensor<32x32xbf16>
+// CHECK: "mtia.dot"
+// CHECK-COUNT-2: "mtia.dot"(%[[FINITE]],
+// CHECK-NEXT: return
+!t = tensor<32x32xf32>
+func.func @one_narrow(%a: tensor<32x32xbf16>, %b: !t, %k: i64) -> !t {
+  %wide = arith.extf %a : tensor<32x32xbf16> to !t
+  %d = "mtia.dot"(%wide, %b, %b, %k) {precision = "ieee"} : (!t, !t, !t, i64) -> !t
+  return %d : !t
 }
