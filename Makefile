@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-install lint docs references
+.PHONY: demo test test-slow test-install test-torch-extra lint docs references
 
 # Compile a matrix product, simulate it and check it.
 demo: $(VENV)/.base
@@ -22,6 +22,10 @@ test-slow: $(VENV)/.test
 # Install a wheel in an empty environment and use it there. It needs the package index.
 test-install:
 	PYTHON=$(PYTHON) .ci/install
+
+# Resolve the `torch` extra, and test the backend with the Triton that it brings. It needs the package index.
+test-torch-extra: $(VENV)/.references
+	.ci/torch-extra
 
 # mypy and import-linter do not follow the package-dir mapping, so they get a copy laid out as it is installed.
 lint: $(VENV)/.test
