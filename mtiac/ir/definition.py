@@ -199,7 +199,9 @@ class Op(_OpView):
         for name, field in self.attribute_fields.items():
             stored = self.attributes.get(name)
             fits = field.default is not MISSING if stored is None else field.admits(stored)
-            self.require(fits, f"needs `{name}` to be {field.what}")
+            if not fits:
+                advice = did_you_mean(str(stored).strip('"'), map(str, field.choices or ()))
+                raise InvalidError(self, f"needs `{name}` to be {field.what}" + f"; {advice}" * bool(advice))
 
 
 def _is_in_function(op: ir.OpView) -> bool:

@@ -16,7 +16,7 @@ from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 # The stacks sit at the start of local memory.
 STACK_BYTES = {VECTOR_CORE: 12 * 1024, SCALAR_CORE: 4 * 1024}
-_STRETCH = 64  # operations
+_STRETCH = 64  # operations; a buffer is compared only with those in its stretches, so packing stays linear
 FIRST_FREE_BYTE = sum(STACK_BYTES.values())
 
 

@@ -7,7 +7,7 @@ from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.boxes import Bound, Box, intersect, project, split_mask
 from mtiac.passes.analysis.layout import look_through, source_axes
 
-MOST_CANDIDATES = 4
+MOST_CANDIDATES = 4  # a value seldom has more masks along one axis, and a limit keeps the analysis linear
 _CASTS = (
     *(arith.ExtFOp, arith.TruncFOp, arith.ExtSIOp, arith.ExtUIOp),
     *(arith.TruncIOp, arith.SIToFPOp, arith.UIToFPOp),

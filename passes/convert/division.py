@@ -20,6 +20,7 @@ from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.simd import readable_with, se_result, sole_narrowing
 
+# Past these sizes a divisor's reciprocal is subnormal or overflows, so the divisor is scaled first.
 HUGE, SHRINK = 2.0**126, 0.25
 TINY, GROW = 2.0**-126, 2.0**24
 

@@ -16,7 +16,7 @@ from mtiac.passes.building import commands
 from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.converter import Converter, read_lane, rule
 
-WIDE_SCAN = 16
+WIDE_SCAN = 16  # lanes side by side, from which a scan row by row repays a command for each row
 
 
 def _with(index: Sequence[Int], axis: int, position: int | Int) -> list[Int]:

@@ -39,6 +39,8 @@ class ConvertTtToMtia(Pass):
 
     def run(self, function: func.FuncOp) -> None:
         converter = Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars)
+        for prefix in walk(function, mtia.Prefix):
+            pass_name(prefix.out, prefix.count)  # the length is all that will be left of the mask
         converted = _convert_block(converter, function.entry_block)
         for value, view in converter.views.items():
             pass_name(value, view.buffer)

@@ -17,7 +17,7 @@ from mtiac.passes.base import Pass
 GROUP, SHORT_BODY_GROUP, SHORT_BODY = 4, 8, 6
 # The last dimension is the contiguous one, and so the best to vectorise unless it is shorter than this.
 SHORTEST_ROW = 8
-FEWEST_LANES = 4
+FEWEST_LANES = 4  # for fewer, setting up the vector unit costs more than a scalar loop
 
 
 @dataclass(frozen=True)

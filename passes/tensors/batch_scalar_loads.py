@@ -15,7 +15,7 @@ from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import splat
 
-BATCH = 64
+BATCH = 64  # enough turns to make one wait for memory a small part, in a buffer too small to matter
 _POLYNOMIAL = (arith.AddIOp, arith.SubIOp, arith.MulIOp, arith.ExtSIOp, arith.ConstantOp)
 
 

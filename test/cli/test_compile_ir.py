@@ -59,6 +59,35 @@ def test_edited_ir_reaches_an_elf(run, emit, write, level):
     assert "k.mlir:" in run("compile", "k.mlir", "--remarks")
 
 
+def _with_a_ring(offset, slots):
+    return f"""\
+func.func @k.vector_core() attributes {{mtia.kernel = "k", mtia.core = 1, mtia.local_bytes = 20480}} {{
+  "mtia.define_cb"() {{cb = 0, offset = {offset}, slot_bytes = 1024, slots = {slots}}} : () -> ()
+  %kept = "mtia.scratch"() {{offset = 18432}} : () -> memref<512xf32>
+  return
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("offset", "slots", "complaint"),
+    [(0, 2, "takes bytes 0 to 2048"), (16384, 3, "overlaps the scratch buffer at 18432"), (20480, 999, "to 1043456")],
+)
+def test_a_circular_buffer_that_was_moved_onto_something_is_refused(run, write, offset, slots, complaint):
+    said = run("compile", write("k.mlir", _with_a_ring(offset, slots)), status=1)
+    assert said.startswith("k.mlir:2:3: error: ") and complaint in said
+
+
+def test_a_circular_buffer_that_was_deepened_counts_as_used(run, write):
+    run("compile", write("k.mlir", _with_a_ring(20480, 8)))
+    assert mtiac.load("k.elf").metadata.local_bytes == 20480 + 8 * 1024
+
+
+def test_a_misspelt_member_of_a_closed_set_gets_a_suggestion(run, emit, write):
+    text = emit("mtia").replace('function = "mul"', 'function = "mull"')
+    assert "did you mean mul?" in run("compile", write("k.mlir", text), status=1)
+
+
 def test_arguments_written_by_hand_get_their_types(run, write):
     run("compile", write("k.mlir", BY_HAND))
     out = np.zeros(1, np.float32)

@@ -33,7 +33,8 @@ CONSTANTS = ("arith.constant", "ub.poison", "llvm.mlir.constant", "llvm.mlir.poi
 @mtiac.jit
 def softmax(x: F32, gain: F32, out: F32, n: tl.int32):
     i, row = tl.arange(0, 1024), tl.program_id(0) * n
-    scores = tl.load(x + row + i, mask=i < n, other=-float("inf"))  # stays
+    live = i < n
+    scores = tl.load(x + row + i, mask=live, other=-float("inf"))  # stays
     powers = tl.exp(scores - tl.max(scores, 0))  # stays
     gains = tl.load(gain + tl.program_id(0) % 2 * 1024 + i)  # stays
     tl.store(out + row + i, powers / tl.sum(powers, 0) * gains + 1, mask=i < n)  # stays
@@ -131,4 +132,4 @@ def test_every_dump_keeps_the_kernels_names(dumps):
     for dump in dumps["softmax"]:
         names = set(re.findall(r"%([a-z]+)\b", dump.read_text()))
         in_memory = int(dump.name[:3]) < next(n for n, x in enumerate(dumps["softmax"]) if "encode" in x.name)
-        assert {"x", "gain", "out", "n", "row", *["scores", "gains"] * in_memory} <= names, dump.name
+        assert {"x", "gain", "out", "n", "row", "live", *["scores", "gains"] * in_memory} <= names, dump.name

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from mtiac.dialects import mlir_context, mtia, tt
+from mtiac.dialects.mtia.buffers import buffer_bytes
 from mtiac.ir.locations import error_at, name_in
 from mtiac.ir.mlir import func, ir
 from mtiac.ir.query import body_of, dialect_of, name_of, ops_in, walk
 from mtiac.ir.text import parse
+from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE
 from mtiac.passes.base import Pass, Step
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
@@ -35,7 +37,9 @@ class EditedIr(Stages):
             module = parse(text, file).operation
             functions = _functions(module, file)
             self._is_converted = all(mtia.KERNEL.of(each) for each in functions)
-            if not self._is_converted:
+            if self._is_converted:
+                _check_local_memory(functions, machine)
+            else:
                 _prepare_kernel(functions)
             super().__init__(module, options, machine, instruments, print_locations, on_remark)
 
@@ -53,6 +57,22 @@ def _functions(module: ir.Operation, file: str) -> list[func.FuncOp]:
         if len(each.body.blocks) != 1 or each.type.results:
             raise error_at(each, "a kernel's function has one block, and returns nothing", "store its results")
     return functions
+
+
+def _check_local_memory(functions: list[func.FuncOp], machine: Machine) -> None:
+    """Buffers may have been moved or deepened. Scratch buffers share bytes with one another, but with nothing else."""
+    rings = {op: op.offset + op.bytes for each in functions for op in walk(each, mtia.DefineCb)}
+    scratch = {op: op.offset + buffer_bytes(op.out) for each in functions for op in walk(each, mtia.Scratch)}
+    for op, end in (*rings.items(), *scratch.items()):
+        if op.offset < FIRST_FREE_BYTE or end > machine.local.bytes:
+            free = f"buffers lie between the stacks' end at {FIRST_FREE_BYTE} and local.bytes, {machine.local.bytes}"
+            raise error_at(op, f"this buffer takes bytes {op.offset} to {end} of local memory", free)
+    for ring, ring_end in rings.items():
+        for buffer, end in scratch.items():
+            if ring.offset < end and buffer.offset < ring_end:
+                raise error_at(ring, f"CB {ring.cb} overlaps the scratch buffer at {buffer.offset}", "move one of them")
+    for function in functions:
+        mtia.LOCAL_BYTES.put(function, max([mtia.LOCAL_BYTES.of(function), *rings.values(), *scratch.values()]))
 
 
 def _prepare_kernel(functions: list[func.FuncOp]) -> None:
