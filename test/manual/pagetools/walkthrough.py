@@ -22,11 +22,9 @@ _VALUE = re.compile(r"%(?!arg)[\w-]+")
 SHOWN = {
     "lower-pointers": r"^[-+].*(addptr|load|store|arith\.(?!constant))",
     "bound-masks": r"prefix|load|store|minui|select",
-    "fuse-arithmetic": r"^[-+]|mulf",
     "loop-over-programs": r"_program|program_axis|programs =|pe_id|scf\.for",
     "convert-tt-to-mtia": r"load|store|fma|alloc|dma_",
     "schedule-dma": r"^[-+]",
-    "reuse-buffers": r"^[-+]",
     "allocate-buffers": r"alloc|cb =|dma_|ternary|scf\.for",
     "split-cores": r"func\.func|dma_|ternary|push|pop",
     "encode-commands": r"^[-+].*mtia\.",
