@@ -38,6 +38,8 @@ from mtiac.passes.tensors.fuse_arithmetic import FuseArithmetic
 from mtiac.passes.tensors.hoist_loads import HoistLoads
 from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
+from mtiac.passes.tensors.narrow_selects import NarrowSelects
+from mtiac.passes.tensors.pick_lanes import PickLanes
 from mtiac.passes.tensors.simplify_tensors import SimplifyTensors
 from mtiac.passes.tensors.split_dots import SplitDots
 from mtiac.target.errors import MtiacError
@@ -67,9 +69,12 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         *CLEAN,
         options.batch_loads and BatchScalarLoads(),
         SimplifyTensors(),
+        options.pick_lanes and PickLanes(),
         BoundMasks(),
         *CLEAN,
+        options.narrow_selects and NarrowSelects(),
         # Shape the arithmetic for the units.
+        *(CLEAN if options.narrow_selects else ()),
         options.fuse_arithmetic and FuseArithmetic(),
         BoundReductions(),
         SplitDots(),
@@ -87,7 +92,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         RemoveDeadBuffers(),
         *CLEAN,
         # Decide what overlaps, and where everything lives.
-        OrderAccesses(synchronous=not options.pipeline),
+        OrderAccesses(synchronous=not options.pipeline, compare_ranges=options.compare_ranges),
         options.pipeline and options.use_dual_core and ScheduleDma(),
         options.reuse_buffers and ReuseBuffers(),
         options.strip_chains and StripChains(),

@@ -69,4 +69,4 @@ from mtiac.dialects.mtia.commands import (
 )
 from mtiac.dialects.mtia.launch import BeginProgram, LaunchValue, Message, PeId
 from mtiac.dialects.mtia.registers import Issue, ReadControl, Set, WriteControl
-from mtiac.dialects.mtia.tensors import Dot, Fold, Prefix, Program, Reduction
+from mtiac.dialects.mtia.tensors import Dot, Fold, Prefix, Program, Reduction, SelectWithin

@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 
 from mtiac.dialects.mtia.base import MtiaOp
 from mtiac.dialects.tt.arithmetic import Precision, product_types
+from mtiac.dialects.tt.base import mask_for
 from mtiac.ir.definition import Trait
 from mtiac.ir.fields import Integer, Operand, Result
 from mtiac.ir.types import integer, is_bool, shape_of
@@ -26,6 +27,24 @@ class Prefix(MtiaOp, name="prefix", traits=Trait.PURE):
     def check(self) -> None:
         self.require_axis(self.axis, len(shape_of(self.out.type)))
         self.require(is_bool(self.out.type), "gives a mask")
+
+
+class SelectWithin(MtiaOp, name="select_within", traits=Trait.PURE):
+    """`arith.select`, with its condition taken as `outside` but for the lanes from `start` up to `stop` on `axis`."""
+
+    condition: Operand
+    true_value: Operand
+    false_value: Operand
+    start: Integer
+    stop: Integer
+    axis: int
+    outside: bool
+    out: Result
+
+    def check(self) -> None:
+        out = self.out.type
+        self.require_axis(self.axis, len(shape_of(out)))
+        self.require_types(mask_for(out), out, out, integer(64), integer(64), out)
 
 
 class Fold(MtiaOp, name="fold", traits=Trait.PURE):

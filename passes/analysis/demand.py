@@ -71,6 +71,9 @@ class Demand(dict[ir.Value, Box]):
                 return [project(box, axes)]
             case arith.SelectOp() if (padded := self.padded_box(op)) is not None:
                 return [intersect(box, padded)] * len(op.operands)
+            case mtia.SelectWithin(outside=outside):
+                within = intersect(box, _first(op.axis, op.stop, op.out))
+                return [within, box if outside else within, within if outside else box]
             case mtia.Fold(axis=axis):
                 kept = tuple((each + (each >= axis), count) for each, count in box)
                 return [kept + _first(axis, op.count, op.source), kept]

@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 
-from mtiac.dialects import tt
+from mtiac.dialects import mtia, tt
+from mtiac.dialects.mtia import SeFunction
 from mtiac.ir.edit import redirect
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import constant_of
 from mtiac.ir.types import element_of, is_float, shape_of
 from mtiac.passes.analysis.boxes import intersect, is_within
 from mtiac.passes.analysis.layout import look_through, source_axes
 from mtiac.passes.analysis.units import is_widening, se_form
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
-from mtiac.passes.building.views import View, dense_strides
+from mtiac.passes.building.views import Source, View, dense_strides
 from mtiac.passes.convert.converter import Converter, rule
-from mtiac.passes.convert.simd import fill_outside
+from mtiac.passes.convert.simd import fill_outside, readable_with, se_result
 
 # A tensor that takes more scalar operations than this is stored, rather than recomputed by each of its users.
 MOST_RECOMPUTED = 32
@@ -45,6 +47,33 @@ def _select(converter: Converter, op: arith.SelectOp) -> None:
         out = converter.views[op.result] = View.new(shape_of(op.result.type), element_of(op.result.type), order)
         commands.copy(out, source, extents(inside, out.shape))
         fill_outside(out, inside, wanted, scalar_of(op.false_value))
+
+
+@rule(mtia.SelectWithin)
+def _select_within(converter: Converter, op: mtia.SelectWithin) -> None:
+    """A copy of the usual value, which `reuse-buffers` drops, and a select in place."""
+    sizes, start, stop = converter.sizes(op.out), Int.of(op.start), Int.of(op.stop)
+    if start == 0 and stop == shape_of(op.out.type)[op.axis]:
+        sources = [converter.source(each, for_se=True) for each in (op.condition, op.true_value, op.false_value)]
+        converter.views[op.out] = se_result(SeFunction.SELECT, op.out.type, sources, sizes)
+        return
+    usual, other = (op.true_value, op.false_value) if op.outside else (op.false_value, op.true_value)
+    source = converter.source(usual)
+    out = View.new(shape_of(op.out.type), element_of(op.out.type), source.order if isinstance(source, View) else None)
+    converter.views[op.out] = commands.copy(out, source, sizes)
+    sizes[op.axis] = (sizes[op.axis].min(stop) - start).max(0)
+
+    def part(whole: Source) -> Source:
+        corner = [start if axis == op.axis else 0 for axis in range(len(sizes))]
+        return whole.at(corner) if isinstance(whole, View) else whole
+
+    changed, new = part(out), part(converter.source(other))
+    assert isinstance(changed, View)
+    if constant_of(op.condition) == (not op.outside):
+        commands.copy(changed, new, sizes)
+    else:
+        mask, new = (readable_with(changed, each, sizes) for each in (part(converter.source(op.condition)), new))
+        commands.se(SeFunction.SELECT, changed, [mask, *((changed, new) if op.outside else (new, changed))], sizes)
 
 
 @rule(arith.ConstantOp, tt.Splat, tt.Broadcast, tt.ExpandDims, tt.Trans)

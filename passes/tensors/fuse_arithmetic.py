@@ -1,17 +1,24 @@
 from dataclasses import dataclass
+from math import log
 from typing import TypeVar
 
+import numpy as np
+
 from mtiac.dialects import tt
+from mtiac.dialects.tt.arithmetic import Symbol
 from mtiac.ir.mlir import arith, func, ir, math
 from mtiac.ir.query import block_around, constant_of, producer, users, walk
 from mtiac.ir.rules import Patterns
 from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.layout import is_uniform
+from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.base import Pass
 
 T = TypeVar("T", bound=ir.OpView)
 
 _pattern = Patterns()
+
+LOG2_E, LN_2 = float(np.float32(1 / log(2))), float(np.float32(log(2)))
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,9 @@ class FuseArithmetic(Pass):
         %acc = tt.dot %a, %b, %acc
         %y = math.fma %x, %w, %bias
 
-    `a * b - c` is fused too where c is a row or a scalar; such an addend is not fused into a matrix product. A multiply
-    that gives a matrix product its initial value moves down to it.
+    A difference is fused too where what must be negated is a row or a scalar; such an addend is not fused into a matrix
+    product. A multiply that gives a matrix product its initial value moves down to it. `exp`, `log` and `sigmoid` that
+    are spelled out in other functions become the SE's own.
     """
 
     def run(self, function: func.FuncOp) -> None:
@@ -75,3 +83,57 @@ def _taken_from_product(op: arith.SubFOp) -> ir.Value | None:
     if multiply is None or not _is_spread(op.rhs):
         return None
     return math.fma(multiply.lhs, multiply.rhs, arith.negf(op.rhs))
+
+
+@_pattern(arith.SubFOp)
+def _product_taken(op: arith.SubFOp) -> ir.Value | None:
+    """c - a * b = fma(a, -b, c), likewise"""
+    multiply = _only_feeds(op.rhs, arith.MulFOp, op)
+    for a, b in () if multiply is None else _either_way(multiply):
+        if _is_spread(b):
+            return math.fma(a, arith.negf(b), op.lhs)
+    return None
+
+
+def _either_way(op: arith.MulFOp | arith.AddFOp) -> list[tuple[ir.Value, ir.Value]]:
+    return [(op.lhs, op.rhs), (op.rhs, op.lhs)]
+
+
+def _beside(number: float, value: ir.Value, kind: type[arith.MulFOp | arith.AddFOp]) -> ir.Value | None:
+    """The other operand, if `value` is a product or a sum with this FP32 constant."""
+    op = producer(value, kind) if is_fp32(value.type) else None
+    return None if op is None else next((x for x, c in _either_way(op) if constant_of(c) == number), None)
+
+
+@_pattern(arith.MulFOp)
+def _negated_factor(op: arith.MulFOp) -> ir.Value | None:
+    """-a * b = a * -b, which pays when b has fewer lanes to negate."""
+    for a, b in _either_way(op):
+        if (negation := _only_feeds(a, arith.NegFOp, op)) is not None and _is_spread(b) and not _is_spread(a):
+            return arith.mulf(negation.operand, arith.negf(b))
+    return None
+
+
+@_pattern(math.Exp2Op)
+def _natural_power(op: math.Exp2Op) -> ir.Value | None:
+    """exp2(x * log2(e)) = exp(x)"""
+    return None if (x := _beside(LOG2_E, op.operand, arith.MulFOp)) is None else math.exp(x)
+
+
+@_pattern(arith.MulFOp)
+def _natural_logarithm(op: arith.MulFOp) -> ir.Value | None:
+    """log2(x) * ln(2) = log(x)"""
+    logarithm = None if (x := _beside(LN_2, op.result, arith.MulFOp)) is None else producer(x, math.Log2Op)
+    return None if logarithm is None else math.log(logarithm.operand)
+
+
+@_pattern(arith.DivFOp)
+def _logistic(op: arith.DivFOp) -> ir.Value | None:
+    """a / (1 + exp(-x)) = a * sigmoid(x)"""
+    power = None if (x := _beside(1, op.rhs, arith.AddFOp)) is None else producer(x, math.ExpOp)
+    if power is None or not is_tensor(op.result):
+        return None
+    negation = producer(power.operand, arith.NegFOp)
+    x = arith.negf(power.operand) if negation is None else negation.operand
+    sigmoid = tt.Table(source=x, symbol=Symbol.SIGMOID, out=x.type).out
+    return sigmoid if constant_of(op.lhs) == 1 else arith.mulf(op.lhs, sigmoid)

@@ -63,3 +63,24 @@ func.func @rescale(%total: !t, %decay: !t, %scores: !t) -> !t {
   %sum = "tt.dot"(%p, %p, %scaled) {precision = "ieee"} : (!t, !t, !t) -> !t
   return %sum : !t
 }
+
+// -----
+
+// Functions that the SE has, spelled in others.
+// CHECK-LABEL: @spelled_out
+// CHECK: %[[EXP:\w+]] = math.exp %x
+// CHECK: %[[SIGMOID:\w+]] = "tt.extern_elementwise"(%x) {symbol = "sigmoid"}
+// CHECK: %[[SILU:\w+]] = arith.mulf %x, %[[SIGMOID]]
+// CHECK: return %[[EXP]], %[[SILU]]
+!t = tensor<64xf32>
+func.func @spelled_out(%x: !t) -> (!t, !t) {
+  %one = arith.constant dense<1.0> : !t
+  %log2e = arith.constant dense<1.44269502> : !t
+  %scaled = arith.mulf %x, %log2e : !t
+  %exp = math.exp2 %scaled : !t
+  %minus = arith.negf %x : !t
+  %power = math.exp %minus : !t
+  %sum = arith.addf %power, %one : !t
+  %silu = arith.divf %x, %sum : !t
+  return %exp, %silu : !t, !t
+}

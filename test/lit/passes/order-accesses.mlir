@@ -1,5 +1,6 @@
 // RUN: mtiac opt %s --split-input-file -p order-accesses | FileCheck %s
 // RUN: mtiac opt %s --split-input-file -p 'order-accesses{synchronous=1}' | FileCheck %s --check-prefix SYNC
+// RUN: mtiac opt %s --split-input-file -p 'order-accesses{compare-ranges=1}' | FileCheck %s --check-prefix RANGES
 
 // A load of other memory passes a store. A load of the same memory waits for it, and is waited for in its turn.
 // CHECK-LABEL: @store_then_loads
@@ -14,6 +15,12 @@
 // SYNC-NEXT: "mtia.drain"() {unit = "dma_out"}
 // SYNC-NEXT: "mtia.dma_in"
 // SYNC-NEXT: "mtia.drain"() {unit = "dma_in"}
+// RANGES-LABEL: @store_then_loads
+// RANGES: "mtia.dma_out"
+// RANGES: scf.if
+// RANGES-NEXT: "mtia.drain"() {unit = "dma_out"}
+// RANGES: }
+// RANGES-NEXT: "mtia.dma_in"{{.*}} {groups = array<i64: 0>}
 !m = memref<64xf32>
 func.func @store_then_loads(%at: i64, %n: i64) {
   %x = "mtia.alloc"() : () -> !m
