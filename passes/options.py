@@ -37,6 +37,8 @@ class Options:
     indexed_dma: bool = _option(True, "Let the DMA unit compute the address of a single row from its index.")
     step_registers: bool = _option(True, "Let the Command Processor advance offsets that move evenly through a loop.")
     hoist_registers: bool = _option(True, "Write a command register only when its value changes.")
+    block_atomics: bool = _option(True, "Do a block of atomics by DMA and the SE, under locks.")
+    private_atomics: bool = _option(True, "Let each PE update its own copy of a small array, and merge the copies.")
     check: bool = _option(False, "Stop where a masked-off lane of a load without `other` is used; --check sets it.")
 
     @staticmethod

@@ -10,8 +10,10 @@ from mtiac.passes.buffers.accumulate_in_re import AccumulateInRe
 from mtiac.passes.buffers.allocate_buffers import AllocateBuffers
 from mtiac.passes.buffers.cache_loads import CacheLoads
 from mtiac.passes.buffers.fuse_lanes import FuseLanes
+from mtiac.passes.buffers.lock_updates import LockUpdates
 from mtiac.passes.buffers.order_accesses import OrderAccesses
 from mtiac.passes.buffers.prefetch_loads import PrefetchLoads
+from mtiac.passes.buffers.privatize_atomics import PrivatizeAtomics
 from mtiac.passes.buffers.remove_dead_buffers import RemoveDeadBuffers
 from mtiac.passes.buffers.reuse_buffers import ReuseBuffers
 from mtiac.passes.buffers.schedule_dma import ScheduleDma
@@ -40,6 +42,7 @@ from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
 from mtiac.passes.tensors.pick_lanes import PickLanes
+from mtiac.passes.tensors.plan_atomics import PlanAtomics
 from mtiac.passes.tensors.simplify_tensors import SimplifyTensors
 from mtiac.passes.tensors.split_dots import SplitDots
 from mtiac.target.errors import MtiacError
@@ -79,6 +82,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         BoundReductions(),
         SplitDots(),
         SimplifyTensors(),
+        options.block_atomics and PlanAtomics(),
         # One program becomes all of a PE's programs.
         LoopOverPrograms(options.pid_mapping),
         *CLEAN,
@@ -94,6 +98,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         # Decide what overlaps, and where everything lives.
         OrderAccesses(synchronous=not options.pipeline, compare_ranges=options.compare_ranges),
         options.pipeline and options.use_dual_core and ScheduleDma(),
+        options.private_atomics and PrivatizeAtomics(),
+        options.block_atomics and LockUpdates(),
         options.reuse_buffers and ReuseBuffers(),
         options.strip_chains and StripChains(),
         "canonicalize",

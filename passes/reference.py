@@ -85,7 +85,7 @@ def _fields(fields: Sequence[ValueField]) -> str:
 
 
 def _attribute(field: AttributeField) -> str:
-    is_short = field.choices is not None and len(field.choices) <= 10
+    is_short = field.choices is not None and len(field.choices) <= 12
     choices = f" ({', '.join(map(str, field.choices or ()))})" if is_short else ""
     return f"`{field.name}`{'' if field.default is MISSING else '?'}{choices}"
 

@@ -50,7 +50,8 @@ def simulate(
     spill = np.full(image.metadata.spill_bytes * len(tile.pes), 0xFF, np.uint8)
     if spill.size:
         buffers = [*buffers, Buffer(SPILL_AREA, _SPILL_ADDRESS, spill)]
-    block = _launch_block(tile, grid, _SPILL_ADDRESS if spill.size else 0, arguments)
+    lengths = [_bytes_from(each, buffers) for each in arguments]
+    block = _launch_block(tile, grid, _SPILL_ADDRESS if spill.size else 0, [*arguments, *lengths])
     launch = Launch(machine, settings, image, Placement(machine, buffers, find_buffer), tile, block, prod(grid))
     with Heap(engine.library()) as heap:
         run = heap.call(engine.begin, launch)
@@ -117,6 +118,12 @@ def _check_fit(metadata: Metadata, machine: Machine, arguments: Sequence[int]) -
             f"'{metadata.kernel}' needs {needed} bytes of local memory and this machine has {machine.local.bytes}; "
             "compile it for this machine"
         )
+
+
+def _bytes_from(address: int, buffers: Sequence[Buffer]) -> int:
+    """To the end of the shortest buffer that holds the address."""
+    held = (each for each in buffers if 0 <= address - each.address < each.data.size)
+    return min((each.address + each.data.size - address for each in held), default=0)
 
 
 def _launch_block(tile: Tile, grid: tuple[int, int, int], spill: int, arguments: Sequence[int]) -> bytes:

@@ -15,6 +15,7 @@ from mtiac.dialects.mtia.accesses import (
     AtomicRmw,
     Load,
     Store,
+    Update,
     VectorAccess,
     VectorLoad,
     VectorStore,

@@ -1,10 +1,12 @@
 """Accesses by address: of tensors before conversion, and a core's own after it."""
 
+from collections.abc import Sequence
+
 from mtiac.dialects.mtia.base import MtiaOp
 from mtiac.dialects.tt.base import Direction, mask_for
 from mtiac.dialects.tt.memory import AtomicKind, Ordering
 from mtiac.ir.definition import Trait
-from mtiac.ir.fields import Integer, Operand, Result
+from mtiac.ir.fields import Integer, Operand, ReadOrScalar, Result, Written
 from mtiac.ir.mlir import ir
 from mtiac.ir.types import integer, shape_of, with_element
 
@@ -53,8 +55,11 @@ class Store(Access, name="store", traits=Trait.STORES):
 
 
 class Atomic(Access, traits=Trait.LOADS | Trait.STORES):
+    """One that is `locked` has yet to be put under the locks of its array."""
+
     sem: Ordering
     out: Result
+    locked: bool = False
 
 
 class AtomicRmw(Atomic, name="atomic_rmw"):
@@ -78,6 +83,24 @@ class AtomicCas(Atomic, name="atomic_cas"):
     def check(self) -> None:
         at, data, _ = self._types(self.out)
         self.require_types(at, data, data, data)
+
+
+class Update(Atomic, name="update"):
+    """`mtia.atomic_rmw` on a strided block, as of a DMA, with the old values in `out`.
+
+    It is one piece of a tensor, whose rows may be `gathered`. It has finished after the loops over the pieces, which
+    stand in the block that makes the buffer of `out`.
+    """
+
+    out: Written
+    value: ReadOrScalar
+    sizes: Sequence[Integer]
+    strides: Sequence[Integer]
+    kind: AtomicKind
+    gathered: bool = False
+
+    def check(self) -> None:
+        self.require(len(self.sizes) == len(shape_of(self.out.type)) > 0, "needs a size for each dimension of `out`")
 
 
 class VectorAccess(MtiaOp):

@@ -10,10 +10,11 @@ from mtiac.target.metadata import LaunchSlot
 
 
 class LaunchValue(MtiaOp, name="launch_value", traits=Trait.PURE):
-    """A slot of the launch block."""
+    """A slot of the launch block, or the one that is so many `further`."""
 
     slot: Annotated[LaunchSlot, {each.name.lower(): each for each in LaunchSlot}]
     out: IntegerResult
+    further: int = 0
 
 
 class PeId(MtiaOp, name="pe_id", traits=Trait.PURE):

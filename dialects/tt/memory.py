@@ -20,6 +20,8 @@ class AtomicKind(StrEnum):
     UMAX = auto()
     UMIN = auto()
     EXCH = auto()
+    FMAX = auto()
+    FMIN = auto()
 
 
 class Ordering(StrEnum):
@@ -118,7 +120,7 @@ class Store(Access, name="store", traits=Trait.STORES):
 
 
 class AtomicRmw(Access, name="atomic_rmw", traits=Trait.LOADS | Trait.STORES):
-    """Gives the old values, and zero in masked-off lanes."""
+    """Gives the old values, and zero in masked-off lanes. `fmax` and `fmin` take integers that encode floats."""
 
     values: Operand
     mask: Operand

@@ -28,13 +28,13 @@ def new_while(carried: Sequence[ir.Value]) -> tuple[scf.WhileOp, ir.Block, ir.Bl
 
 
 @contextmanager
-def loop(stop: int | Int, step: int = 1, start: int | Int = 0) -> Iterator[Int]:
+def loop(stop: int | Int, step: int | Int = 1, start: int | Int = 0) -> Iterator[Int]:
     """`for i in range(start, stop, step)`. No loop is built around a body known to run once."""
-    start, stop = Int.of(start), Int.of(stop)
-    if start.known is not None and stop.known is not None and start.known < stop.known <= start.known + step:
+    start, stop, step = Int.of(start), Int.of(stop), Int.of(step)
+    if start.known is not None and stop.known is not None and 0 < stop.known - start.known <= (step.known or 0):
         yield start
         return
-    op = new_for(start.value, stop.value, Int(step).value)
+    op = new_for(start.value, stop.value, step.value)
     with ir.InsertionPoint(op.body):
         yield Int(op.induction_variable)
         scf.yield_([])

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias, get_args, get_origin
 from mtiac.ir.attributes import attribute, plain
 from mtiac.ir.mlir import ir
 
-_MOST_LISTED = 10
+_MOST_LISTED = 12
 _NAMES = {int: "an integer", bool: "true or false", str: "a string"}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from mtiac.language.arithmetic import where
 from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import cast, constant
 from mtiac.language.dtypes import get_int_dtype, int1, int64, pointer_type
@@ -36,14 +35,8 @@ def _update(kind: str, pointer: tensor, values: tensor, mask: tensor, sem: str) 
 def _update_floats(kind: str, pointer: tensor, values: tensor, mask: tensor, sem: str) -> tensor:
     if kind == "add":
         return _update("fadd", pointer, values, mask, sem)
-    bits = bits_of(values)
-    if kind not in ("max", "min"):
-        return _update(kind, pointer, bits, mask, sem).to(values.dtype, bitcast=True)
-    # Encodings order like signed integers when the new value is positive, and against unsigned ones when it is not.
-    negative = bits < 0
-    old_if_positive = _update(kind, pointer, bits, mask & ~negative, sem)
-    old_if_negative = _update("umin" if kind == "max" else "umax", pointer, bits, mask & negative, sem)
-    return where(negative, old_if_negative, old_if_positive).to(values.dtype, bitcast=True)
+    on_bits = "f" + kind if kind in ("max", "min") else kind
+    return _update(on_bits, pointer, bits_of(values), mask, sem).to(values.dtype, bitcast=True)
 
 
 def read_modify_write(kind: str, pointer: tensor, val: Operand, mask: Operand | None, sem: str) -> tensor:

@@ -23,7 +23,9 @@ class LaunchSlot(IntEnum):
     PE_ROWS = 3
     PE_COLUMNS = 4
     SPILL = 5  # global address of `spill_bytes` for each PE, one after another
-    FIRST_ARGUMENT = 8  # then one slot for each parameter, its bits in the low bytes
+    # Then one slot for each parameter, its bits in the low bytes; then another for each, with the bytes from a pointer
+    # to the end of its array.
+    FIRST_ARGUMENT = 8
 
 
 @dataclass(frozen=True)

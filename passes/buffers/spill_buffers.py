@@ -9,15 +9,14 @@ from mtiac.ir.control import loop
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.ints import Int, ints
 from mtiac.ir.mlir import func, ir
-from mtiac.ir.query import owner_of, producer, walk
+from mtiac.ir.query import ops_in, owner_of, producer, walk
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
 from mtiac.passes.building.commands import Block
-from mtiac.passes.building.launch import launch_value, pe_id
+from mtiac.passes.building.launch import pe_id, reserve_spill
 from mtiac.passes.building.views import Source, View, source_of
 from mtiac.target.commands import Unit
-from mtiac.target.metadata import LaunchSlot
 
 # The share of local memory that is kept for the parts of spilled buffers that a command works on.
 STAGING_SHARE = 1 / 4
@@ -51,10 +50,11 @@ class SpillBuffers(Pass):
             spilled.append(_victim(kept))
             kept.remove(spilled[-1])
         offsets, total = pack(spilled)
-        mtia.SPILL_BYTES.put(function, total)
+        with before(ops_in(function.entry_block)[0]):
+            area = reserve_spill(function, total)
         for lifetime, offset in offsets.items():
             with before(owner_of(lifetime.buffer)):
-                address = launch_value(LaunchSlot.SPILL) + pe_id() * total + offset
+                address = area + pe_id() * total + offset
                 redirect(lifetime.buffer, mtia.Spill(address=address, out=lifetime.buffer.type).out)
         for op in filter(_touches_spilled, walk(function, mtia.Matmul, mtia.Reduce)):
             with before(op):

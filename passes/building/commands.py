@@ -27,9 +27,13 @@ def element_code(type_: ir.Type) -> Element:
     return _FLOAT_ELEMENTS.get(str(element_of(type_))) or _INTEGER_ELEMENTS[bytes_of(type_)]
 
 
+def raw_bits(value: ir.Value) -> ir.Value:
+    return arith.bitcast(integer(bits_of(value.type)), value) if is_float(value.type) else value
+
+
 def bits(value: ir.Value) -> Int:
     """A scalar as a register holds it."""
-    return Int.of(arith.bitcast(integer(bits_of(value.type)), value) if is_float(value.type) else value)
+    return Int.of(raw_bits(value))
 
 
 def sources_of(op: mtia.Command) -> list[Source]:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 from mtiac.dialects import mtia
-from mtiac.ir import build
 from mtiac.ir.edit import recreate
 from mtiac.ir.ints import Int
 from mtiac.ir.locations import error_at
 from mtiac.ir.mlir import ir
 from mtiac.ir.types import bytes_of, element_of, shape_of
-from mtiac.passes.analysis.boxes import intersect, split_mask
+from mtiac.passes.analysis.boxes import intersect
 from mtiac.passes.analysis.strides import Plan, plan_access
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
@@ -62,14 +61,6 @@ def _store(converter: Converter, op: mtia.Store) -> None:
         part = replace(source, shape=rows.shape) if isinstance(source, View) else source
         source = commands.copy(rows, part, commands.distinct_sizes(rows, sizes)).broadcast(shape)
     _by_dma(converter, op, plan, sizes, source)
-
-
-@rule(mtia.Atomic)
-def _atomic(converter: Converter, op: mtia.Atomic) -> None:
-    out = converter.views[op.out] = View.new(shape_of(op.out.type), element_of(op.out.type))
-    live = split_mask(op.mask)[0] if isinstance(op, mtia.AtomicRmw) else ()
-    _lane_by_lane(converter, op, extents(live, out.shape), out, why="it is atomic")
-    fill_outside(out, live, (), build.constant(0, out.element))
 
 
 def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: View | None, why: str) -> None:

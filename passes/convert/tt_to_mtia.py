@@ -12,7 +12,7 @@ from mtiac.passes.analysis.units import is_table_function, sure_se_form
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
 from mtiac.passes.building.views import View
-from mtiac.passes.convert import accesses, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
+from mtiac.passes.convert import accesses, atomics, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.scalars import convert_scalar

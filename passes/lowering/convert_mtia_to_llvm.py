@@ -102,7 +102,7 @@ _rule, _constant_rule = _Rules(), _Rules()
 
 @_rule(mtia.LaunchValue)
 def _launch_value(entry: _Entry, op: mtia.LaunchValue) -> list[ir.Value]:
-    return [entry.slot(op.slot, op.out.type)]
+    return [entry.slot(op.slot + op.further, op.out.type)]
 
 
 @_rule(mtia.PeId)

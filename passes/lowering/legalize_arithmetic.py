@@ -12,6 +12,7 @@ from mtiac.ir.query import constant_of, values_of, walk
 from mtiac.ir.rules import Patterns
 from mtiac.ir.types import bits_of, integer
 from mtiac.passes.base import Pass
+from mtiac.passes.building.updates import BY_SIGN
 
 _QUIET_NAN = 0x7FC0
 
@@ -60,6 +61,17 @@ def _divided_safely(op: ir.OpView) -> ir.Value | None:
     result = type(op)(op.lhs, arith.select(by_zero, build.constant(1, type_), op.rhs)).result
     as_on_gpus = op.lhs if isinstance(op, arith.RemSIOp | arith.RemUIOp) else build.constant(-1, type_)
     return arith.select(by_zero, as_on_gpus, result)
+
+
+@_missing(mtia.AtomicRmw)
+def _extremum_by_sign(op: mtia.AtomicRmw) -> ir.Value | None:
+    """fmax(p, x) = x < 0 ? umin(p, x) : max(p, x), since encodings order like signed integers or against unsigned"""
+    if op.kind not in BY_SIGN:
+        return None
+    negative = build.compare("slt", op.value, build.constant(0, op.value.type))
+    if_negative, if_not = BY_SIGN[op.kind]
+    arms = (lambda: [op.like(kind=if_negative).out]), (lambda: [op.like(kind=if_not).out])
+    return branch(negative, *arms, [op.out.type])[0]
 
 
 @_missing(mtia.AtomicRmw)

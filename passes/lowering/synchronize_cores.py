@@ -53,8 +53,8 @@ def _stretches(
     stretches: dict[ir.OpView, list[ir.OpView]] = {}
     previous = None
     for op in own:
-        anchor = op
-        while block_around(anchor) != home and parent_of(anchor) not in around_commands:
+        anchor, may_rise = op, not isinstance(op, mtia.Wait)
+        while may_rise and block_around(anchor) != home and parent_of(anchor) not in around_commands:
             anchor = parent_of(anchor)
         if previous is not None and block_around(previous) == block_around(anchor):
             between = range(position[previous], position[anchor])

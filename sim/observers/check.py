@@ -182,12 +182,17 @@ class Checker(Observer):
 
     def accessed_global(self, window: Window, kind: Stop, places: Places, pc: int) -> None:
         core = agent_of(window.pe, window.core)
+        # Compiled code frees a lock by a store to a word of the spill area that atomics have taken it in.
+        unlocks = kind == Stop.STORE and places.region(0).is_spill and self._atomics.has(places.addresses[0] & -8)
+        if unlocks:
+            kind = Stop.ATOMIC
         if kind not in (Stop.ATOMIC, Stop.LOAD):
             event = self._core_event(core, pc, Stop.LOAD if kind == Stop.GATHER else Stop.STORE)
             self._touch_each(event, places, 0, len(places.addresses), kind != Stop.GATHER)
             return
         program, order = self._programs[core], self._races.order
-        for index, address in enumerate(places.addresses):
+        for index, start in enumerate(places.addresses):
+            address = start & -8 if unlocks else start
             slot = self._atomics.find(address)
             if slot != ABSENT:  # a load may poll a flag
                 self._learn(core, self._released[slot])

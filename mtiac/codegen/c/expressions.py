@@ -89,7 +89,8 @@ def _poison(op: ub.PoisonOp) -> Code:
 
 @expression(mtia.LaunchValue)
 def _launch_value(op: mtia.LaunchValue) -> Code:
-    return call("mtia_launch", Type("i", 64), op.slot.name).to(type_of(op.result))
+    slot = f"{op.slot.name} + {op.further}" if op.further else op.slot.name
+    return call("mtia_launch", Type("i", 64), slot).to(type_of(op.result))
 
 
 @expression(mtia.PeId)

@@ -31,13 +31,13 @@ def masked_by_data(x: F32, out: F32):
     tl.store(out + i, values, mask=values > 0)
 
 
-# DMA does neither volatile loads nor atomics.
+# DMA does neither volatile loads nor a few atomics on integers.
 # CHECK-LABEL: @ordered
 # CHECK-NOT: mtia.dma
 # CHECK: "mtia.load"{{.*}} volatile = true, why = "it is volatile"
-# CHECK: "mtia.atomic_rmw"{{.*}} why = "it is atomic"
+# CHECK: "mtia.atomic_rmw"{{.*}} why = "it has under 128 lanes, of one instruction each"
 @mtiac.jit
-def ordered(x: F32, out: F32):
+def ordered(x: I32, out: I32):
     i = tl.arange(0, 64)
     tl.atomic_add(out + i, tl.load(x + i, volatile=True))
 
