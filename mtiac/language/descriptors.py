@@ -109,7 +109,7 @@ def _truncated(values: Any) -> Any:
 def make_tensor_descriptor(
     base: tensor, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
 ) -> tensor_descriptor:
-    descriptor = describe(base, *map(_truncated, (shape, strides)), block_shape, padding_option)
+    descriptor = describe(base, _truncated(shape), _truncated(strides), block_shape, padding_option)
     size = descriptor.dtype.primitive_bitwidth // 8
     if not 1 <= len(shape) <= 5:
         raise CompileError(f"a descriptor has 1 to 5 dimensions, not {len(shape)}")

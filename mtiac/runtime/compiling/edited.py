@@ -63,7 +63,8 @@ def _check_local_memory(functions: list[func.FuncOp], machine: Machine) -> None:
     """Buffers may have been moved or deepened. Scratch buffers share bytes with one another, but with nothing else."""
     rings = {op: op.offset + op.bytes for each in functions for op in walk(each, mtia.DefineCb)}
     scratch = {op: op.offset + buffer_bytes(op.out) for each in functions for op in walk(each, mtia.Scratch)}
-    for op, end in (*rings.items(), *scratch.items()):
+    places: list[tuple[mtia.DefineCb | mtia.Scratch, int]] = [*rings.items(), *scratch.items()]
+    for op, end in places:
         if op.offset < FIRST_FREE_BYTE or end > machine.local.bytes:
             free = f"buffers lie between the stacks' end at {FIRST_FREE_BYTE} and local.bytes, {machine.local.bytes}"
             raise error_at(op, f"this buffer takes bytes {op.offset} to {end} of local memory", free)
@@ -72,7 +73,7 @@ def _check_local_memory(functions: list[func.FuncOp], machine: Machine) -> None:
             if ring.offset < end and buffer.offset < ring_end:
                 raise error_at(ring, f"CB {ring.cb} overlaps the scratch buffer at {buffer.offset}", "move one of them")
     for function in functions:
-        mtia.LOCAL_BYTES.put(function, max([mtia.LOCAL_BYTES.of(function), *rings.values(), *scratch.values()]))
+        mtia.LOCAL_BYTES.put(function, max([mtia.LOCAL_BYTES.of(function), *(end for _, end in places)]))
 
 
 def _prepare_kernel(functions: list[func.FuncOp]) -> None:
