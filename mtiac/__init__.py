@@ -24,6 +24,7 @@ _HOMES = {
     "TensorDescriptor": "runtime.arguments.descriptor",
     "register": "runtime.arguments.memory",
     "load": "runtime.launching.executable",
+    "Device": "runtime.launching.device",
     "do_bench": "runtime.bench",
     "MtiacError": "target.errors",
     "CompileError": "target.errors",

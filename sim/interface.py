@@ -58,6 +58,7 @@ class Settings:
     tile_height: int | None = None
     tile_width: int | None = None
     base_pe: int = 0
+    device: Any = None  # a `memory.lasting.DeviceMemory` that has allocated the buffers; the caller commits the launch
     # These two skip some values and all that comes of them, and raise NotComputed if the cycles depend on that.
     heeds_marks: bool = False  # those that the buffers have marked as not computed
     timing_only: bool = False  # those, and all in buffers of floats

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
-from math import inf, prod
+from math import ceil, inf, prod
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mtiac.sim.chip.system import Launch
 from mtiac.sim.image import Image
 from mtiac.sim.interface import SPILL_AREA, Buffer, FindBuffer, Report, Settings
 from mtiac.sim.memory.local import bank_bytes
-from mtiac.sim.memory.placement import Placement
+from mtiac.sim.memory.placement import DevicePlacement, Placement
 from mtiac.sim.native.bridge import Heap
 from mtiac.sim.processor.tile import Tile
 from mtiac.target.commands import Unit
@@ -52,16 +52,23 @@ def simulate(
         buffers = [*buffers, Buffer(SPILL_AREA, _SPILL_ADDRESS, spill)]
     lengths = [_bytes_from(each, buffers) for each in arguments]
     block = _launch_block(tile, grid, _SPILL_ADDRESS if spill.size else 0, [*arguments, *lengths])
-    launch = Launch(machine, settings, image, Placement(machine, buffers, find_buffer), tile, block, prod(grid))
+    on_device = settings.device and DevicePlacement(settings.device, buffers, find_buffer)
+    placement = on_device or Placement(machine, buffers, find_buffer)
+    launch = Launch(machine, settings, image, placement, tile, block, prod(grid))
     with Heap(engine.library()) as heap:
         run = heap.call(engine.begin, launch)
+        run.observe(settings.profile, listener := settings.trace.follow(run.system) if settings.trace else None)
         _complete(run, launch)
-        return _report(run, launch, grid)
+        report = _report(run, launch, grid)
+        if listener:
+            listener.ended(report.cycles)
+        if on_device:
+            on_device.end(run.system.fabric.cache)
+        return report
 
 
 def _complete(run: engine.Run, launch: Launch) -> None:
     settings, system = launch.settings, run.system
-    run.observe(settings.profile, settings.trace.follow(system) if settings.trace else None)
     with settings.debugger.controlling(system, chain(*run.pes)) if settings.debugger else nullcontext():
         while run.advance():
             if settings.on_progress:
@@ -136,10 +143,11 @@ def _launch_block(tile: Tile, grid: tuple[int, int, int], spill: int, arguments:
 
 def _report(run: engine.Run, launch: Launch, grid: tuple[int, int, int]) -> Report:
     (instructions, commands, busy, finishes), fabric = run.totals(), run.system.fabric
+    on_device = bool(launch.settings.device)
     report = Report(
         kernel=launch.image.metadata.kernel,
         grid=grid,
-        cycles=max(finishes),
+        cycles=max(*finishes, ceil(fabric.cache.last_arrival()) if on_device else 0),  # or prefetches would be free
         instructions=instructions,
         commands=commands,
         busy=dict(zip([*(unit.name.lower() for unit in Unit), "vector"], busy, strict=True)),
@@ -150,6 +158,8 @@ def _report(run: engine.Run, launch: Launch, grid: tuple[int, int, int]) -> Repo
     )
     if not ((profiler := run.profiler) and run.meter):
         return report
-    return replace(
-        report, profile=profiler.lines(), work=run.meter.total(), timeline=profiler.time.finish(report.cycles)
-    )
+    work = run.meter.total()
+    if on_device:  # what earlier launches left in the cache is SRAM's to pass
+        cached = max(work.bytes["dram"] - report.bytes["dram"], 0)
+        work = replace(work, bytes={"sram": work.bytes["sram"] + cached, "dram": work.bytes["dram"] - cached})
+    return replace(report, profile=profiler.lines(), work=work, timeline=profiler.time.finish(report.cycles))

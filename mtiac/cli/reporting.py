@@ -16,6 +16,7 @@ from mtiac.cli.files import check_distinct, check_writable, flush_output, show_e
 from mtiac.cli.summary import model_summary, summary
 from mtiac.profile.kernels import Launch, kernel_profiles
 from mtiac.profile.model import ModelProfile
+from mtiac.profile.modules import annotated
 from mtiac.profile.text import profile_text
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
@@ -60,10 +61,13 @@ def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path 
     try:
         *lines, _unfinished = log_file.read_text(encoding="utf-8").split("\n")
         log_file.unlink()
-        entries = list(map(json.loads, lines))
-        launches, model = [each for each in entries if "kernel" in each], ModelProfile(entries)
+        entries, machine = list(map(json.loads, lines)), settings.machine()
+        launches, model = (
+            annotated([each for each in entries if "kernel" in each], machine),
+            ModelProfile(entries, machine),
+        )
         if report:
-            whole = {"format": REPORT_FORMAT, "launches": launches} | _model_keys(model)
+            whole = {"format": REPORT_FORMAT, "launches": launches} | ({} if model.is_empty() else model.as_json())
             write_output(json.dumps(whole, indent=1) + "\n", report)
         if settings.profile:
             _show_profile(launches, model, settings, page)
@@ -74,12 +78,6 @@ def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path 
         sys.stdout.flush()
     for line in (*summary(launches, settings), *model_summary(model)):
         click.echo(line, err=True)
-
-
-def _model_keys(model: ModelProfile) -> dict[str, object]:
-    if model.is_empty():
-        return {}
-    return {"operators": model.operators, "fallbacks": [each._asdict() for each in model.fallbacks]}
 
 
 def _show_profile(launches: list[Launch], model: ModelProfile, settings: Settings, page: Path | None) -> None:
@@ -94,5 +92,5 @@ def _show_profile(launches: list[Launch], model: ModelProfile, settings: Setting
         except (BrokenPipeError, ValueError):  # its reader has gone, or the program has closed it
             flush_output()
     if page:
-        write_output(profile_page(kernels), page)
+        write_output(profile_page(kernels, model), page)
         click.echo(f"wrote {page}", err=True)

@@ -38,6 +38,7 @@ def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Co
             click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]..."),
             click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
             launch_flags,
+            click.option("--device", is_flag=True, help="Run all launches on one device, which keeps its cache."),
             worker_flags,
             cuda_flags,
             click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),

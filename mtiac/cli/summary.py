@@ -36,6 +36,7 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
 
 def model_summary(model: ModelProfile) -> Iterator[str]:
     if not model.is_empty():
+        yield f"mtiac: the model took {model.verdict()}"
         yield f"mtiac: {model.headline()}"
     yield from (f"warning: {each}" for each in model.fallbacks)
 

@@ -9,12 +9,14 @@ from mtiac.profile import charts
 from mtiac.profile.bottleneck import bottleneck_sentence, roofline_sentence
 from mtiac.profile.kernels import STALLS, KernelProfile, Line, Uses
 from mtiac.profile.markup import Node, tag
+from mtiac.profile.model import ModelProfile
+from mtiac.profile.model_page import model_section
 from mtiac.profile.text import LEGEND, MEMORY_HEADS, NOTHING, cells, headline, memory_rows, use_heads
 
 CONTEXT_LINES = 3  # of source, shown on either side of a line that has cycles
 
 
-def profile_page(kernels: Sequence[KernelProfile]) -> str:
+def profile_page(kernels: Sequence[KernelProfile], model: ModelProfile | None = None) -> str:
     title = f"Profile of {kernels[0].name if len(kernels) == 1 else f'{len(kernels)} kernels'}"
     style = Element("style")
     style.text = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
@@ -27,6 +29,8 @@ def profile_page(kernels: Sequence[KernelProfile]) -> str:
         style,
     )
     body = tag("body", tag("h1", title), tag("p", LEGEND if kernels else NOTHING))
+    if model and not model.is_empty():
+        body.append(tag("section", *model_section(model), id="model"))
     if len(kernels) > 1:
         rows: list[list[Node]] = [
             [tag("a", each.name, href=f"#kernel-{index}"), headline(each), f"{each.roofline_share:.1%}"]

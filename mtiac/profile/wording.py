@@ -14,5 +14,12 @@ def count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def rounded(number: float) -> str:
+    """To three figures, with a prefix such as M for a million."""
+    number = float(f"{number:.3g}")
+    thousands = min((len(f"{number:.0f}") - 1) // 3, 5)
+    return f"{number / 1000**thousands:.4g}{('', 'k', 'M', 'G', 'T', 'P')[thousands]}"
+
+
 def printable(text: str) -> str:
     return "".join(each if each.isprintable() else "?" for each in text)

@@ -1,5 +1,6 @@
 """Launches the kernels of a compiled graph: those that Inductor generated, and the user's own."""
 
+import math
 import re
 import runpy
 from collections.abc import Collection, Mapping, Sequence
@@ -7,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from mtiac.ops.launching import machine_for
-from mtiac.pytorch.accounts import launch_keywords
+from mtiac.pytorch.accounts import count_flops, launch_keywords
 from mtiac.pytorch.blocks import Footprint, Work, best_blocks
 from mtiac.runtime.arguments.arrays import MockTensor
 from mtiac.runtime.arithmetic import cdiv
@@ -48,6 +49,7 @@ def launch_generated(file: str, name: str, footprint: Footprint, *arguments: Any
     blocks = best_blocks(footprint, tuple(sizes.items()), machine_for(keywords))
     constants = {f"{axis.upper()}BLOCK": blocks[axis] for axis in sizes if axis not in footprint.whole}
     grid = [cdiv(sizes[axis], blocks[axis]) for axis in "xyz" if axis in sizes]
+    count_flops(footprint.work.passes * math.prod(sizes.values()))
     kernel[grid](*arguments, **constants, **{**own_keywords, **keywords})
 
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from mtiac import ops
-from mtiac.pytorch.accounts import launch_keywords
+from mtiac.pytorch.accounts import count_flops, launch_keywords
+from mtiac.pytorch.flops import flops_of
 from mtiac.pytorch.kernels import function_in
 
 _LIBRARY = torch.library.Library("mtiac", "DEF")
@@ -19,6 +20,7 @@ def _operator(schema: str, allocate: Callable[..., Tensor]) -> Callable[[Callabl
     def define(fill: Callable[..., None]) -> Any:
         def run(*arguments: Any) -> Tensor:
             out = allocate(*arguments)
+            count_flops(flops_of(f"mtiac.{fill.__name__}", arguments, {}, out))
             fill(out, *arguments)
             return out
 

@@ -38,6 +38,7 @@ class Settings:
     machine_keys: dict[str, float] = field(default_factory=dict)  # such as `chip.rows`, laid over the file
     options: dict[str, str] = field(default_factory=dict)  # compiler options; a launch's keywords override them
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
+    device: bool = False  # launches outside every `Device` share the process's own
     check: bool = False
     profile: bool = False
     timing_only: bool = False

@@ -4,7 +4,7 @@ import re
 import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -105,6 +105,7 @@ class Sram:
     bytes_per_cycle: float
     latency: int
     line: int
+    scratch_step: int = field(repr=False)  # the `repr` is in sweeps' stored digests, which must not change
     atomic_cycles: int
 
 
@@ -113,6 +114,7 @@ class Dram:
     bytes: int
     bytes_per_cycle: float
     latency: int
+    gigabytes_per_second: float = field(default=0, repr=False)  # if it is given, `bytes_per_cycle` follows from it
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ KEYS = tuple(f"{table.name}.{key}" for table in fields(Machine) for key in table
 @cache
 def default_machine() -> Machine:
     tables = tomllib.loads(DEFAULT_FILE.read_text(encoding="utf-8"))
-    sections: dict[str, Any] = {field.name: field.type for field in fields(Machine)}
+    sections: dict[str, Any] = {each.name: each.type for each in fields(Machine)}
     return Machine(**{name: section(**tables[name]) for name, section in sections.items()})
 
 
@@ -198,18 +200,23 @@ def as_compiler_sees(machine: Machine) -> Machine:
 
 def machine_text(machine: Machine) -> str:
     """A machine file that sets every key."""
-    return "".join(
-        f"{name}.{key} = {value}\n" for name, table in asdict(machine).items() for key, value in table.items()
-    )
+    tables = asdict(machine)
+    del tables["dram"]["bytes_per_cycle" if machine.dram.gigabytes_per_second else "gigabytes_per_second"]
+    return "".join(f"{name}.{key} = {value}\n" for name, table in tables.items() for key, value in table.items())
 
 
 def _overridden(machine: Machine, tables: dict[str, Any]) -> Machine:
-    return replace(machine, **{name: replace(getattr(machine, name), **table) for name, table in tables.items()})
+    machine = replace(machine, **{name: replace(getattr(machine, name), **table) for name, table in tables.items()})
+    if "bytes_per_cycle" in tables.get("dram", ()):
+        return replace(machine, dram=replace(machine.dram, gigabytes_per_second=0))
+    if rate := machine.dram.gigabytes_per_second:
+        return replace(machine, dram=replace(machine.dram, bytes_per_cycle=rate / machine.chip.clock_ghz))
+    return machine
 
 
 def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     """The table, the key and a sentence for each mistake."""
-    sections: dict[str, Any] = {field.name: field.type for field in fields(Machine)}
+    sections: dict[str, Any] = {each.name: each.type for each in fields(Machine)}
     for name, table in tables.items():
         if name not in sections and not isinstance(table, dict):
             homes = [f"[{each}]" for each, section in sections.items() if name in section.__annotations__]
@@ -219,7 +226,9 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
         elif not isinstance(table, dict):
             yield name, "", f"{name} must be a table, as in [{name}]"
         else:
-            kinds = {field.name: field.type for field in fields(sections[name])}
+            kinds = {each.name: each.type for each in fields(sections[name])}
+            if name == "dram" and {"bytes_per_cycle", "gigabytes_per_second"} <= table.keys():
+                yield name, "gigabytes_per_second", "give DRAM's bytes_per_cycle or its gigabytes_per_second, not both"
             for key, value in table.items():
                 if key not in kinds:
                     yield name, key, f"[{name}] has no key '{key}'; {_suggest(key, kinds)}"

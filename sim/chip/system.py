@@ -7,6 +7,7 @@ from mtiac.sim.basics.clock import Clock
 from mtiac.sim.chip.roll import Roll
 from mtiac.sim.image import Image
 from mtiac.sim.interface import Settings
+from mtiac.sim.memory.cache import CacheStart
 from mtiac.sim.memory.contents import GlobalMemory
 from mtiac.sim.memory.fabric import Fabric
 from mtiac.sim.memory.local import LocalMemory
@@ -36,6 +37,7 @@ class Launch(Record):
     settings: Opaque[Settings]
     image: Image
     placement: Placement
+    cache: CacheStart
     random: Random | None
     printed: Opaque[list[str]]
     tile: Tile
@@ -61,6 +63,7 @@ class Launch(Record):
     ) -> None:
         self.machine = self.host_machine = machine
         self.settings, self.image, self.placement, self.tile, self.programs = settings, image, placement, tile, programs
+        self.cache = placement.cache
         self.cycle_limit = min(settings.cycle_limit, 2**62)
         self.random, self.printed = None if settings.jitter is None else Random(settings.jitter), []
         self.code, self.block = cast(Bytes, image.code), cast(Bytes, block)
@@ -91,7 +94,7 @@ class System(Record):
         machine = launch.machine
         self.clock = Clock(machine.chip.launch_cycles, launch.random)
         self.memory = GlobalMemory(launch.placement, launch.skips, launch.timing_only)
-        self.fabric = Fabric(machine, self.clock, self.memory)
+        self.fabric = Fabric(machine, self.clock, self.memory, launch.cache)
         self.meetings = Meetings(launch.tile)
         self.barrier = Barrier(machine.sram, self.clock, self.meetings)
         self.roll, self.program = Roll(launch.programs), Program(machine, launch.code, launch.is_debugged)

@@ -4,9 +4,9 @@ from math import inf
 
 from mtiac.sim.basics.clock import Clock
 from mtiac.sim.basics.lists import put, sort
-from mtiac.sim.basics.table import ABSENT, Table
+from mtiac.sim.basics.table import Table
 from mtiac.sim.memory.bandwidth import Channel, Streamed
-from mtiac.sim.memory.cache import Fill, LineCache
+from mtiac.sim.memory.cache import CacheStart, Fill, LineCache
 from mtiac.sim.memory.contents import GlobalMemory, Places
 from mtiac.sim.memory.placement import Region
 from mtiac.sim.native.language import Record, outline
@@ -106,17 +106,24 @@ class Fabric(Record):
     memory: GlobalMemory
     _machine: Machine
     _clock: Clock
-    _cache: LineCache
+    cache: LineCache
+    _scratch: list[tuple[int, int]]
     _look_ups: int
     _prefetches: list[_Prefetches | None]  # by PE
     _beats: Table  # those that have had an atomic
     _beat_free: list[float]
 
-    def __init__(self, machine: Machine, clock: Clock, memory: GlobalMemory) -> None:
+    def __init__(self, machine: Machine, clock: Clock, memory: GlobalMemory, start: CacheStart) -> None:
         self.sram = Channel(clock, machine.sram.bytes_per_cycle, machine.sram.latency, machine.fabric.bytes_per_cycle)
         self.dram = Channel(clock, machine.dram.bytes_per_cycle, machine.dram.latency, inf)
-        self._machine, self._clock, self.memory, self._cache = machine, clock, memory, LineCache()
+        self._machine, self._clock, self.memory = machine, clock, memory
+        self.cache, self._scratch = start.cache, start.scratch
         self._prefetches, self._beats, self._beat_free = [None] * machine.chip.pes, Table(), []
+        for first, stop in start.stale:
+            self.cache.drop(first, stop)
+        write_backs = self._make_room(Fill())  # the scratch may have grown
+        if write_backs.bytes:
+            self.dram.send(write_backs.bytes, write_backs.streamed)
 
     @outline
     def footprint(self, places: Places) -> Footprint:
@@ -150,25 +157,37 @@ class Fabric(Record):
     def _look_up(self, footprint: Footprint, write: bool, join: _Join | None) -> Fill:
         """Brings lines into the cache. Gives the access's own DRAM traffic; `join` waits for that of others."""
         assert footprint.lines is not None
-        cache, own, line_bytes = self._cache, Fill(), self._machine.sram.line
+        cache, own, line_bytes = self.cache, Fill(), self._machine.sram.line
         self._look_ups += 1
         for number, whole in footprint.lines:
-            slot = cache.use(footprint.first_line + number)
-            if slot != ABSENT:
-                fill = cache.fills[slot]
+            line = footprint.first_line + number
+            slot = cache.use(line)
+            if slot:
+                fill = cache.fill_of(slot)
                 if join and fill and fill.wanted_by != self._look_ups:
                     fill.wanted_by = self._look_ups
                     join.wait_for(fill)
-            elif write and whole:
-                slot = cache.add(footprint.first_line + number, None)
-            else:
-                slot = cache.add(footprint.first_line + number, own)
-                own.bytes += line_bytes
-            if write:
-                cache.is_dirty[slot] = True
-        for _ in range(cache.count - self.memory.sram_free // line_bytes):
-            own.bytes += line_bytes * cache.evict()
-        return own
+            elif not self._is_in_scratch(line):
+                needs_fill = not (write and whole)
+                slot = cache.add(line, needs_fill)
+                own.bytes += line_bytes * needs_fill
+            if slot and write:
+                cache.mark_dirty(slot)
+        return self._make_room(own)
+
+    def _is_in_scratch(self, line: int) -> bool:
+        for first, stop in self._scratch:  # noqa: SIM110
+            if first <= line < stop:
+                return True
+        return False
+
+    def _make_room(self, fill: Fill) -> Fill:
+        """Adds the write-backs to an access's DRAM traffic."""
+        line_bytes = self._machine.sram.line
+        fill.bytes += line_bytes * self.cache.trim(self.memory.sram_free // line_bytes)
+        if fill.bytes:
+            self.cache.expect(fill, self._clock.now)
+        return fill
 
     def prefetch(self, pe: int, footprint: Footprint) -> None:
         """Starts filling lines."""

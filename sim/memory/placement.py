@@ -6,6 +6,8 @@ from typing import cast
 from mtiac.sim import interface
 from mtiac.sim.basics.words import wrap
 from mtiac.sim.interface import Buffer, FindBuffer
+from mtiac.sim.memory.cache import CacheStart, LineCache
+from mtiac.sim.memory.lasting import Allocation, DeviceMemory
 from mtiac.sim.native.language import Bytes, Opaque, Record
 from mtiac.target.errors import LaunchError
 from mtiac.target.machine import Machine
@@ -40,8 +42,11 @@ class Region(Record):
 
 
 class Placement:
+    """Of a launch by itself."""
+
     def __init__(self, machine: Machine, buffers: Sequence[Buffer], find_buffer: FindBuffer | None) -> None:
         self.regions: list[Region] = []
+        self.cache = CacheStart(LineCache(), [], [])
         self.sram_free, self._dram_free = machine.sram.bytes, machine.dram.bytes
         self._allocation_bytes = _ALLOCATION_LINES * machine.sram.line
         self._find_buffer = find_buffer
@@ -96,3 +101,31 @@ class Placement:
         length = near.stop - near.start
         problem += f", at byte offset {address - near.start} of '{near.name}', which has {length} bytes"
         return problem if near.start - length <= address <= near.stop + length else f"{problem}; {_REGISTER}"
+
+
+class DevicePlacement(Placement):
+    """Of a launch on a device, which has allocated every buffer but the spill area."""
+
+    def __init__(self, device: DeviceMemory, buffers: Sequence[Buffer], find_buffer: FindBuffer | None) -> None:
+        super().__init__(device.machine, (), find_buffer)
+        self._device, self._line = device, device.machine.sram.line
+        spill = next((_span(each) for each in buffers if each.name == interface.SPILL_AREA), range(0))
+        self._spill = Allocation(spill, range(-(-len(spill) // self._line)))
+        self.cache, self.sram_free = device.begin(self._spill)
+        for buffer in buffers:
+            self._place(buffer)
+
+    def _place(self, buffer: Buffer) -> Region:
+        home = next(iter(self._device.overlapping(span := _span(buffer))), self._spill)
+        in_dram = buffer.in_dram or not home.is_in_scratch(span)
+        home.may_be_cached |= in_dram
+        shift = wrap(home.lines.start * self._line - home.span.start)
+        self.regions.append(Region(buffer, len(self.regions), in_dram, shift))
+        return self.regions[-1]
+
+    def end(self, cache: LineCache) -> None:
+        self._device.end(cache, self._spill)
+
+
+def _span(buffer: Buffer) -> range:
+    return range(buffer.address, buffer.address + buffer.data.size)

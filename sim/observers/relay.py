@@ -26,6 +26,9 @@ class Listener:
     def stalled(self, window: Window, start: float, stop: float, pc: int, stall: Stall) -> None:
         pass
 
+    def ended(self, cycles: int) -> None:
+        """Of a launch that did not fail."""
+
 
 class Relay(Observer):
     _listener: Listener

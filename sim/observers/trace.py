@@ -25,6 +25,7 @@ class Trace:
         self.end = 0  # of all that is written, in nanoseconds
         self._file = file
         self._named_pes = 0
+        self._launch: tuple[str, int] | None = None  # the kernel and the start of one whose slice is yet to be written
         self._file.write('{"displayTimeUnit":"ns","traceEvents":[\n')
         self._file.write('{"ph":"M","pid":0,"name":"process_name","args":{"name":"Launches"}}')
 
@@ -32,6 +33,8 @@ class Trace:
         self._file.write(f",\n{{{fields}}}")
 
     def follow(self, system: System) -> Listener:
+        self._end_launch()
+        self._launch = system.image.metadata.kernel, self.end
         for pe in range(self._named_pes, system.machine.chip.pes):
             self.write(f'"ph":"M","pid":{pe + 1},"name":"process_name","args":{{"name":"PE {pe:02}"}}')
             for track, name in enumerate(_TRACKS, 1):
@@ -39,7 +42,18 @@ class Trace:
             self._named_pes += 1
         return _Tracer(self, system)
 
+    def write_slice(self, track: str, name: str, first: int, last: int, arguments: str) -> None:
+        if last > first:
+            times = f'"ts":{first / 1000:.3f},"dur":{(last - first) / 1000:.3f}'
+            self.write(f'"ph":"X",{track},"name":{name},{times},"args":{arguments}')
+
+    def _end_launch(self) -> None:
+        if self._launch:
+            (kernel, start), self._launch = self._launch, None
+            self.write_slice('"pid":0,"tid":0', json.dumps(kernel), start, self.end, "{}")
+
     def finish(self) -> None:
+        self._end_launch()
         self._file.write("\n]}\n")
 
 
@@ -68,6 +82,7 @@ class TraceFile(Trace):
                 self._complete()
 
     def _complete(self) -> None:
+        self._end_launch()
         try:
             end = self._file.tell()
             self.finish()
@@ -95,7 +110,7 @@ class _Tracer(Listener):
         self._origin, self._cycles_a_nanosecond = trace.end, system.machine.chip.clock_ghz
         self._held: dict[tuple[int, Unit], float] = {}  # since when, for each PE's units
         self._source = cache(self._describe)
-        self._slice('"pid":0,"tid":0', json.dumps(system.image.metadata.kernel), 0, system.clock.now, "{}")
+        self._nanoseconds(system.clock.now)  # so that even a launch which fails at once has a slice
 
     def _describe(self, pc: int) -> str:
         position = self._image.position(pc)
@@ -111,10 +126,10 @@ class _Tracer(Listener):
         return nanoseconds
 
     def _slice(self, track: str, name: str, start: float, stop: float, arguments: str) -> None:
-        first, last = self._nanoseconds(start), self._nanoseconds(stop)
-        if last > first:
-            times = f'"ts":{first / 1000:.3f},"dur":{(last - first) / 1000:.3f}'
-            self._trace.write(f'"ph":"X",{track},"name":{name},{times},"args":{arguments}')
+        self._trace.write_slice(track, name, self._nanoseconds(start), self._nanoseconds(stop), arguments)
+
+    def ended(self, cycles: int) -> None:
+        self._nanoseconds(cycles)
 
     def started(self, command: Command) -> None:
         self._held[command.pe, command.plan.unit] = self._clock.now

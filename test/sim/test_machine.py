@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from mtiac.target.errors import MtiacError
-from mtiac.target.machine import DEFAULT_FILE, default_machine, load_machine
+from mtiac.target.machine import DEFAULT_FILE, KEYS, default_machine, load_machine
 from mtiac.target.reference import TABLES
 
 
 def test_every_parameter_says_where_it_comes_from():
     rows = TABLES["parameters"]().splitlines()[2:]
-    assert len(rows) == sum(len(vars(table)) for table in vars(default_machine()).values())
+    assert len(rows) == len(set(KEYS) - {"dram.gigabytes_per_second"})  # another way to give its rate
     assert [row for row in rows if not re.search("published|derived|assumed|account", row)] == []
 
 

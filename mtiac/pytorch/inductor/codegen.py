@@ -147,4 +147,4 @@ class Scheduling(TritonScheduling):
     can_fuse_vertical = can_fuse_horizontal = can_fuse
 
     def codegen_comment(self, node_schedule: Any, kernel_name: str | None = None) -> None:
-        begin_step(aggregate_origins(list(node_schedule)))
+        begin_step(node_schedule, aggregate_origins(list(node_schedule)))

@@ -11,6 +11,8 @@ from mtiac.pytorch.options import BackendOptions
 class Compilation:
     options: BackendOptions
     numbers: dict[Any, int] = field(default_factory=dict)  # of the operators
+    results: set[str] = field(default_factory=set)  # the buffers that outlive the graph
+    steps: int = 0
 
 
 compilation: ContextVar[Compilation] = ContextVar("compilation")

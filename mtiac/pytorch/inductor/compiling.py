@@ -32,6 +32,7 @@ from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
 from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_errors
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.rewriting import replace_call, replace_calls
+from mtiac.pytorch.scratch import ScratchPlan
 from mtiac.pytorch.templates import fuse_activations
 from mtiac.target.machine import Machine
 
@@ -59,6 +60,7 @@ CONFIG = {
     "triton.autotune_at_compile_time": False,
     "triton.unique_kernel_names": True,
     "triton.descriptive_names": "original_aten",
+    "allow_buffer_reuse": False,  # so that each activation gives back its scratch as it dies
     # Its caches cannot tell our graphs from its own.
     "fx_graph_cache": False,
     "fx_graph_remote_cache": False,
@@ -79,14 +81,23 @@ def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: B
 def _compile_part(options: BackendOptions, *args: Any, **kwargs: Any) -> Any:
     """The forward graph, or the backward one, which may come much later."""
     with _steered(options), our_errors():
-        compiled = compile_fx_inner(*args, **kwargs)
+        compiled, steps = compile_fx_inner(*args, **kwargs), compilation.get().steps
     if call := getattr(compiled, "current_callable", None):
-        compiled.current_callable, compiled.is_for_mtiac = partial(_run_graph, call, options), True
+        run = partial(_run_graph, call, options, steps, ScratchPlan(compiled.mutated_input_idxs))
+        compiled.current_callable, compiled.is_for_mtiac = run, True
     return compiled
 
 
-def _run_graph(call: Callable[[list[Any]], Any], options: BackendOptions, inputs: list[Any]) -> Any:
-    with _disable_current_modes(), accounts.graph_run(options), aligned(inputs), guarding_host(options):
+def _run_graph(
+    call: Callable[[list[Any]], Any], options: BackendOptions, steps: int, plan: ScratchPlan, inputs: list[Any]
+) -> Any:
+    with (
+        _disable_current_modes(),
+        aligned(inputs),
+        plan.on_device(inputs) as expect_activations,
+        accounts.graph_run(options, steps, expect_activations),
+        guarding_host(options),
+    ):
         return call(inputs)
 
 

@@ -11,6 +11,7 @@ from torch._inductor.virtualized import V
 from mtiac.pytorch.accounts import Fallback, Operator
 from mtiac.pytorch.inductor.compilation import compilation
 from mtiac.pytorch.inductor.operators import computes, name_of, place_in
+from mtiac.pytorch.inductor.origins import find_results, makes_any, module_of
 from mtiac.pytorch.inductor.users_kernels import emit_users_kernel
 
 # The names that an emitted graph uses.
@@ -28,10 +29,13 @@ _BOOKKEEPING = (
 )
 
 
-def begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None) -> None:
+def begin_step(steps: Iterable[Any], nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None) -> None:
+    """`steps` are of Inductor's schedule, and `nodes` what they come from."""
+    compilation.get().steps += 1
+    computing = sorted(each for each in nodes if each.op == "call_function" and computes(each.target))
     numbers = compilation.get().numbers
     operators: dict[Operator, None] = {}  # in order
-    for node in sorted(each for each in nodes if each.op == "call_function" and computes(each.target)):
+    for node in computing:
         for meta in (node.meta, *node.meta.get("fused", ())):
             if not computes(original := meta.get("original_aten") or node.target):
                 original = node.target  # such as the copy that a reshape needs
@@ -39,7 +43,9 @@ def begin_step(nodes: Iterable[torch.fx.Node], fallback: Fallback | None = None)
             operators[Operator(identity[0], numbers.setdefault(identity, len(numbers)))] = None
     if fallback and not operators:
         operators[Operator(fallback.operator, numbers.setdefault(object(), len(numbers)))] = None
-    arguments = [*map(repr, operators), *([f"fallback={fallback!r}"] if fallback else [])]
+    makes_result = makes_any(steps, compilation.get().results)
+    named = {"module": module_of(computing), "makes_result": makes_result, "fallback": fallback}
+    arguments = [*map(repr, operators), *(f"{name}={value!r}" for name, value in named.items())]
     for line in IMPORTS:
         V.graph.wrapper_code.add_import_once(line)
     V.graph.wrapper_code.writeline(f"begin_step({', '.join(arguments)})")
@@ -52,27 +58,29 @@ def _first_name(sources: Sequence[Any]) -> str | None:
 
 def announce_external_steps(steps: list[Any]) -> list[Any]:
     """A pass over Inductor's schedule, after fusion."""
+    compilation.get().results |= find_results(steps)
     for step in steps:
         if isinstance(step, scheduler.ExternKernelSchedulerNode):
-            step.codegen = partial(_emit_external, step.node)
+            step.codegen = partial(_emit_external, step)
     return steps
 
 
-def _emit_external(node: Any, wrapper: Any) -> None:
+def _emit_external(step: Any, wrapper: Any) -> None:
     """Anything that is not a generated kernel: one of the user's, the library's, or an operator left to PyTorch."""
+    node = step.node
     calls = [node.fx_node] if node.fx_node else sorted(node.origins)[-1:]
     if isinstance(node, ir.UserDefinedTritonKernel):
-        begin_step(calls)
+        begin_step([step], calls)
         emit_users_kernel(node, wrapper)
         return
     operator = getattr(node, "op_overload", None)  # the node of the graph may be a whole pattern, or a mere view
     if getattr(operator, "namespace", None) == "mtiac":
-        begin_step(calls)
+        begin_step([step], calls)
     elif not isinstance(node, _BOOKKEEPING) and (operator is None or computes(operator)):
         trace = "".join(each.meta.get("stack_trace") or "" for each in calls)
         name = name_of(operator or node.get_kernel_name()).replace("extern_kernels.", "aten.")
         fallback = Fallback(name, NO_KERNEL, *place_in(trace))
         if compilation.get().options.strict:
             raise fallback.error()
-        begin_step(calls, fallback)
+        begin_step([step], calls, fallback)
     node.codegen(wrapper)

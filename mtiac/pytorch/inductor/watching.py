@@ -24,6 +24,7 @@ from torch.utils._pytree import tree_leaves
 from mtiac.language.functions import ConstexprFunction
 from mtiac.pytorch import accounts
 from mtiac.pytorch.accounts import Fallback
+from mtiac.pytorch.flops import flops_of, tensors_in
 from mtiac.pytorch.inductor.operators import computes, name_of, users_place
 from mtiac.pytorch.inductor.users_kernels import as_tritons, is_kernel
 from mtiac.pytorch.options import BackendOptions
@@ -70,13 +71,12 @@ class _HostWatcher(TorchDispatchMode):
             with self:
                 if (result := operator.decompose(*args, **kwargs or {})) is not NotImplemented:
                     return result
-        if computes(operator):
-            self.note(name_of(operator), NO_GRAPH)
-        return _run(operator, args, kwargs)
+        return _run(operator, args, kwargs, self.note(name_of(operator), NO_GRAPH) if computes(operator) else None)
 
-    def note(self, name: str, reason: str) -> None:
+    def note(self, name: str, reason: str) -> Fallback:
         self.has_seen_any = True
-        accounts.outside_graphs(Fallback(name, reason, *users_place(_stack())), self.options)
+        accounts.outside_graphs(fallback := Fallback(name, reason, *users_place(_stack())), self.options)
+        return fallback
 
 
 class _HostGuard(TorchDispatchMode):
@@ -85,20 +85,24 @@ class _HostGuard(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _run(operator, args, kwargs)
+        return _run(operator, args, kwargs, accounts.fallback_under_way() if computes(operator) else None)
 
 
 def guarding_host(options: BackendOptions) -> AbstractContextManager[Any]:
     """For a graph's run."""
     may_skip = options.keywords.get("timing_only", active_settings().timing_only) or any_marked()
-    return _HostGuard() if may_skip else nullcontext()
+    return _HostGuard() if may_skip or not options.strict else nullcontext()
 
 
-def _run(operator: Any, args: Any, kwargs: Any) -> Any:
-    reads = computes(operator) or operator is torch.ops.aten._local_scalar_dense.default
-    if reads and getattr(operator, "namespace", None) != "mtiac":
-        return run_on_host(operator, args, kwargs or {}, _place)
-    return operator(*args, **kwargs or {})
+def _run(operator: Any, args: Any, kwargs: Any, fallback: Fallback | None) -> Any:
+    kwargs, reads = kwargs or {}, computes(operator) or operator is torch.ops.aten._local_scalar_dense.default
+    if not reads or getattr(operator, "namespace", None) == "mtiac":
+        return operator(*args, **kwargs)
+    result = run_on_host(operator, args, kwargs, _place)
+    if fallback:
+        inputs = tensors_in((args, [value for name, value in kwargs.items() if name != "out"]))
+        accounts.count_on_host(fallback, flops_of(operator, args, kwargs, result), inputs, tensors_in(result))
+    return result
 
 
 def _place() -> tuple[str, int]:

@@ -29,11 +29,22 @@ def likely_owners(pointer: object) -> Iterator[Any]:
     yield from live_tensors()
 
 
+def root_of(owner: Any) -> Any:
+    """What outlives every view of the memory."""
+    while isinstance(owner, np.ndarray) and (isinstance(owner.base, np.ndarray) or _is_torch(owner.base, "Tensor")):
+        owner = owner.base
+    return owner.untyped_storage() if _is_torch(owner, "Tensor") else owner
+
+
+def _is_torch(value: object, class_name: str) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("torch"), class_name, ()))
+
+
 def allocation_of(owner: Any) -> tuple[range, bool]:
     """The addresses of all the memory behind a tensor, an array or a buffer, and whether it may be written."""
     with suppress(RuntimeError, TypeError, ValueError):  # sparse tensors, wrappers and lazy parameters have no storage
-        if issubclass(type(owner), getattr(sys.modules.get("torch"), "Tensor", ())):
-            storage = owner.untyped_storage()
+        if _is_torch(owner, "Tensor") or _is_torch(owner, "UntypedStorage"):
+            storage = root_of(owner)
             start = storage.data_ptr() if storage.device.type == "cpu" else 0
             return range(start, start and start + storage.nbytes()), True
         root = owner if issubclass(type(owner), np.ndarray) else np.frombuffer(owner, np.uint8)

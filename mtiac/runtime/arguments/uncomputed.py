@@ -3,11 +3,11 @@
 import weakref
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from mtiac.runtime.arguments.arrays import is_torch, owner_of
+from mtiac.runtime.arguments.arrays import owner_of
+from mtiac.runtime.arguments.owners import root_of
 from mtiac.sim.interface import Buffer, Runs
 
 NO_RUNS: Runs = np.empty((0, 2), np.int64)
@@ -36,7 +36,7 @@ def mark(buffer: Buffer, runs: Runs = NO_RUNS) -> None:
         if key in _marks:  # its owner may just have been collected
             _marks[key] = rest
     if len(runs):
-        owner = _root(owner_of(buffer))
+        owner = root_of(owner_of(buffer))
         if (key := id(owner)) not in _marks:
             with suppress(TypeError):  # the marks of a bytearray stay
                 weakref.finalize(owner, _marks.pop, key, None)
@@ -50,10 +50,3 @@ def _around(start: int, stop: int) -> dict[int, Runs]:
 def _clipped(runs: Runs, start: int, stop: int) -> Runs:
     runs = runs.clip(start, stop)
     return runs[runs[:, 0] < runs[:, 1]]
-
-
-def _root(owner: Any) -> Any:
-    """What outlives every view of the memory."""
-    while isinstance(owner, np.ndarray) and (isinstance(owner.base, np.ndarray) or is_torch(owner.base)):
-        owner = owner.base
-    return owner.untyped_storage() if is_torch(owner) else owner

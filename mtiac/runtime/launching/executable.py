@@ -19,12 +19,14 @@ from mtiac.runtime.arguments.specialize import plain
 from mtiac.runtime.arguments.uncomputed import mark, with_marks
 from mtiac.runtime.attempts import Attempts
 from mtiac.runtime.launching import history
+from mtiac.runtime.launching.device import current_residents
 from mtiac.runtime.launching.watching import bare_settings, watching
 from mtiac.runtime.settings import SIMULATION_KEYWORDS, TILE_KEYWORDS, Settings, active_settings
 from mtiac.runtime.tuning.shipping import Simulation
 from mtiac.runtime.tuning.trials import Trial, current_trials
 from mtiac.sim.errors import SimulationError
 from mtiac.sim.interface import Buffer, FindBuffer, Report
+from mtiac.sim.memory.lasting import DeviceMemory
 from mtiac.target.assumptions import check_layouts, differences, doubt
 from mtiac.target.commands import Unit
 from mtiac.target.errors import ArgumentError, LaunchError, MtiacError
@@ -65,11 +67,11 @@ class Executable:
         buffers, machine = list(map(with_marks, buffers)), settings.machine()
         simulation = Simulation(self.elf, grid, slots, machine, bare_settings(settings))
 
-        def run(find: FindBuffer, is_trial: bool) -> Report:
+        def run(find: FindBuffer, is_trial: bool, device: DeviceMemory | None = None) -> Report:
             try:
                 with Attempts(simulation.run, buffers, find) as attempts:
                     with watching(self.metadata.kernel, settings, is_trial) as how:
-                        report = attempts.run(how)
+                        report = attempts.run(replace(how, device=device))
                     self._check_results(machine, report)
                     if not (report.computed or how.timing_only):
                         problem = f"reads values of {attempts.marked_arrays()} that a timing-only launch skipped"
@@ -85,8 +87,13 @@ class Executable:
         if (trials := current_trials()) is not None:
             report = trials.run(Trial(simulation, buffers, partial(run, is_trial=True)))
             return report or _empty_report(self.metadata.kernel, grid)
-        report = run(BufferFinder(), is_trial=False)
-        return history.record(report, [buffer.name for buffer in buffers if buffer.in_dram])
+        written = [each.written for each, memory in arrays if memory]
+        if residents := current_residents():
+            report = residents.launch(partial(run, is_trial=False), buffers, written, machine)
+        else:
+            report = run(BufferFinder(), is_trial=False)
+        in_dram = [each.name for each in buffers if each.in_dram or (residents and residents.is_in_dram(each))]
+        return history.record(report, in_dram, list(zip(buffers, written, strict=True)))
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Each parameter's argument, in order."""

@@ -1,17 +1,18 @@
 """Who hears of a launch: the log that `mtiac run` sums up, and benchmarks."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mtiac.runtime.arguments.arrays import owner_of
 from mtiac.runtime.elapsed import collected as collected
 from mtiac.runtime.elapsed import count
 from mtiac.runtime.settings import active_settings
-from mtiac.sim.interface import Report
+from mtiac.sim.interface import Buffer, Report
 from mtiac.target.machine import Machine
 from mtiac.target.writing import append_whole
 
@@ -45,10 +46,11 @@ def milliseconds(cycles: int, machine: Machine) -> float:
     return cycles / (machine.chip.clock_ghz * 1e6)
 
 
-def record(report: Report, in_dram: list[str]) -> Report:
+def record(report: Report, in_dram: list[str], arrays: Sequence[tuple[Buffer, bool]]) -> Report:
+    """Each array comes with whether the kernel may write it."""
     count(report)
     labels = {key: value for each in _labels.get() for key, value in each.items()}
-    log(_entry(report) | {"held_in_dram": in_dram} | labels)
+    log(_entry(report) | {"held_in_dram": in_dram, "arrays": [_described(*each) for each in arrays]} | labels)
     return report
 
 
@@ -57,6 +59,11 @@ def log(entry: Entry) -> None:
         reader.append(entry)
     if log_file := active_settings().log_file:
         append_whole(Path(log_file), f"{json.dumps(entry)}\n".encode())
+
+
+def _described(array: Buffer, written: bool) -> Entry:
+    shape = [int(size) for size in getattr(owner_of(array), "shape", ())]
+    return {"name": array.name, "shape": shape, "bytes": array.data.size, "written": written}
 
 
 def _entry(report: Report) -> Entry:
