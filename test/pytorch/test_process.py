@@ -93,7 +93,7 @@ def test_another_pytorch_is_refused(monkeypatch):
         __import__(backend.__name__)
 
 
-def test_one_package_uses_pytorchs_internals():
+def test_only_the_backend_and_as_cuda_use_pytorchs_internals():
     def is_internal(node):
         return isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute) and re.search(
             r"\btorch(\.utils)?(\.| import )_[a-zA-Z]", ast.unparse(node)
@@ -101,4 +101,4 @@ def test_one_package_uses_pytorchs_internals():
 
     files = [each for each in (ROOT / "mtiac").rglob("*.py") if "torch" in each.read_text()]
     users = [each for each in files if any(map(is_internal, ast.walk(ast.parse(each.read_text()))))]
-    assert {each.parent.name for each in users} == {"inductor"}
+    assert {each.parent.name for each in users} == {"inductor", "cuda"}
