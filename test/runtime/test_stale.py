@@ -122,6 +122,31 @@ def test_what_cannot_be_foreseen_is_read_again(storing, reads):
     assert stored(kernel) == 2
 
 
+@pytest.mark.parametrize(
+    ("made", "reads"),
+    [
+        ("collections.deque([thing])", "held[0].own"),
+        ("{thing}", "next(iter(held)).own"),
+        ("np.array([thing])", "held[0].own"),
+        ("types.MappingProxyType({0: thing})", "held[0].own"),
+        ("weakref.ref(thing)", "held().own"),
+        ("collections.defaultdict(lambda: thing)", "held.copy()[0].own"),
+        ("type('Sub', (list,), {'get': lambda _: thing})()", "[held][0].get().own"),
+        ("type('Sub', (dict,), {})(); held.a = thing", "getattr(held, 'a').own"),
+        ("lambda: 0; held.a = thing", "getattr(held, 'a').own"),
+        ("threading.local(); held.a = thing", "getattr(held, 'a').own"),
+        ("FILE.parent", "int((held / FILE.name).read_text())"),
+    ],
+)
+def test_what_an_object_holds_out_of_sight_is_read_again(storing, made, reads):
+    kernel = storing("read()", reads)
+    exec(f"import collections, threading, weakref; held = {made}", kernel.__globals__)
+    assert stored(kernel) == 1
+    kernel.__globals__["thing"].own = 2
+    kernel.__globals__["FILE"].write_text("2")
+    assert stored(kernel) == 2
+
+
 def test_a_constant_argument_that_is_changed_in_place_is_noticed(storing):
     kernel = storing("options.own + options.n", "1", "options: tl.constexpr")
     thing = kernel.__globals__["thing"]

@@ -8,7 +8,8 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -79,6 +80,7 @@ class _Walk:
         if type(value) in (int, bool, float, str, type(None)):
             self.parts.append(repr(value))
         elif isinstance(value, tuple | list | dict):
+            self.is_complete &= _is_only_members(value)
             fields = getattr(type(value), "_fields", "")
             self.parts.append(f"{type(value).__name__} of {len(value)} {fields}")
             for member in tuple(value.items() if isinstance(value, dict) else value):
@@ -86,6 +88,7 @@ class _Walk:
         elif _is_constexpr(value):
             self.describe(value.value)
         elif isinstance(value, set | frozenset):
+            self.is_complete &= _is_told_by(value, repr(value))
             self.parts += sorted(_ADDRESS.sub("", repr(member)) for member in value)
         elif (held := _held_by_wrapper(value)) is not None:
             self.describe(held)
@@ -114,6 +117,7 @@ class _Walk:
 
     def _array(self, array: Any) -> None:
         self.parts.append(f"{array.dtype} {tuple(array.shape)}")
+        self.is_complete &= not getattr(array.dtype, "hasobject", False)
         try:
             self._spend(array.nbytes // 1024)
             if is_torch(array):
@@ -126,6 +130,7 @@ class _Walk:
         if _is_library(type(value).__module__) and not isinstance(value, SimpleNamespace):
             self.parts.append(text := _ADDRESS.sub("", shown := repr(value)))
             self.objects += [value] * (text != shown)
+            self.is_complete &= _is_told_by(value, shown)
             return
         self._note(value)
         slots = [name for each in type(value).__mro__ for name, slot in vars(each).items() if _is_slot(slot)]
@@ -168,6 +173,8 @@ class _Walk:
         signature = value.signature if isinstance(value, JitFunction) else inspect.signature(plain)
         self.describe([parameter.default for parameter in signature.parameters.values()])
         self._mentioned(mentions, plain)
+        if attributes := _public(vars(plain)):
+            self.describe(attributes)
         if outermost is not plain and getattr(outermost, "__closure__", None):  # a decorator's own variables
             self._mentioned(mentions_in_code(outermost.__code__, outermost.__code__.co_filename), outermost)
 
@@ -209,6 +216,22 @@ def _held_by_wrapper(value: Any) -> tuple[Any, ...] | None:
     if isinstance(value, property | cached_property):
         return (value.fget if isinstance(value, property) else value.func,)
     return (value.get(None),) if isinstance(value, ContextVar) else None
+
+
+def _is_only_members(container: Any) -> bool:
+    """A subclass of a tuple, a list or a dict may have attributes and methods too, and a `defaultdict` a factory."""
+    if type(container) in (tuple, list, dict):
+        return True
+    members = [each for kind in type(container).__mro__ for name, each in vars(kind).items() if name != "__new__"]
+    has_code = any(_is_users_method(each) or isinstance(each, property) for each in members)
+    return not (has_code or getattr(container, "__dict__", None) or getattr(container, "default_factory", None))
+
+
+def _is_told_by(value: Any, text: str) -> bool:
+    """Whether a library's object holds no more than its `repr` says. That of a path or a parser does not."""
+    if isinstance(value, Collection | weakref.ref) and _ADDRESS.search(text):
+        return False
+    return value is os.environ or type(value).__module__.partition(".")[0] in (*_PURE, "torch")
 
 
 def _is_library(module: str) -> bool:
