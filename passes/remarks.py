@@ -1,6 +1,7 @@
 """What the compiler decided, by source line: `mtiac compile --remarks`. It reads the IR that `to_mtia` leaves."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, buffer_bytes
@@ -8,6 +9,7 @@ from mtiac.ir.locations import hinted_core, positions_of
 from mtiac.ir.mlir import func, ir
 from mtiac.ir.query import constant_of, function_of, is_elementwise, loop_depth, name_of, parent_of, walk
 from mtiac.ir.types import bytes_of
+from mtiac.passes.analysis.atomics import unless_copied
 from mtiac.passes.analysis.buffers import place_of
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE
 from mtiac.passes.analysis.slices import is_program_loop
@@ -15,15 +17,27 @@ from mtiac.passes.building.views import View
 from mtiac.target.commands import Unit
 
 
-def remarks_of(module: ir.Module) -> list[str]:
-    """A line for each decision in source order, then how memory was spent."""
-    found: dict[tuple[str, int, str], None] = {}
-    for op in walk(module.operation):
+class Remark(NamedTuple):
+    file: str  # empty for one on the whole kernel
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.text}" if self.file else self.text
+
+
+def remarks_of(module: ir.Module) -> list[Remark]:
+    """One for each decision in source order, then how memory was spent."""
+    found: dict[Remark, None] = {}
+    ops = walk(module.operation)
+    # An atomic's own remark stands for all the loops, commands and waits that it became.
+    atomics = {at for op in ops if isinstance(op, mtia.Atomic) for at in positions_of(op.location)[:1]}
+    for op in ops:
         for text in _describe(op):
             for position in positions_of(op.location)[:1]:
-                found[position.file, position.line, text] = None
-    located = [f"{file}:{line}: {text}" for file, line, text in sorted(found, key=lambda each: each[:2])]
-    return located + list(_summary(module.operation))
+                if position not in atomics or isinstance(op, mtia.Atomic | mtia.Spill):
+                    found[Remark(position.file, position.line, text)] = None
+    return sorted(found, key=lambda each: each[:2]) + [Remark("", 0, each) for each in _summary(module.operation)]
 
 
 def _describe(op: ir.OpView) -> Iterator[str]:
@@ -33,6 +47,9 @@ def _describe(op: ir.OpView) -> Iterator[str]:
             yield _command(op) + (", issued ahead by the scalar core" if ahead else "")
             if hinted_core(op.location) == Core.SCALAR and not ahead:
                 yield "stays on the vector core despite its hint: it stores, is loop-carried or needs that core's work"
+        case mtia.Atomic():
+            how = f"lane by lane, because {op.why}" if op.why else "one element, by the core"
+            yield f"atomic: {unless_copied(op)}{op.why if op.groups == () else how}"  # a lock's has no groups
         case mtia.Access():
             what = name_of(op).partition(".")[2].replace("_", " ")
             yield f"core: {what} of a scalar" if op.why is None else f"vector core: {what}, not DMA because {op.why}"
@@ -40,7 +57,7 @@ def _describe(op: ir.OpView) -> Iterator[str]:
             yield f"vector core: a loop over {_extent(op.shape)} lanes"
         case mtia.Spill():
             size = buffer_bytes(op.out)
-            yield f"memory: a block of {size:,} bytes is spilled to SRAM; smaller blocks would be faster"
+            yield f"memory: a block of {size:,} bytes is spilled to SRAM"
         case mtia.Slot():
             yield f"memory: passes through CB {op.cb}"
         case mtia.Drain(unit=Unit.DMA_OUT):

@@ -55,11 +55,15 @@ class Store(Access, name="store", traits=Trait.STORES):
 
 
 class Atomic(Access, traits=Trait.LOADS | Trait.STORES):
-    """One that is `locked` has yet to be put under the locks of its array."""
+    """One that is `locked` has yet to be put under the locks of its array.
+
+    Arrays of up to `copied` elements may be updated in each PE's own copy instead.
+    """
 
     sem: Ordering
     out: Result
     locked: bool = False
+    copied: int = 0
 
 
 class AtomicRmw(Atomic, name="atomic_rmw"):

@@ -58,6 +58,6 @@ def _idle_warning(launches: Sequence[Launch], machine: Machine) -> Iterator[str]
         worst = max(idle, key=lambda launch: launch["cycles"])
         x, y, z = worst["grid"]
         few = f"its grid has {count(x * y * z, 'program', 'programs')}; use more and smaller ones"
-        advice = few if x * y * z < worst["pes"] else "its programs' work is uneven; try -O pid_mapping=zigzag"
+        advice = few if x * y * z < worst["pes"] else "their work is uneven; `mtiac profile` says what may help"
         share = f"{1 - worst['pe_utilisation']:.0%} of {worst['cycles']:,} cycles"
         yield f"warning: {worst['kernel']} left the {worst['pes']} PEs idle for {share}: {advice}"

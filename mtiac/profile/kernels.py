@@ -15,9 +15,10 @@ Launch = dict[str, Any]  # as in the JSON report
 Uses = Counter[str]  # cycles summed over PEs: "busy", and each of STALLS
 
 UNITS = (*(unit.name.lower() for unit in Unit), *CORE_NAMES)
-STALLS = ("data", "room", "dependency", "memory", "issue", "peers")
+STALLS = ("data", "room", "dependency", "memory", "atomic", "issue", "peers")
 MEMORIES = ("sram", "dram")
 NEGLIGIBLE = 0.005  # a share of a kernel's cycles
+COSTLY = 0.1  # a share of the busiest unit's own cycles
 
 
 @dataclass(frozen=True, order=True)
@@ -31,6 +32,11 @@ class Line:
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.number).rstrip().expandtabs(4)
+
+
+def own(uses: Uses) -> float:
+    """The cycles that a line itself costs a unit, without its waits for other work."""
+    return uses["busy"] + uses["memory"] + uses["atomic"]
 
 
 def pes_used(launch: Launch) -> int:
@@ -66,8 +72,10 @@ class KernelProfile:
 
         by_line: defaultdict[tuple[Line, str], Uses] = defaultdict(Counter)
         by_unit: defaultdict[str, Uses] = defaultdict(Counter)
+        self.remarks: defaultdict[Line, list[str]] = defaultdict(list)
         for entry in (entry for launch in launches for entry in launch["profile"]):
             line = Line(entry["position"]["file"], entry["position"]["line"]) if entry["position"] else Line()
+            self.remarks[line] += [each for each in entry.get("remarks", ()) if each not in self.remarks[line]]
             for uses in (by_line[line, entry["unit"]], by_unit[entry["unit"]]):
                 uses.update(busy=entry["busy"], **entry["stalls"])
         self.units = {unit: by_unit[unit] for unit in UNITS if unit in by_unit}
@@ -91,6 +99,10 @@ class KernelProfile:
         """Short launches are mostly the cost of launching, which should not hide their lines."""
         longest = max((uses.total() for uses in self.units.values()), default=0)
         return {key: uses for key, uses in self.lines.items() if uses.total() >= NEGLIGIBLE * longest}
+
+    def costly_lines(self) -> list[Line]:
+        most = max(map(own, self.units.values()), default=0)
+        return list(dict.fromkeys(line for (line, _), uses in self.lines.items() if own(uses) >= COSTLY * most))
 
 
 def kernel_profiles(launches: Sequence[Launch], machine: Machine) -> list[KernelProfile]:

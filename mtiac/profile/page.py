@@ -3,15 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 from xml.etree.ElementTree import Element, tostring
 
 from mtiac.profile import charts
-from mtiac.profile.bottleneck import bottleneck_sentence, roofline_sentence
 from mtiac.profile.kernels import STALLS, KernelProfile, Line, Uses
 from mtiac.profile.markup import Node, tag
 from mtiac.profile.model import ModelProfile
 from mtiac.profile.model_page import model_section
-from mtiac.profile.text import LEGEND, MEMORY_HEADS, NOTHING, cells, headline, memory_rows, use_heads
+from mtiac.profile.text import (
+    LEGEND,
+    MEMORY_HEADS,
+    NOTHING,
+    cells,
+    costly_remarks,
+    headline,
+    memory_rows,
+    use_heads,
+    verdict,
+)
 
 CONTEXT_LINES = 3  # of source, shown on either side of a line that has cycles
 
@@ -44,7 +54,7 @@ def profile_page(kernels: Sequence[KernelProfile], model: ModelProfile | None = 
 def _kernel(kernel: KernelProfile) -> Iterator[Element]:
     longest = " This is the longest launch." * (len(kernel.launches) > 1)
     yield tag("h2", kernel.name, " ", tag("small", headline(kernel)))
-    yield tag("p", roofline_sentence(kernel), tag("br"), bottleneck_sentence(kernel), class_="verdict")
+    yield tag("div", *(tag("div", each) for each in verdict(kernel)), class_="verdict")
     hollow = "It multiplies no matrices, so it is drawn at the left, at its share of the memory's bandwidth."
     roofline = _figure("Roofline", charts.roofline(kernel), "" if kernel.macs else hollow)
     load = f"The percentage of the launch for which each PE's busiest unit was busy. Point at one for more.{longest}"
@@ -84,16 +94,18 @@ def _sources(kernel: KernelProfile) -> Iterator[Element]:
     around = range(-CONTEXT_LINES, CONTEXT_LINES + 1)
     near = {Line(line.file, line.number + offset) for line, _ in kernel.lines for offset in around}
     shown = sorted({line for line in near if line.text} | set(spent))
-    for file in dict.fromkeys(line.file for line in shown):
-        rows = [row for line in shown if line.file == file for row in _source_rows(kernel, line, spent[line])]
+    remarks = costly_remarks(kernel)
+    for file, lines in groupby(shown, lambda line: line.file):
+        rows = [row for line in lines for row in _source_rows(kernel, line, spent[line], remarks.get(line, []))]
         heads = _heads(["line", "source", "unit", *use_heads(kernel), ""])
         table = tag("table", tag("caption", file or "Code of no line"), heads, *rows, class_="source")
         yield tag("div", table, class_="scrolls")
 
 
-def _source_rows(kernel: KernelProfile, line: Line, units: dict[str, Uses]) -> Iterator[Element]:
+def _source_rows(kernel: KernelProfile, line: Line, units: dict[str, Uses], remarks: list[str]) -> Iterator[Element]:
     spans = max(len(units), 1)
-    start = [tag("td", str(line.number), rowspan=spans), tag("td", tag("code", line.text), rowspan=spans)]
+    source = tag("td", tag("code", line.text), *(tag("div", each, class_="remark") for each in remarks), rowspan=spans)
+    start = [tag("td", str(line.number), rowspan=spans), source]
     if not units:
         yield tag("tr", *start, tag("td", colspan=len(use_heads(kernel)) + 2), class_="quiet")
     for index, (unit, uses) in enumerate(units.items()):

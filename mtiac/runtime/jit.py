@@ -143,7 +143,7 @@ class JITFunction(JitFunction, KernelInterface):
             return kernel
         sizes = normal_grid(grid(bound) if callable(grid) else grid)
         with hooks.launching(kernel.launch_metadata(sizes, None, *bound.values())):
-            report = kernel.executable.launch(sizes, special.values, keywords)
+            report = kernel.executable.launch(sizes, special.values, keywords, kernel.asm.remarks)
         return replace(kernel, report=report)
 
     def compile(

@@ -53,3 +53,8 @@ def plan_update(op: mtia.Atomic) -> Plan | str:
     if is_native(op) and prod(shape_of(op.out.type)) < FEWEST_LANES_TO_A_LOCK:
         return f"it has under {FEWEST_LANES_TO_A_LOCK} lanes, of one instruction each"
     return plan
+
+
+def unless_copied(op: mtia.Atomic) -> str:
+    """The start of a remark on how it is done."""
+    return f"in each PE's own copy of an often updated array of up to {op.copied:,} elements; else " * bool(op.copied)

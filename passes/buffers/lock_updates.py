@@ -12,7 +12,7 @@ from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import ancestor_in, block_of, dialect_of, is_pinned, ops_in, owner_of, walk
 from mtiac.ir.types import bytes_of, integer, is_memory, shape_of, types_of
 from mtiac.passes.analysis.aliases import groups_of
-from mtiac.passes.analysis.atomics import arrays_of, rivals
+from mtiac.passes.analysis.atomics import arrays_of, rivals, unless_copied
 from mtiac.passes.base import Pass
 from mtiac.passes.building import updates
 from mtiac.passes.building.launch import pe_id
@@ -146,7 +146,8 @@ def _lane_under_lock(op: mtia.Load | mtia.AtomicRmw | mtia.AtomicCas, grid: _Gri
     def access() -> list[ir.Value]:
         row, byte = grid.place(Int.of(op.address))
         lock = grid.lock(row, Int(1), byte)
-        lock.take(f"a lock for each lane, because {op.why}" if op.why else "a lock, as blocks update the same array")
+        how = f"lane by lane under locks, because {op.why}" if op.why else "under a lock, as blocks update the array"
+        lock.take(how if isinstance(op, mtia.Load) else unless_copied(op) + how)
         old = mtia.Load(address=op.address, mask=always, other=zero, groups=op.groups, out=type_).out
         if isinstance(op, mtia.AtomicRmw):
             mtia.Store(address=op.address, value=updates.updated(op.kind, old, op.value), mask=always, groups=op.groups)
@@ -208,7 +209,8 @@ class _Mover:
                 mtia.Wait(buffer=buffer_of(op.value))
             for unit in self._drained:
                 mtia.Drain(unit=unit)
-        slot = self._held.take(lock, f"DMA under a lock for each {rows} x {columns} elements or fewer")
+        each = "gathered row" if op.gathered else f"{rows} x {columns} elements"
+        slot = self._held.take(lock, f"{unless_copied(op)}DMA under a lock for each {each}")
         new = View(self._staging, element, (rows, columns), (columns, 1), slot * size)
         old, block = part.old if updates.gives_old_values(op) else new, part.block
         mtia.DmaIn(out=old, address=block.address, sizes=block.sizes, strides=block.strides, groups=op.groups)

@@ -154,7 +154,7 @@ class _Copy:
                 place = self._at(offset, ())
                 place.write([], updates.updated(op.kind, place.read([]), _as(place.element, op.value)))
 
-        branch(_below(offset, self._copied), own, lambda: _keep(op))
+        branch(_below(offset, self._copied), own, lambda: self._keep(op))
 
     def _divert_block(self, op: mtia.Update) -> None:
         first, sizes, strides = Int.of(op.address) - self._origin, ints(op.sizes), ints(op.strides)
@@ -167,7 +167,12 @@ class _Copy:
                 place = self._at(part.block.address - self._origin, part.old.shape)
                 updates.update(op.kind, place, place, part.value, part.block.sizes)
 
-        branch(both(forwards, both(_below(first, self._copied), _below(last, self._copied))), own, lambda: _keep(op))
+        branch(
+            both(forwards, both(_below(first, self._copied), _below(last, self._copied))), own, lambda: self._keep(op)
+        )
+
+    def _keep(self, op: Site) -> None:
+        op.like(copied=self._data.shape[0])
 
     def publish(self) -> None:
         size = self._data.element_bytes
@@ -200,10 +205,6 @@ class _Copy:
             where = {"address": address, "mask": changes, "groups": self._groups, "why": "it merges the PEs' copies"}
             old = mtia.Load(**where, other=build.constant(0, element), out=element).out
             mtia.Store(**where, value=_as(element, updates.updated(self._kind, _as(total.type, old), total)))
-
-
-def _keep(op: Site) -> None:
-    op.like()
 
 
 def _merge(copies: list[_Copy]) -> None:

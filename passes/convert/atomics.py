@@ -20,7 +20,7 @@ from mtiac.passes.convert.simd import fill_outside, readable_with
 def _atomic(converter: Converter, op: mtia.Atomic) -> None:
     shape, element = shape_of(op.out.type), element_of(op.out.type)
     live = split_mask(op.mask)[0] if isinstance(op, mtia.AtomicRmw) else ()
-    sizes, plan = extents(live, shape), plan_update(op) if op.locked else op.why or "it is atomic"
+    sizes, plan = extents(live, shape), plan_update(op) if op.locked else op.why or "block_atomics is off"
     if isinstance(plan, str):
         old = View.new(shape, element)
         with commands.lanes(sizes, shape) as index:

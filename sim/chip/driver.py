@@ -178,9 +178,8 @@ class Driver(Record):
 
     def _streamed(self, arrival: float) -> None:
         request, has_answer = self.core.request, self._stop not in (Stop.STORE, Stop.SCATTER)
-        self._resume(
-            request.value, arrival + self._held if has_answer else self._system.clock.now, Stall.MEMORY, request.pc
-        )
+        stall = Stall.ATOMIC if self._stop == Stop.ATOMIC else Stall.MEMORY
+        self._resume(request.value, arrival + self._held if has_answer else self._system.clock.now, stall, request.pc)
 
 
 def _first_of(places: Places) -> Places:

@@ -41,7 +41,7 @@ class Profiler(Observer):
         if slot == len(self._cycles):
             self._cycles.append(0)
         self._cycles[slot] += stop - start
-        if use in (_BUSY, Stall.MEMORY):
+        if use in (_BUSY, Stall.MEMORY, Stall.ATOMIC):
             self.time.add(pe, track, use == _BUSY, start, stop)
 
     def started(self, command: Command) -> None:

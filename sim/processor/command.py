@@ -25,6 +25,7 @@ class Stall(IntEnum):
     ISSUE = 3  # a place in a full window
     MEMORY = 4  # bandwidth or latency
     PEERS = 5  # the other PEs of a broadcast, a chain or a barrier
+    ATOMIC = 6  # its turn at an address, and the answer
 
 
 Resume = Callable[[int, Stall, int], None]  # lets a core go on: what it read, and why and where it waited

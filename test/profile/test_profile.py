@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +13,12 @@ from hypothesis import strategies as st
 
 import mtiac
 import mtiac.language as tl
-from mtiac.profile.bottleneck import bottleneck_sentence
+from mtiac.passes import remarks
+from mtiac.profile import cures
+from mtiac.profile.bottleneck import bottleneck_of
 from mtiac.profile.kernels import kernel_profiles
+from mtiac.profile.page import profile_page
+from mtiac.profile.text import profile_text
 from mtiac.sim import engine
 from mtiac.sim.native.bridge import Heap
 from mtiac.sim.observers.timeline import TRACKS, new_recorder
@@ -149,10 +154,70 @@ BOTTLENECKS = {
 def test_the_bottleneck_is_named(profiled, sentence):
     report = BOTTLENECKS[sentence]().report
     kernel = profiled()
-    assert re.match(sentence, bottleneck_sentence(kernel))
+    assert re.match(sentence, bottleneck_of(kernel).cause)
     assert 0 < kernel.roofline_share < 1
     for unit, cycles in kernel.longest["timeline"]["busy_by_pe"].items():
         assert sum(cycles) == pytest.approx(report.busy.get(unit, kernel.units[unit]["busy"]), abs=64)
+
+
+@mtiac.jit
+def add_tiles(out, ROUNDS: tl.constexpr):
+    places = tl.arange(0, 32)[:, None] * 4096 + tl.arange(0, 32)
+    for _ in range(ROUNDS):
+        tl.atomic_add(out + places, 1.0)
+
+
+@mtiac.jit
+def scatter(out, picks):
+    tl.atomic_add(out + tl.load(picks + tl.arange(0, 64)) + tl.program_id(0), 1.0)
+
+
+@mtiac.jit
+def uneven(x, per_program, least):
+    i, value = tl.arange(0, 1024), tl.zeros([1024], tl.float32)
+    for _ in range(tl.where(tl.program_id(0) < least, 0, tl.program_id(0) * per_program)):
+        value = tl.sin(value + 1)
+    tl.store(x + tl.program_id(0) * 1024 + i, value)
+
+
+ATOMICS = rf"The atomics are the limit.* at {LINE}"
+ONE_ROW = {"tile_height": 1, "tile_width": 8}
+# A launch, its cause and its cure.
+CURES = [
+    (lambda: add_tiles[(64,)](floats(2**17), 2), ATOMICS, "Update each element fewer times"),
+    (lambda: scatter[(64,)](floats(2**17), np.arange(64) * 999), ATOMICS, "Update whole rows"),
+    (lambda: waves[(256,)](floats(2**20), 1, 4096), "SRAM", "Only narrower types"),
+    (lambda: waves[(2,)](floats(8192), 64, 4096), "Idle", "Use more and smaller programs"),
+    (lambda: uneven[(16,)](floats(2**14), 9, 11, pid_mapping="round_robin", **ONE_ROW), "Idle", "Try -O pid_mapping"),
+    (lambda: uneven[(16,)](floats(2**14), 9, 11, pid_mapping="zigzag", **ONE_ROW), "Idle", "Cut the longest"),
+    (lambda: uneven[(8,)](floats(2**14), 9, 3, pid_mapping="round_robin", **ONE_ROW), "Idle", "Cut the longest"),
+    (lambda: chase[(64,)](np.zeros(65, np.int32), 50), "Waiting", "Load the scalars"),
+]
+
+
+@pytest.mark.parametrize(("launch", "cause", "cure"), CURES)
+def test_the_cure_follows_from_the_cause(profiled, launch, cause, cure):
+    launch()
+    found = bottleneck_of(profiled())
+    assert re.match(cause, found.cause) and re.match(cure, found.cure)
+
+
+def test_the_cures_go_by_words_that_the_compiler_says():
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(remarks.__file__).parent.rglob("*.py"))
+    phrases = {phrase for table in (cures._ATOMICS, *cures._BY_UNIT.values()) for phrase in table}
+    assert [each for each in phrases if each not in source.replace("{what}", "load")] == []
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_costly_line_has_its_remark_in_the_text_the_page_and_the_report(profiled, is_cached):
+    if is_cached:
+        mtiac.jit(add_tiles.fn).warmup(floats(2**17), 1, grid=(64,))
+    mtiac.jit(add_tiles.fn)[(64,)](floats(2**17), 1)
+    kernel, remark = profiled(), "DMA under a lock for each 32 x 32 elements"
+    assert re.search(rf"tl\.atomic_add.*(\n {{10}}.*)*\n +\^ atomic: .*{remark}\n", profile_text([kernel]))
+    assert re.search(rf'1\.0\)</code><div class="remark">atomic: [^<]*{remark}</div>', profile_page([kernel]))
+    costliest = max(kernel.longest["profile"], key=lambda each: each["stalls"].get("atomic", 0))
+    assert [remark in each for each in costliest["remarks"]] == [True]
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

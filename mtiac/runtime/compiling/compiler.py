@@ -80,8 +80,18 @@ class Stages(Mapping[str, str]):
         module = self._after(self._start, steps, self._instruments)
         if self._on_remark:
             for remark in remarks_of(module):
-                self._on_remark(remark)
+                self._on_remark(str(remark))
         return module
+
+    def remarks(self) -> Sequence[tuple[str, int, str]]:
+        """Each has a file, a line and a text. The passes run for them even if the executable came from the cache."""
+        return self._remarks
+
+    @_stage
+    def _remarks(self) -> Sequence[tuple[str, int, str]]:
+        from mtiac.passes.remarks import remarks_of
+
+        return remarks_of(self._mtia)
 
     @_stage
     def mtia(self) -> str:

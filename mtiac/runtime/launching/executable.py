@@ -54,7 +54,9 @@ class Executable:
 
         return launch
 
-    def launch(self, grid: Grid, values: Sequence[Any], keywords: Mapping[str, Any]) -> Report:
+    def launch(
+        self, grid: Grid, values: Sequence[Any], keywords: Mapping[str, Any], remarks: history.Remarks = tuple
+    ) -> Report:
         """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were."""
         pairs = list(zip(self.metadata.parameters, values, strict=True))
         slots = tuple(_slot(parameter, value) for parameter, value in pairs)
@@ -93,7 +95,7 @@ class Executable:
         else:
             report = run(BufferFinder(), is_trial=False)
         in_dram = [each.name for each in buffers if each.in_dram or (residents and residents.is_in_dram(each))]
-        return history.record(report, in_dram, list(zip(buffers, written, strict=True)))
+        return history.record(report, in_dram, list(zip(buffers, written, strict=True)), remarks)
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Each parameter's argument, in order."""

@@ -1,7 +1,8 @@
 """Who hears of a launch: the log that `mtiac run` sums up, and benchmarks."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
@@ -18,6 +19,7 @@ from mtiac.target.writing import append_whole
 
 T = TypeVar("T")
 Entry = dict[str, Any]  # of the log: a launch, which has the key `kernel`, or else an event of a PyTorch model
+Remarks = Callable[[], Sequence[tuple[str, int, str]]]  # the compiler's, which are made only for a profile
 
 _readers: ContextVar[tuple[list[Entry], ...]] = ContextVar("readers", default=())
 _labels: ContextVar[tuple[Entry, ...]] = ContextVar("labels", default=())
@@ -46,11 +48,11 @@ def milliseconds(cycles: int, machine: Machine) -> float:
     return cycles / (machine.chip.clock_ghz * 1e6)
 
 
-def record(report: Report, in_dram: list[str], arrays: Sequence[tuple[Buffer, bool]]) -> Report:
+def record(report: Report, in_dram: list[str], arrays: Sequence[tuple[Buffer, bool]], remarks: Remarks) -> Report:
     """Each array comes with whether the kernel may write it."""
     count(report)
     labels = {key: value for each in _labels.get() for key, value in each.items()}
-    log(_entry(report) | {"held_in_dram": in_dram, "arrays": [_described(*each) for each in arrays]} | labels)
+    log(_entry(report, remarks) | {"held_in_dram": in_dram, "arrays": [_described(*each) for each in arrays]} | labels)
     return report
 
 
@@ -66,12 +68,17 @@ def _described(array: Buffer, written: bool) -> Entry:
     return {"name": array.name, "shape": shape, "bytes": array.data.size, "written": written}
 
 
-def _entry(report: Report) -> Entry:
+def _entry(report: Report, remarks: Remarks) -> Entry:
     keys = ("kernel", "grid", "cycles", "instructions", "commands", "busy", "bytes", "computed")
     pes = sum(map(bool, report.pe_cycles))  # those of the launch's tile
     utilisation = sum(report.pe_cycles) / (pes * report.cycles)
     entry = {key: getattr(report, key) for key in keys} | {"pes": pes, "pe_utilisation": round(utilisation, 4)}
     if report.work and report.timeline:
-        entry |= {"profile": [asdict(line) for line in report.profile], "pe_cycles": report.pe_cycles}
+        said: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+        for file, line, text in remarks():
+            said[file, line] += [] if "passes through CB" in text else [text]
+        places = ((each, each.position and said[each.position.file, each.position.line]) for each in report.profile)
+        entry["profile"] = [asdict(each) | {"remarks": texts or []} for each, texts in places]
+        entry |= {"remarks": said["", 0], "pe_cycles": report.pe_cycles}
         entry |= {"work": vars(report.work), "timeline": vars(report.timeline)}
     return entry

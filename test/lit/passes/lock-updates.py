@@ -10,7 +10,7 @@ F32 = tl.pointer_type(tl.float32)
 # CHECK-LABEL: @tile
 # CHECK-SAME: mtia.spill_bytes = 512
 # CHECK: "mtia.wait"
-# CHECK: "mtia.atomic_rmw"{{.*}} kind = "and"{{.*}} why = "DMA under a lock for each 32 x 64 elements or fewer"
+# CHECK: "mtia.atomic_rmw"{{.*}} kind = "and"{{.*}} why = "DMA under a lock for each 32 x 64 elements"
 # CHECK: "mtia.dma_in"(%[[PART:\w+]], %[[ADDRESS:\w+]],
 # CHECK: "mtia.binary"(%[[PART]], %[[PART]],{{.*}}function = "add"
 # CHECK: "mtia.dma_out"(%[[PART]], %[[ADDRESS]],
@@ -26,7 +26,7 @@ def tile(x: F32, out: F32, pitch: tl.int32):
 # A scalar on the same array is a plain load and store under its lock.
 # CHECK-LABEL: @scalar
 # CHECK: "mtia.dma_out"
-# CHECK: why = "a lock, as blocks update the same array"
+# CHECK: why = "under a lock, as blocks update the array"
 # CHECK: %[[OLD:\w+]] = "mtia.load"(%out,
 # CHECK-NEXT: %[[NEW:\w+]] = arith.addf %[[OLD]],
 # CHECK-NEXT: "mtia.store"(%out, %[[NEW]],
