@@ -30,6 +30,7 @@ class Options:
     reuse_buffers: bool = _option(True, "Compute in place, in the buffer of an operand that is no longer needed.")
     strip_chains: bool = _option(True, "Run chains of SE commands on large blocks strip by strip.")
     batch_loads: bool = _option(True, "Fetch by DMA the scalars that a loop loads one after another.")
+    merge_pieces: bool = _option(True, "Move a page of rows, or all the periods of a div and mod, by one DMA.")
     accumulate_in_re: bool = _option(True, "Keep sums of matrix products in the RE's banks, and skip their zero fill.")
     resident_scalars: bool = _option(True, "Leave scalars that the SE makes or uses in local memory, so no core waits.")
     compare_ranges: bool = _option(True, "Let a load pass earlier stores to its array, if their addresses lie apart.")

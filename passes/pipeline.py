@@ -40,6 +40,7 @@ from mtiac.passes.tensors.fuse_arithmetic import FuseArithmetic
 from mtiac.passes.tensors.hoist_loads import HoistLoads
 from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
+from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
 from mtiac.passes.tensors.pick_lanes import PickLanes
 from mtiac.passes.tensors.plan_atomics import PlanAtomics
@@ -70,6 +71,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SimplifyTensors(),
         CarryOffsets(),
         *CLEAN,
+        options.merge_pieces and MergeBranchLoads(),
         options.batch_loads and BatchScalarLoads(),
         SimplifyTensors(),
         options.pick_lanes and PickLanes(),
@@ -90,7 +92,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.hoist_loads and HoistLoads(),
         HOIST,
         # Tensors become buffers, and operations commands.
-        ConvertTtToMtia(options.effective_shapes, options.resident_scalars),
+        ConvertTtToMtia(options.effective_shapes, options.resident_scalars, options.merge_pieces),
         *CLEAN,
         options.fuse_loops and FuseLanes(),
         RemoveDeadBuffers(),

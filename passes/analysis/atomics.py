@@ -8,7 +8,7 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir.mlir import func, ir
 from mtiac.ir.types import bytes_of, is_tensor, shape_of
 from mtiac.passes.analysis.aliases import ANYWHERE, Groups, groups_of, may_overlap
-from mtiac.passes.analysis.strides import Plan, plan_access
+from mtiac.passes.analysis.plans import Plan, plan_access
 
 T = TypeVar("T", bound=ir.OpView)
 

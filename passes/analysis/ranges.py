@@ -1,4 +1,4 @@
-"""What is certain about a scalar integer: its range, and the power of two that divides it."""
+"""What is certain about an integer, or about every lane of one: its range, and the power of two that divides it."""
 
 import operator
 from collections.abc import Callable
@@ -34,13 +34,14 @@ def signed_range(bits: int, zeros: int = 0) -> Range:
     return Range(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, min(zeros, bits))
 
 
-def _trailing_zeros(number: int) -> int:
+def trailing_zeros(number: int) -> int:
     return (number & -number).bit_length() - 1 if number else 64
 
 
 class Ranges:
     def __init__(self) -> None:
         self._known: dict[ir.Value, Range] = {}
+        self._wrapping: set[ir.Value] = set()
 
     def of(self, value: ir.Value) -> Range:
         if value not in self._known:
@@ -48,7 +49,14 @@ class Ranges:
             # Wrapping loses the range and keeps the low bits.
             fits = whole.low <= found.low and found.high <= whole.high
             self._known[value] = found if fits else signed_range(bits_of(value.type), found.zeros)
+            if not fits:
+                self._wrapping.add(value)
         return self._known[value]
+
+    def may_wrap(self, value: ir.Value) -> bool:
+        """Of a sum, a difference, a product or a truncation."""
+        self.of(value)
+        return value in self._wrapping
 
     def can_rise(self, value: ir.Value, rise: int) -> bool:
         """Whether adding up to `rise` surely does not wrap."""
@@ -57,12 +65,18 @@ class Ranges:
     def _unbounded(self, value: ir.Value) -> Range:
         op, bits = producer(value), bits_of(value.type)
         if bits > 1 and (number := constant_of(value)) is not None:
-            return Range(number, number, _trailing_zeros(number))
+            return Range(number, number, trailing_zeros(number))
         match op:
             case None:
                 return self._of_argument(ir.BlockArgument(value))
             case tt.GridQuery():
                 return Range(0, 2**31 - 1)
+            case tt.MakeRange():
+                return Range(op.start, op.end - 1)
+            case tt.Rearrangement():
+                return self.of(op.source)
+            case arith.DivSIOp() | arith.ShRSIOp() | arith.RemSIOp() | arith.AndIOp() if bits > 1:
+                return _divided(op, self.of(op.lhs), self.of(op.rhs)) or signed_range(bits)
             case arith.ExtSIOp() | arith.TruncIOp():
                 return self.of(op.in_)
             case arith.ExtUIOp():
@@ -83,9 +97,29 @@ class Ranges:
     def _of_argument(self, argument: ir.BlockArgument) -> Range:
         owner, bits = owner_of(argument), bits_of(argument.type)
         if isinstance(owner, func.FuncOp):
-            return signed_range(bits, _trailing_zeros(tt.arguments_of(owner)[argument.arg_number].divisibility or 1))
+            return signed_range(bits, trailing_zeros(tt.arguments_of(owner)[argument.arg_number].divisibility or 1))
         if isinstance(owner, scf.ForOp) and argument == owner.induction_variable:
             start, stop, step = map(self.of, deciding(owner))
-            # The counter steps past `stop`, and may wrap there.
-            return Range(start.low, max(start.high, stop.high + step.high), min(start.zeros, step.zeros))
+            zeros, most = min(start.zeros, step.zeros), signed_range(bits).high
+            # A counter that wraps past `stop` in steps of a power of two comes round to the same values for ever.
+            if step.low > 0 and (step.low == step.high == 2**step.zeros or stop.high + step.high <= most + 1):
+                return Range(start.low, max(start.low, min(stop.high - 1, most - step.low)), zeros)
+            return signed_range(bits, zeros)
         return signed_range(bits)
+
+
+def _divided(op: ir.OpView, a: Range, b: Range) -> Range | None:
+    """A quotient or a remainder, however it is spelled. Dividing by zero gives -1, and leaves the dividend."""
+    match op:
+        case arith.AndIOp() if max(a.low, b.low) >= 0:
+            return Range(0, min(each.high for each in (a, b) if each.low >= 0), max(a.zeros, b.zeros))
+        case arith.ShRSIOp() if 0 <= b.low == b.high < bits_of(op.result.type):
+            return Range(a.low >> b.low, a.high >> b.low, max(a.zeros - b.low, 0))
+        case arith.DivSIOp() if 0 < b.low == b.high:
+            return Range(a.low // b.low, a.high // b.low if a.high >= 0 else 0)
+        case arith.DivSIOp() if b.low > 0:
+            return Range(min(a.low, 0), max(a.high, 0))
+        case arith.RemSIOp():
+            most = b.high - 1 if b.low > 0 else max(-a.low, a.high)
+            return Range(max(min(a.low, 0), -most), min(max(a.high, 0), most), min(a.zeros, b.zeros))
+    return None

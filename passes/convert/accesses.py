@@ -1,18 +1,23 @@
 """Rules for global memory: DMA where an access is piecewise strided, and the vector core otherwise."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
+from itertools import product
 
 from mtiac.dialects import mtia
+from mtiac.ir.control import when
 from mtiac.ir.edit import recreate
-from mtiac.ir.ints import Int
+from mtiac.ir.ints import Int, both
 from mtiac.ir.locations import error_at
-from mtiac.ir.mlir import ir
+from mtiac.ir.query import closure
 from mtiac.ir.types import bytes_of, element_of, shape_of
 from mtiac.passes.analysis.boxes import intersect
-from mtiac.passes.analysis.strides import Plan, plan_access
+from mtiac.passes.analysis.plans import Plan, plan_access
+from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
-from mtiac.passes.building.views import View
+from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.pieces import Piece, PieceWalker
 from mtiac.passes.convert.simd import fill_outside
@@ -23,7 +28,8 @@ def _load(converter: Converter, op: mtia.Load) -> None:
     shape, element = shape_of(op.out.type), element_of(op.out.type)
     wanted, live = converter.demand.get(op.out, ()), converter.demand.accessed(op)
     sizes, padding = extents(live, shape), scalar_of(op.other)
-    plan = "it is volatile" if op.volatile else plan_access(op.address, op.mask, bytes_of(element))
+    merge = converter.merge_pieces and op.direction is None
+    plan = "it is volatile" if op.volatile else plan_access(op.address, op.mask, bytes_of(element), merge)
     if isinstance(plan, str) and op.direction is not None:
         raise error_at(
             op, f"this load cannot be broadcast, since {plan}", "broadcast a strided block, or drop direction="
@@ -33,11 +39,17 @@ def _load(converter: Converter, op: mtia.Load) -> None:
         _lane_by_lane(converter, op, sizes, out, why=plan)
     else:
         # Along a dimension that nothing depends on and no fill tells apart, one lane serves for all.
-        distinct = plan.depends | {axis for axis, count in live if (axis, count) not in wanted or op.is_pinned}
-        order = [*(each for each in range(len(shape)) if each not in plan.order), *plan.order]
-        out = View.new([size if each in distinct else 1 for each, size in enumerate(shape)], element, order)
+        distinct = {axis for axis, count in live if (axis, count) not in wanted or op.is_pinned}
+        distinct |= plan.depends | plan.periods.keys()
+        out = View.new([size if each in distinct else 1 for each, size in enumerate(shape)], element, _layout(plan))
         sizes = [size if each in distinct else size.min(1) for each, size in enumerate(sizes)]
-        _by_dma(converter, op, plan, sizes, out, padding)
+        if (axis := _interleaved_axis(plan)) is None:
+            _load_pieces(converter, op, plan, sizes, _split(out, plan), merge)
+        else:
+            shared = {axis} - plan.depends
+            staged = _staging(_split(out, plan), plan, shared)
+            _load_pieces(converter, op, plan, sizes, staged, merge)
+            _copy_periods(_split(out, plan), staged.broadcast(plan.shape), plan, sizes)
     fill_outside(out, intersect(live, wanted), wanted, padding)
     converter.views[op.out] = out.broadcast(shape)
 
@@ -46,21 +58,29 @@ def _load(converter: Converter, op: mtia.Load) -> None:
 def _store(converter: Converter, op: mtia.Store) -> None:
     value = op.value
     shape = shape_of(value.type)
-    sizes, plan = extents(converter.demand.accessed(op), shape), plan_access(op.address, op.mask, bytes_of(value.type))
+    sizes = extents(converter.demand.accessed(op), shape)
+    plan = plan_access(op.address, op.mask, bytes_of(value.type), converter.merge_pieces)
     if isinstance(plan, str):
         _lane_by_lane(converter, op, sizes, None, why=plan)
         return
-    source, inner = converter.source(value), plan.order[-1]
+    source, inner = converter.source(value), _layout(plan)[-1]
     if not isinstance(source, View) or source.strides[inner] != 1:
         # DMA needs contiguous rows, but can send the same one many times.
         varying = [*source.varying, inner] if isinstance(source, View) else [inner]
-        order = sorted(range(len(shape)), key=lambda each: each == inner)
-        rows = View.new(
-            [size if each in varying else 1 for each, size in enumerate(shape)], element_of(value.type), order
-        )
+        kept = [size if each in varying else 1 for each, size in enumerate(shape)]
+        rows = View.new(kept, element_of(value.type), _layout(plan))
         part = replace(source, shape=rows.shape) if isinstance(source, View) else source
         source = commands.copy(rows, part, commands.distinct_sizes(rows, sizes)).broadcast(shape)
-    _by_dma(converter, op, plan, sizes, source)
+    local = _split(source, plan)
+    if _interleaved_axis(plan) is not None:
+        _copy_periods(staged := _staging(local, plan), local, plan, sizes)
+        local = staged
+
+    def move(piece: Piece, address: Int, strides: list[Int]) -> None:
+        view, sizes = local.at(piece.start).pick(plan.order), [piece.sizes[each] for each in plan.order]
+        mtia.DmaOut(source=view, address=address, sizes=sizes, strides=strides, groups=op.groups)
+
+    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes).walk(move, lambda _: None)
 
 
 def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: View | None, why: str) -> None:
@@ -72,20 +92,77 @@ def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: 
             out.write(index, access.result)
 
 
-def _by_dma(
-    converter: Converter, op: mtia.Access, plan: Plan, sizes: list[Int], local: View, padding: ir.Value | None = None
-) -> None:
+def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[Int], local: View, merge: bool) -> None:
+    # A fill and a DMA whose rows alternate wait for each other, so one fill for all comes first.
+    padding, filled = scalar_of(op.other), merge and _is_chequered(plan)
+    if filled:
+        _copy_periods(local, padding, plan, sizes)
+    # Rows that a piece repeats are fetched once, and copied.
+    repeated = [x for x in plan.order[:-1] if merge and x not in plan.single and x not in plan.address.slopes]
+
     def move(piece: Piece, address: Int, strides: list[Int]) -> None:
-        view, sizes = local.at(piece.start).pick(plan.order), [piece.sizes[each] for each in plan.order]
-        if isinstance(op, mtia.Load):
-            mtia.DmaIn(
-                out=view, address=address, sizes=sizes, strides=strides, groups=op.groups, direction=op.direction
-            )
-        else:
-            mtia.DmaOut(source=view, address=address, sizes=sizes, strides=strides, groups=op.groups)
+        view, sizes = local.at(piece.start), _clipped(piece.sizes, local)
+        fetched = [sizes[each].min(1) if each in repeated else sizes[each] for each in plan.order]
+        out = view.pick(plan.order)
+        mtia.DmaIn(out=out, address=address, sizes=fetched, strides=strides, groups=op.groups, direction=op.direction)
+        if copied := [each for each in repeated if local.shape[each] > 1]:
+            first = replace(view, strides=tuple(0 if x in copied else stride for x, stride in enumerate(view.strides)))
+            commands.copy(view, first, sizes)
 
     def skip(piece: Piece) -> None:
-        if padding is not None:
-            commands.copy(local.at(piece.start), padding, piece.sizes)
+        if not filled:
+            commands.copy(local.at(piece.start), padding, _clipped(piece.sizes, local))
 
     PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes).walk(move, skip)
+
+
+def _is_chequered(plan: Plan) -> bool:
+    """Whether the mask turns on and off many times within each row."""
+    terms = closure(plan.conditions, lambda term: term.inputs)
+    steps = {each for term in terms if term.kind in (Kind.QUOTIENT, Kind.REMAINDER) for each in term.jumps}
+    return not steps.isdisjoint(plan.order[1:])
+
+
+def _layout(plan: Plan) -> list[int]:
+    """The tensor's axes, from outermost to innermost in local memory."""
+    axes = range(len(plan.shape) - len(plan.periods))
+    return [*(each for each in axes if each not in plan.order), *(each for each in plan.order if each in axes)]
+
+
+def _split(view: View, plan: Plan) -> View:
+    """With the plan's dimensions."""
+    shape = [plan.periods.get(axis, size) for axis, size in enumerate(view.shape)]
+    outer = (view.strides[axis] * period for axis, period in plan.periods.items())
+    return replace(view, shape=(*shape, *plan.shape[len(shape) :]), strides=(*view.strides, *outer))
+
+
+def _interleaved_axis(plan: Plan) -> int | None:
+    """The split axis whose periods, and not the lanes within one, are what DMA moves as a row."""
+    return next((axis for axis, outer in plan.outer.items() if outer == plan.order[-1]), None)
+
+
+def _staging(like: View, plan: Plan, shared: Collection[int] = ()) -> View:
+    """A buffer in the plan's own order, with one lane along the `shared` dimensions."""
+    order = [*(each for each in range(len(plan.shape)) if each not in plan.order), *plan.order]
+    return View.new([1 if each in shared else size for each, size in enumerate(like.shape)], like.element, order)
+
+
+def _copy_periods(out: View, source: Source, plan: Plan, extents: list[Int]) -> None:
+    """Along each split axis, the whole periods and then the lanes that are left over."""
+    for left_over in product((False, True), repeat=len(plan.periods)):
+        start, sizes = [Int(0)] * len(plan.shape), [*extents, *[Int(1)] * len(plan.periods)]
+        for (axis, outer), is_left_over in zip(plan.outer.items(), left_over, strict=True):
+            whole, sizes[axis] = extents[axis] // plan.periods[axis], Int(plan.periods[axis])
+            if is_left_over:
+                start[outer], sizes[axis] = whole, extents[axis] % plan.periods[axis]
+            else:
+                sizes[outer] = whole
+        short = [sizes[axis] > 0 for axis, is_left_over in zip(plan.periods, left_over, strict=True) if is_left_over]
+        if (needed := reduce(both, short, True)) is not False:
+            with when(needed):
+                part = replace(source.at(start), shape=out.shape) if isinstance(source, View) else source
+                commands.copy(out.at(start), part, _clipped(sizes, out))
+
+
+def _clipped(sizes: list[Int], view: View) -> list[Int]:
+    return [size.min(1) if most == 1 else size for size, most in zip(sizes, view.shape, strict=True)]

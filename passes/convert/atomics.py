@@ -7,7 +7,7 @@ from mtiac.ir.ints import Int
 from mtiac.ir.types import element_of, shape_of
 from mtiac.passes.analysis.atomics import plan_update
 from mtiac.passes.analysis.boxes import split_mask
-from mtiac.passes.analysis.strides import Plan
+from mtiac.passes.analysis.plans import Plan
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents
 from mtiac.passes.building.views import View

@@ -32,7 +32,8 @@ rule: Rules[Callable[["Converter", Any], None]] = Rules()
 
 
 class Converter:
-    def __init__(self, demand: Demand, resident_scalars: bool) -> None:
+    def __init__(self, demand: Demand, resident_scalars: bool, merge_pieces: bool) -> None:
+        self.merge_pieces = merge_pieces
         self.demand, self.resident_scalars = demand, resident_scalars
         # Tensors in buffers; also scalars that a unit left in one.
         self.views: dict[ir.Value, View] = {}

@@ -1,28 +1,26 @@
-"""Emits the walk over the strided pieces of an access that `analysis/strides.py` has planned."""
+"""Emits the walk over the strided pieces of an access that `analysis/plans.py` has planned."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 
+from mtiac.ir import build
 from mtiac.ir.control import advancing, branch, loop, when
-from mtiac.ir.ints import Flag, Int, both, choose, either
-from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import predicate_of
-from mtiac.ir.types import bits_of
-from mtiac.passes.analysis.layout import follow
-from mtiac.passes.analysis.ranges import Ranges, signed_range
-from mtiac.passes.analysis.strides import BITWISE, Kind, Plan, Term, period_of
+from mtiac.ir.ints import Flag, Int, both, choose, either, flag_value, ints
+from mtiac.passes.analysis.plans import Level, Plan
+from mtiac.passes.analysis.ranges import Ranges
+from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.building import commands
 from mtiac.passes.building.lanes import LaneBuilder
+from mtiac.passes.convert.cuts import Corner
 
-ENDLESS = -1  # the largest unsigned count
-_UNSIGNED = (arith.DivUIOp, arith.RemUIOp, arith.ShRUIOp, arith.ExtUIOp)
 _OVERFLOW = "a 32-bit offset overflows within this block; make it 64 bits wide with .to(tl.int64) before multiplying"
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A box of lanes; both lists have an entry for every dimension of the tensor."""
+    """A box of lanes; both lists have an entry for every dimension of the plan."""
 
     start: list[Int]
     sizes: list[Int]
@@ -32,138 +30,111 @@ Move = Callable[[Piece, Int, list[Int]], None]  # takes the first address, and t
 
 
 class PieceWalker:
-    def __init__(self, plan: Plan, lanes: LaneBuilder, extents: Sequence[Int]) -> None:
-        self.plan, self.lanes = plan, lanes
-        self.piece = Piece([Int(0)] * len(extents), list(extents))
+    def __init__(self, plan: Plan, lanes: LaneBuilder, extents: Sequence[Int], joins_rows: bool = False) -> None:
+        """With `joins_rows`, gathered rows that turn out to be evenly spaced make one piece. Finding that out takes
+        about as long as issuing them, so it is for accesses that pay more than a command for each piece.
+        """
+        self.plan, self.extents, self.joins_rows = plan, list(extents), joins_rows
+        self.pitches: dict[int, Int] = {}
+        sizes = [Int(plan.periods[axis]) if axis in plan.periods else size for axis, size in enumerate(extents)]
+        sizes += [(extents[axis] + (period - 1)) // period for axis, period in plan.periods.items()]
+        self.piece = Piece([Int(0)] * len(sizes), sizes)
+        self.index = [Int(0)] * len(extents)
+        self.corner = Corner(lanes, Ranges(), self.index)
 
-    def walk(self, move: Move, skip: Callable[[Piece], None], level: int = 0) -> None:
+    def walk(self, move: Move, skip: Callable[[Piece], None]) -> None:
         """Builds `move` for the pieces whose mask is true, and `skip` for the others."""
-        plan, start, sizes = self.plan, self.piece.start, self.piece.sizes
-        if level == len(plan.order):
-            live = reduce(both, (self._lane(each) for each in plan.conditions), True)
-            branch(live, lambda: self._move(move), lambda: skip(self.piece))
-            return
-        dimension = plan.order[level]
+        with ExitStack() as nest:
+            # The buffer of an index may hold nothing where the box is empty.
+            indexed = {axis for term in self.plan.stored for axis in term.axes if axis is not None}
+            indexed -= {level.dimension for level in self.plan.levels[:1]}
+            nest.enter_context(when(reduce(both, (self.extents[axis] > 0 for axis in sorted(indexed)), True)))
+            for level in self.plan.levels:
+                if not level.is_single:
+                    nest.enter_context(self._cut(level))
+                elif self.joins_rows and level is self.plan.levels[-1] and not self.plan.periods:
+                    nest.enter_context(self._runs(level.dimension))
+                else:
+                    nest.enter_context(self._single(level))
+            branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
+
+    def _is_live(self, corner: Corner) -> Flag:
+        return reduce(both, map(corner.lane, self.plan.conditions), True)
+
+    def _overflow_tests(self, corner: Corner) -> list[Callable[[Sequence[Int]], Flag]]:
+        return [corner.overflow_test(each) for each in self.plan.terms if each.kind is Kind.WIDENED]
+
+    def _advance(self, dimension: int, position: Int) -> None:
+        start, plan = self.piece.start, self.plan
+        start[dimension] += position
+        axis = next((axis for axis, outer in plan.outer.items() if outer == dimension), dimension)
+        self.index[axis] = start[axis] + (start[plan.outer[axis]] * plan.periods[axis] if axis in plan.periods else 0)
+
+    @contextmanager
+    def _single(self, level: Level) -> Iterator[None]:
+        with loop(self.piece.sizes[level.dimension]) as position:
+            self._advance(level.dimension, position)
+            self.piece.sizes[level.dimension] = Int(1)
+            yield
+
+    @contextmanager
+    def _runs(self, dimension: int) -> Iterator[None]:
+        extent, address = self.piece.sizes[dimension], self.plan.address
+        with advancing(lambda position: position < extent) as cursor:
+            self._advance(dimension, cursor.position)
+            last, first = extent - cursor.position - 1, self.corner.number(address)
+            pitch = self.pitches[dimension] = self.corner.moved(dimension, last.min(1)).number(address) - first
+            live, slopes = (
+                flag_value(self._is_live(self.corner)),
+                [self.corner.slope(address, x) for x in address.slopes],
+            )
+
+            def goes_on(further: Int) -> Flag:
+                row = self.corner.moved(dimension, (further + 1).min(last))
+                tests = [further < last, row.number(address).equals(first + pitch * (further + 1))]
+                tests += [
+                    row.slope(address, each).equals(slope) for each, slope in zip(address.slopes, slopes, strict=True)
+                ]
+                tests += [build.compare("eq", flag_value(self._is_live(row)), live)]
+                tests += [Int.of(flag_value(test(self.piece.sizes))).equals(0) for test in self._overflow_tests(row)]
+                return reduce(both, tests)
+
+            with advancing(goes_on) as run:
+                run.position += 1
+            size = self.piece.sizes[dimension] = run.position + 1
+            yield
+            cursor.position += size
+
+    @contextmanager
+    def _cut(self, level: Level) -> Iterator[None]:
+        dimension, axis, sizes = level.dimension, level.split_axis, self.piece.sizes
         extent = sizes[dimension]
-        if dimension in plan.single:
-            with loop(extent) as position:
-                start[dimension], sizes[dimension] = position, Int(1)
-                self.walk(move, skip, level + 1)
-        elif plan.cuts[dimension]:
-            with advancing(lambda position: position < extent) as cursor:
-                start[dimension] = cursor.position
-                further = extent - cursor.position - 1
-                for cut in plan.cuts[dimension]:
-                    further = further.unsigned_min(self._steps_before(cut, dimension))
-                sizes[dimension] = further + 1
-                self.walk(move, skip, level + 1)
-                cursor.position += sizes[dimension]
-        else:
-            self.walk(move, skip, level + 1)
+        left_over = Int(0) if axis is None else self.extents[axis] % self.plan.periods[axis]
+        if not level.cuts and left_over == 0:
+            yield
+            return
+        with advancing(lambda position: position < extent) as cursor:
+            self._advance(dimension, cursor.position)
+            further = extent - cursor.position - 1
+            if axis is not None and left_over != 0:
+                whole = self.extents[axis] // self.plan.periods[axis]
+                is_whole = cursor.position < whole
+                further = choose(is_whole, whole - cursor.position - 1, 0)
+                sizes[axis] = choose(is_whole, sizes[axis], left_over)
+            for cut in level.cuts:
+                further = further.unsigned_min(self.corner.steps_before(cut, dimension, sizes))
+            size = sizes[dimension] = further + 1
+            yield
+            cursor.position += size
 
     def _move(self, move: Move) -> None:
+        plan, sizes = self.plan, self.piece.sizes
         # Lanes of one piece that wrap lie at least 2**31 elements apart: on a GPU too, that is a stray access.
-        overflows = reduce(either, map(self._overflows, self.plan.widened), False)
-        if overflows is not False:
-            with when(overflows), when(reduce(both, (size > 0 for size in self.piece.sizes), True)):
-                commands.trap(_OVERFLOW, guards_dma=True)
-        address = self.plan.address
-        strides = [Int(0) if each in self.plan.single else self._slope(address, each) for each in self.plan.order]
-        move(self.piece, self._number(address), strides)
-
-    def _overflows(self, widened: Term) -> Flag:
-        if self._surely_fits(widened):
-            return False
-        first = lowest = highest = self._number(widened)
-        for dimension in widened.slopes.keys() - self.plan.single:
-            rise = (slope := self._slope(widened, dimension)) * (self.piece.sizes[dimension] - 1)
-            falls = slope < 0
-            lowest, highest = lowest + choose(falls, rise, 0), highest + choose(falls, 0, rise)
-        least, most = _limits(32, isinstance(widened.op, arith.ExtUIOp))
-        return either(lowest != first and lowest < least, highest != first and highest > most)
-
-    def _surely_fits(self, widened: Term) -> bool:
-        shape, slopes = self.plan.shape, widened.slopes
-        if not isinstance(widened.op, arith.ExtSIOp) or any(slope is None or slope < 0 for slope in slopes.values()):
-            return False
-        rise = sum((slope or 0) * (shape[each] - 1) for each, slope in slopes.items())
-        return Ranges().can_rise(self._lane(widened.inputs[0]), rise)
-
-    def _lane(self, term: Term) -> ir.Value:
-        return self.lanes.at(term.value, follow(term.axes, self.piece.start, Int(0)))
-
-    def _number(self, term: Term, unsigned: bool = False) -> Int:
-        number, bits = Int.of(self._lane(term)), bits_of(term.value.type)
-        return number & (2**bits - 1) if unsigned and bits < 64 else number
-
-    def _slope(self, root: Term, dimension: int) -> Int:
-        """At the piece's first lane. It is right modulo the term's width."""
-
-        @cache
-        def slope_of(term: Term) -> Int:
-            if (known := term.slopes.get(dimension, 0)) is not None:
-                return Int.of(known)
-            first, last = term.inputs[0], term.inputs[-1]
-            moving, fixed = (first, last) if first.slopes else (last, first)
-            match term.op:
-                case arith.AddIOp():
-                    return slope_of(first) + slope_of(last)
-                case arith.SubIOp():
-                    return slope_of(first) - slope_of(last)
-                case arith.MulIOp():
-                    return slope_of(moving) * self._number(fixed)
-                case arith.ShLIOp():
-                    return slope_of(first) << self._number(last)
-                case arith.SelectOp():
-                    if_true, if_false = map(slope_of, term.inputs[1:])
-                    return choose(self._lane(first), if_true, if_false)
-                case arith.MinSIOp() | arith.MaxSIOp():
-                    below, slope = self._number(moving) < self._number(fixed), slope_of(moving)
-                    return choose(below, slope, 0) if isinstance(term.op, arith.MinSIOp) else choose(below, 0, slope)
-            return slope_of(first).wrapped(bits_of(first.value.type))
-
-        return slope_of(root)
-
-    def _steps_before(self, cut: Term, dimension: int) -> Int:
-        """How many lanes follow the piece's first before this term cuts it; unsigned."""
-        if cut.kind is Kind.PREFIX:
-            count, position = Int.of(cut.op.count), self.piece.start[dimension]
-            return choose(position < count, count - position - 1, ENDLESS)
-        side = int(dimension not in cut.inputs[0].slopes)
-        moving = cut.inputs[side]
-        slope = self._slope(moving, dimension).wrapped(bits_of(moving.value.type))
-        above, below = self._room(cut, side)
-        rises, still = slope > 0, slope.equals(0)
-        steps = choose(rises, above, below) // choose(still, 1, choose(rises, slope, Int(0) - slope))
-        return choose(still, ENDLESS, steps)
-
-    def _room(self, cut: Term, side: int) -> tuple[Int, Int]:
-        """How far the operand on `side` can rise, and fall, with the term neither cutting nor wrapping."""
-        op, bits = cut.op, bits_of(cut.inputs[side].value.type)
-        predicate = predicate_of(op) if cut.kind is Kind.COMPARISON else "slt"
-        unsigned = (isinstance(op, _UNSIGNED) or predicate[0] == "u") and bits < 64
-        least, most = _limits(bits, unsigned)
-        x = self._number(cut.inputs[side], unsigned)
-        above, below = Int(most) - x, x - least
-        if cut.kind is Kind.EXTENDED:
-            return above, below
-        if isinstance(op, BITWISE):
-            last = Int((period_of(op) or 1) - 1)
-            return last - (x & last), x & last
-        y = self._number(cut.inputs[1 - side], unsigned)
-        if cut.kind in (Kind.QUOTIENT, Kind.REMAINDER):
-            result = self._number(cut, unsigned)
-            remainder = result if cut.kind is Kind.REMAINDER else x - result * y
-            regular = both(x >= 0, y > 0)
-            return choose(regular, (y - 1 - remainder).min(above), 0), choose(regular, remainder, 0)
-        if predicate in ("eq", "ne"):
-            return choose(x > y, above, choose(x < y, y - x - 1, 0)), choose(x < y, below, choose(x > y, x - y - 1, 0))
-        # Whether x == y goes with the lanes above y or with those below.
-        strict = cut.kind is Kind.EXTREMUM or (predicate[1:] in ("lt", "ge")) == (side == 0)
-        under = x < y if strict else x <= y
-        return choose(under, y - x - int(strict), above), choose(under, below, x - y - int(not strict))
-
-
-def _limits(bits: int, unsigned: bool) -> tuple[int, int]:
-    signed = signed_range(bits)
-    return (0, 2**bits - 1) if unsigned else (signed.low, signed.high)
+        if tests := self._overflow_tests(self.corner):
+            # The test for the largest piece comes first, since most of it is the same for all.
+            with when(reduce(either, (test(ints(plan.shape)) for test in tests))):
+                overflows = reduce(either, (test(sizes) for test in tests))
+                with when(reduce(both, (size > 0 for size in sizes), overflows)):
+                    commands.trap(_OVERFLOW, guards_dma=True)
+        strides = [self.pitches.get(each) or self.corner.slope(plan.address, each) for each in plan.order]
+        move(self.piece, self.corner.number(plan.address), strides)

@@ -36,11 +36,13 @@ class ConvertTtToMtia(Pass):
 
     effective_shapes: bool = True
     resident_scalars: bool = True
+    merge_pieces: bool = True
 
     def run(self, function: func.FuncOp) -> None:
-        converter = Converter(Demand(function, whole=not self.effective_shapes), self.resident_scalars)
         for prefix in walk(function, mtia.Prefix):
             pass_name(prefix.out, prefix.count)  # the length is all that will be left of the mask
+        demand = Demand(function, whole=not self.effective_shapes)
+        converter = Converter(demand, self.resident_scalars, self.merge_pieces)
         converted = _convert_block(converter, function.entry_block)
         for value, view in converter.views.items():
             pass_name(value, view.buffer)

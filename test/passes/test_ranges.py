@@ -8,6 +8,8 @@ import pytest
 from mtiac.passes.analysis.ranges import Range, Ranges
 
 BINARY = {"addi": operator.add, "subi": operator.sub, "muli": operator.mul, "minsi": min, "maxsi": max}
+BINARY |= {"andi": operator.and_, "divsi": lambda a, b: int(a / b) if b else -1}
+BINARY |= {"remsi": lambda a, b: a - int(a / b) * b if b else a}
 BINARY |= {"xori": operator.xor}  # which it knows nothing of
 
 
@@ -70,7 +72,7 @@ def offsets(parse):
 def test_an_offset_may_wrap_between_blocks_but_not_within_one(offsets):
     assert Ranges().of(offsets.id) == Range(0, 2**31 - 1)
     assert Ranges().of(offsets.first) == Range(-(2**31), 2**31 - 1, zeros=6)
-    for start, room in ((offsets.first, 63), (offsets.unbounded, 63), (offsets.aligned, 15), (offsets.n, 0)):
+    for start, room in ((offsets.first, 63), (offsets.unbounded, 127), (offsets.aligned, 15), (offsets.n, 0)):
         assert Ranges().can_rise(start, room)
         assert not Ranges().can_rise(start, room + 1)
 

@@ -10,7 +10,8 @@ from mtiac.frontend.arguments import RuntimeValue
 from mtiac.frontend.kernel import build_module
 from mtiac.ir.query import walk
 from mtiac.language.dtypes import parse_type
-from mtiac.passes.analysis.strides import Kind, plan_access
+from mtiac.passes.analysis.plans import plan_access
+from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.base import step_name
 from mtiac.passes.manager import run_passes
 from mtiac.passes.options import Options
@@ -45,7 +46,7 @@ def plan_for(kernel_for):
         modules.append(module := build_module(kernel_for(offset, mask), arguments))
         run_passes(module, steps[: [step_name(step) for step in steps].index("convert-tt-to-mtia")])
         address, live, _ = walk(module.operation, mtia.Load)[-1].operands
-        return plan_access(address, live, element_bytes=4)
+        return plan_access(address, live, element_bytes=4, merge=True)
 
     with mlir_context():
         yield run
@@ -63,7 +64,7 @@ def plan_for(kernel_for):
 def test_an_affine_address_is_one_piece(plan_for, offset, slopes, order):
     plan = plan_for(offset, "(i < a) & (j < b)")
     assert (plan.address.slopes, plan.order) == (slopes, order)
-    assert (plan.single, plan.conditions, plan.cuts) == (set(), [], {0: [], 1: []})
+    assert (plan.single, plan.conditions, plan.levels) == (set(), [], [])
 
 
 @pytest.mark.parametrize(
@@ -74,20 +75,35 @@ def test_an_affine_address_is_one_piece(plan_for, offset, slopes, order):
         ("i * 32 + j // a * 100 + j", "True", {1: [Kind.QUOTIENT]}, set()),
         ("tl.minimum(i, a) * 32 + j", "True", {0: [Kind.EXTREMUM]}, set()),
         ("i * 32 + j", "j >= a", {1: [Kind.COMPARISON]}, set()),
-        ("i * 32 + j", "j <= i", {1: [Kind.COMPARISON]}, {0}),  # the cut moves from row to row
+        ("i * 32 + j", "j <= i", {0: [Kind.COMPARISON], 1: [Kind.COMPARISON]}, set()),  # rows on one side stay whole
+        ("tl.load(out + (a + j) // 16) * 16 + (a + j) % 16", "True", {1: [Kind.QUOTIENT]}, set()),  # a page at a time
         ("i * i * 32 + j", "True", {}, {0}),
         ("tl.load(out + i) * 32 + j", "True", {}, {0}),
     ],
 )
 def test_where_an_access_is_cut(plan_for, offset, mask, cuts, single):
     plan = plan_for(offset, mask)
-    assert {axis: [term.kind for term in terms] for axis, terms in plan.cuts.items() if terms} == cuts
+    assert {level.dimension: [cut.term.kind for cut in level.cuts] for level in plan.levels if level.cuts} == cuts
     assert plan.single == single
 
 
 @pytest.mark.parametrize(
-    ("offset", "reason"),
-    [("i * j", "lane by lane"), ("i * 32 + j % 4", "shorter than 16"), ("i + j * j", "shorter than 16")],
+    ("offset", "periods", "slopes"),
+    [
+        ("i * 32 + j % 4", {1: 4}, {0: 128, 1: 4}),
+        ("i * 32 + j // 2", {1: 2}, {0: 128, 2: 4}),
+        ("i * 32 + j // 4 * a + j % 4", {1: 4}, {0: 128, 1: 4, 2: None}),
+        ("i * 32 + (j ^ 1)", {1: 2}, {0: 128, 2: 8}),
+    ],
+)
+def test_a_short_period_splits_its_axis(plan_for, offset, periods, slopes):
+    plan = plan_for(offset)
+    assert (plan.periods, plan.address.slopes) == (periods, slopes)
+    assert [level for level in plan.levels if level.cuts] == []
+
+
+@pytest.mark.parametrize(
+    ("offset", "reason"), [("i * j", "lane by lane"), ("j * j + i % 3", "too short")]
 )
 def test_what_is_left_to_the_vector_core(plan_for, offset, reason):
     assert reason in plan_for(offset)

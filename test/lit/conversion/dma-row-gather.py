@@ -34,8 +34,20 @@ def scattered_rows(table: F32, ids: I32, x: F32):
 
 # Rows this short go to the vector core.
 # CHECK-LABEL: @short_rows
-# CHECK: "mtia.load"{{.*}} why = "its strided runs are shorter than 16 elements"
+# CHECK: "mtia.load"{{.*}} why = "its strided runs are too short for a command each"
 @mtiac.jit
 def short_rows(table: F32, ids: I32, out: F32):
-    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 4)[None, :]
-    tl.store(out + rows * 4 + columns, tl.load(table + tl.load(ids + rows) * 4 + columns))
+    rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 2)[None, :]
+    tl.store(out + rows * 2 + columns, tl.load(table + tl.load(ids + rows) * 2 + columns))
+
+
+# Rows of one page are one command, and the page's number is read once for them.
+# CHECK-LABEL: @paged_rows
+# CHECK-COUNT-2: scf.while
+# CHECK: "mtia.read"
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %{{\w+}}, %c32_i64, %c128_i64, %c4_i64)
+@mtiac.jit
+def paged_rows(cache: F32, pages: I32, out: F32, first: tl.int32):
+    rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    slots = tl.load(pages + (first + rows) // 16) * 16 + (first + rows) % 16
+    tl.store(out + rows * 32 + columns, tl.load(cache + slots * 32 + columns))

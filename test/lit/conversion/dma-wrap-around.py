@@ -30,10 +30,10 @@ def wrapping_both(x: F32, out: F32, m: tl.int32, n: tl.int32):
     tl.store(out + rows * 32 + columns, tl.load(x + rows % m * 32 + columns % n))
 
 
-# A flat index cut into a row and a column is a command for each row.
+# A flat index cut into a row and a column is a command for all whole rows, and one for the rest.
 # CHECK-LABEL: @flat_index
 # CHECK: scf.while
-# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %{{\w+}}, %c4_i64)
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %{{\w+}}, %{{\w+}}, %c400_i64, %c4_i64)
 @mtiac.jit
 def flat_index(x: F32, out: F32):
     i = tl.arange(0, 256)
@@ -52,10 +52,11 @@ def lower_bound(x: F32, out: F32, first: tl.int32):
     tl.store(out + i, tl.load(x + i, mask=i >= first))
 
 
-# Runs this short are not worth a command each.
+# What every period repeats is fetched once, and copied.
 # CHECK-LABEL: @short_period
-# CHECK-NOT: mtia.dma_in
-# CHECK: "mtia.load"{{.*}} why = "its strided runs are shorter than 16 elements"
+# CHECK-NOT: mtia.lanes
+# CHECK: "mtia.dma_in"
+# CHECK: "mtia.copy"
 @mtiac.jit
 def short_period(x: F32, out: F32):
     i = tl.arange(0, 64)
