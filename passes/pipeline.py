@@ -41,11 +41,14 @@ from mtiac.passes.tensors.hoist_loads import HoistLoads
 from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
+from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
 from mtiac.passes.tensors.pick_lanes import PickLanes
 from mtiac.passes.tensors.plan_atomics import PlanAtomics
+from mtiac.passes.tensors.round_on_se import RoundOnSe
 from mtiac.passes.tensors.simplify_tensors import SimplifyTensors
 from mtiac.passes.tensors.split_dots import SplitDots
+from mtiac.passes.tensors.unpack_fields import UnpackFields
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata
@@ -79,8 +82,11 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         *CLEAN,
         options.narrow_selects and NarrowSelects(),
         # Shape the arithmetic for the units.
-        *(CLEAN if options.narrow_selects else ()),
+        options.unpack_fields and UnpackFields(),
+        options.narrow_integers and NarrowIntegers(),
+        *CLEAN,
         options.fuse_arithmetic and FuseArithmetic(),
+        options.round_on_se and RoundOnSe(),
         BoundReductions(),
         SplitDots(),
         SimplifyTensors(),
@@ -92,7 +98,9 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.hoist_loads and HoistLoads(),
         HOIST,
         # Tensors become buffers, and operations commands.
-        ConvertTtToMtia(options.effective_shapes, options.resident_scalars, options.merge_pieces),
+        ConvertTtToMtia(
+            options.effective_shapes, options.resident_scalars, options.merge_pieces, options.share_with_se
+        ),
         *CLEAN,
         options.fuse_loops and FuseLanes(),
         RemoveDeadBuffers(),
@@ -124,7 +132,7 @@ def to_registers(options: Options, machine: Machine) -> list[Step]:
         EncodeCommands(options.indexed_dma),
         LegalizeArithmetic(),
         *CLEAN,
-        VectorizeLanes(),
+        VectorizeLanes(options.flatten_lanes, options.sparse_stores),
         *CLEAN,
         HOIST,
         options.hoist_registers and HoistRegisters(),

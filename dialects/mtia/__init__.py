@@ -14,6 +14,7 @@ from mtiac.dialects.mtia.accesses import (
     AtomicCas,
     AtomicRmw,
     Load,
+    MaskBits,
     Store,
     Update,
     VectorAccess,
@@ -22,6 +23,7 @@ from mtiac.dialects.mtia.accesses import (
 )
 from mtiac.dialects.mtia.base import (
     FUNCTION_CORE,
+    IN_RANGE,
     KERNEL,
     LOCAL_BYTES,
     METADATA,
@@ -70,4 +72,4 @@ from mtiac.dialects.mtia.commands import (
 )
 from mtiac.dialects.mtia.launch import BeginProgram, LaunchValue, Message, PeId
 from mtiac.dialects.mtia.registers import Issue, ReadControl, Set, WriteControl
-from mtiac.dialects.mtia.tensors import Dot, Fold, Prefix, Program, Reduction, SelectWithin
+from mtiac.dialects.mtia.tensors import Dot, Fold, Prefix, Program, Reduction, SelectWithin, Unpack

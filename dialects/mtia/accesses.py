@@ -126,3 +126,10 @@ class VectorStore(VectorAccess, name="vector_store", traits=Trait.STORES):
     value: Operand
     mask: Operand
     count: Integer
+
+
+class MaskBits(MtiaOp, name="mask_bits", traits=Trait.PURE):
+    """A vector of 64 booleans as one integer, with the first lane lowest. A lane never loaded may be either."""
+
+    mask: Operand
+    out: Result

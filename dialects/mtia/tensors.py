@@ -8,7 +8,7 @@ from mtiac.dialects.tt.arithmetic import Precision, product_types
 from mtiac.dialects.tt.base import mask_for
 from mtiac.ir.definition import Trait
 from mtiac.ir.fields import Integer, Operand, Result
-from mtiac.ir.types import integer, is_bool, shape_of
+from mtiac.ir.types import bits_of, integer, is_bool, shape_of, tensor
 
 
 class Reduction(StrEnum):
@@ -74,6 +74,27 @@ class Dot(MtiaOp, name="dot", traits=Trait.PURE):
     def check(self) -> None:
         a, b, c = product_types(self, self.a.type, self.b.type, self.c.type)
         self.require_types(a, b, c, integer(64), c)
+
+
+class Unpack(MtiaOp, name="unpack", traits=Trait.PURE):
+    """Fields of so many `bits`, as bytes. Along `axis`, each word of the source gives one for each of the `shifts`.
+
+    No field crosses from one byte of its word to the next.
+    """
+
+    source: Operand
+    axis: int
+    shifts: tuple[int, ...]
+    bits: int
+    out: Result
+
+    def check(self) -> None:
+        shape, width = list(shape_of(self.source.type)), bits_of(self.source.type)
+        self.require_axis(self.axis, len(shape))
+        shape[self.axis] *= len(self.shifts)
+        self.require_types(self.source.type, tensor(shape, integer(8)))
+        fits = all(0 <= each < width and each % 8 + self.bits <= 8 for each in self.shifts)
+        self.require(fits, "needs fields that lie within one byte")
 
 
 class Program(MtiaOp, name="program"):

@@ -1,7 +1,7 @@
 """Changing IR that exists: where new operations go, and replacing, copying and erasing old ones."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from mtiac.ir.attributes import attribute
 from mtiac.ir.definition import Trait
@@ -24,6 +24,11 @@ def before(op: ir.OpView) -> Iterator[None]:
 def after(op: ir.OpView) -> Iterator[None]:
     with ir.InsertionPoint.after(op), unnamed(op.location):
         yield
+
+
+def next_to(value: ir.Value) -> AbstractContextManager[None]:
+    """Build as early as `value` exists."""
+    return before(ops_in(value.owner)[0]) if isinstance(value.owner, ir.Block) else after(value.owner)
 
 
 def redirect(old: ir.Value, new: ir.Value) -> None:

@@ -20,6 +20,7 @@ from mtiac.language.dtypes import (
     uint8,
     uint16,
 )
+from mtiac.language.narrow_floats import E4M3_SHRINK, shrunk_e4m3
 from mtiac.language.shapes import broadcast_to, expand_dims, interleave, reshape, trans, zeros
 from mtiac.language.values import tensor
 from mtiac.target.errors import CompileError
@@ -38,6 +39,16 @@ def _precision(input_precision: str | None, allow_tf32: bool | None) -> str:
     return precision
 
 
+def _has_few_sums(a: tensor, b: tensor) -> bool:
+    """Whether scaling the result is less work than scaling both factors."""
+    return math.prod(a.shape[:-1]) * b.shape[-1] < a.numel + b.numel
+
+
+def _sums_in_fp32(acc: tensor | None, out_dtype: dtype | None, a: tensor, b: tensor) -> bool:
+    fits = acc is None or (require_tensor(acc).shape, acc.dtype) == ((*a.shape[:-1], b.shape[-1]), float32)
+    return fits and out_dtype in (None, float32)
+
+
 def dot(
     input: tensor,
     other: tensor,
@@ -50,6 +61,9 @@ def dot(
     a, b = require_tensor(input), require_tensor(other)
     if not len(a.shape) == len(b.shape) >= 2 or a.shape[:-2] != b.shape[:-2] or a.shape[-1] != b.shape[-2]:
         raise CompileError(f"cannot multiply shapes {list(a.shape)} and {list(b.shape)}")
+    if a.dtype == b.dtype == float8e4nv and _has_few_sums(a, b) and _sums_in_fp32(acc, out_dtype, a, b):
+        product = dot(shrunk_e4m3(a), shrunk_e4m3(b), None, input_precision, allow_tf32) * E4M3_SHRINK**2
+        return product if acc is None else product + acc
     if a.dtype.is_fp8() and b.dtype.is_fp8():
         a, b = a.to(float16), b.to(float16)
     if a.dtype != b.dtype or a.dtype not in _ACCUMULATORS:

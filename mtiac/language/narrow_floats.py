@@ -1,9 +1,10 @@
-"""Conversions that no unit has, as integer arithmetic: to and from FP8, and rounding toward zero."""
+"""Conversions that no unit has, as arithmetic: to and from FP8, and rounding toward zero."""
 
 import math
 
 from mtiac.language.builder import builder, emit
 from mtiac.language.dtypes import (
+    bfloat16,
     dtype,
     float8e4b8,
     float8e4b15,
@@ -26,6 +27,7 @@ _LARGEST = {float8e4nv: 0x7E, float8e5: 0x7B, float8e4b15: 0x7E, float8e4b8: 0x7
 # What a NaN becomes. The format with a bias of 15 has none.
 _NAN = {float8e4nv: 0x7F, float8e5: 0x7F, float8e4b15: 0x7E, float8e4b8: 0x80, float8e5b16: 0x80}
 _ONE_ZERO = (float8e4b8, float8e5b16)  # their NaN is where negative zero would be
+E4M3_SHRINK = 2.0 ** (float16.exponent_bias - float8e4nv.exponent_bias)
 
 
 def bits_of(x: tensor) -> tensor:
@@ -47,7 +49,7 @@ def decode_fp8(x: tensor) -> tensor:
     if kind == float8e5:
         return (code.to(uint16) << 8).to(float16, bitcast=True)
     if kind == float8e4nv:
-        return _decode_e4m3(x)
+        return shrunk_e4m3(x) * E4M3_SHRINK
     code = code.to(int32)
     # Placed under FP32's exponent, the value is too small by the difference of the biases, subnormals included.
     placed = (code & 0x80) << 24 | (code & 0x7F) << float32.fp_mantissa_width - kind.fp_mantissa_width
@@ -55,12 +57,22 @@ def decode_fp8(x: tensor) -> tensor:
     return _replace(code == _NAN[kind], math.nan, value) if kind in _ONE_ZERO else value
 
 
-def _decode_e4m3(x: tensor) -> tensor:
-    """The usual type of FP8 matrices, so worth decoding in lanes of 16 bits and with no comparison."""
-    placed = x.to(int8, bitcast=True).to(int16) << 7
-    # The exponent's top bit is now a copy of the sign. A NaN is all ones below it, so only a NaN carries into it.
-    placed = placed ^ ((placed + 0x80) & 0x4000)
-    return placed.to(float16, bitcast=True) * 2.0 ** (float16.exponent_bias - float8e4nv.exponent_bias)
+def _fused(x: tensor, factor: float, addend: tensor | float) -> tensor:
+    """x * factor + addend, rounded once."""
+    numbers = [each if isinstance(each, tensor) else builder().constant(each, x.type) for each in (factor, addend)]
+    return emit("math.fma", [x, *numbers])
+
+
+def shrunk_e4m3(x: tensor) -> tensor:
+    """The values over `E4M3_SHRINK`, in FP16. This is the usual type of FP8 matrices, so the SE decodes it.
+
+    A signed code times 128 is that FP16 but for the exponent's top bit, which must be set for a NaN alone. It is to be
+    flipped for the codes below -1, and for 127. A float between 2**16 and 2**17 holds the product in its low half.
+    """
+    code = x.to(int8, bitcast=True).to(float32)
+    kind = _fused(code, 1 / 128, 104 + 1 / 128).to(int8)  # 103 below -1, 105 for 127, and else 104
+    placed = _fused(kind.to(float32), 640, code)  # 640 * 128 flips that bit modulo 2**16, and 104 times that is zero
+    return bits_of(placed).to(int16).to(float16, bitcast=True)
 
 
 def fp8_magnitude(x: tensor) -> tensor:
@@ -71,6 +83,8 @@ def fp8_magnitude(x: tensor) -> tensor:
 
 def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
     """FP32 or FP64 values rounded to `kind`."""
+    if x.dtype == float32 and kind in (float8e4nv, float8e5) and not toward_zero:
+        return _encode_by_adding(x, kind)
     source, magnitude = x.dtype, emit("math.absf", [x])
     bits, dropped = bits_of(magnitude), source.fp_mantissa_width - kind.fp_mantissa_width
     ties_away = kind == float8e4b15  # as Triton's conversion, which is software
@@ -95,6 +109,22 @@ def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
     if kind in _ONE_ZERO:
         signed = _replace(code == 0, 0, signed)
     return _replace(is_nan, _NAN[kind], signed).to(uint8).to(kind, bitcast=True)
+
+
+def _encode_by_adding(x: tensor, kind: dtype) -> tensor:
+    """The usual case, in arithmetic that the SE has: adding a larger number rounds away the bits that are not kept."""
+    width, shrink = kind.fp_mantissa_width, 2.0 ** (kind.exponent_bias - float32.exponent_bias)
+    dropped, top = float32.fp_mantissa_width - width, _LARGEST[kind]
+    largest = (1 + top % 2**width / 2**width) * 2.0 ** ((top >> width) - kind.exponent_bias)
+    size = emit("arith.minnumf", [emit("math.absf", [x]), builder().constant(largest, x.type)])
+    normal = emit("arith.maxnumf", [size, builder().constant(2.0 ** (1 - kind.exponent_bias), x.type)])
+    # In BF16 its own low bits are clear, so ties go to even.
+    larger = (normal * (shrink * 2.0**dropped)).to(bfloat16).to(float32)
+    rounded = _fused(size, shrink, larger) - larger  # whose bits are the code, and `dropped` zeros
+    # A float between 2**23 and 2**24 holds a whole number in its low bits.
+    sign = _replace(bits_of(x) < 0, 2.0**23 + 0x80, builder().constant(2.0**23, x.type))
+    code = _replace(x != x, 2.0**23 + _NAN[kind], _fused(bits_of(rounded).to(float32), 2.0**-dropped, sign))
+    return bits_of(code).to(uint8).to(kind, bitcast=True)
 
 
 def round_to_tf32(x: tensor) -> tensor:

@@ -1,14 +1,17 @@
-"""Sorting along the last dimension, by a bitonic network."""
+"""Sorting along the last dimension, by a bitonic network.
+
+Rows are kept as the columns of a matrix, and so are the shorter runs of each. Every step then compares the matrix's
+upper half with its lower, so the units meet whole blocks, and no gather.
+"""
 
 from mtiac.language.arithmetic import where
 from mtiac.language.builder import builder
 from mtiac.language.casts import require_tensor, to_tensor
-from mtiac.language.reductions import at_least_32_bits
-from mtiac.language.shapes import gather, positions, require_axis
-from mtiac.language.values import method, tensor
+from mtiac.language.dtypes import int32, uint8, uint32
+from mtiac.language.reductions import at_least_32_bits, max, min
+from mtiac.language.shapes import arange, join, permute, require_axis, reshape, split, trans
+from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
-
-_State = tuple[tensor, tensor, tensor]
 
 
 def _length(x: tensor, dim: int | None) -> int:
@@ -18,36 +21,68 @@ def _length(x: tensor, dim: int | None) -> int:
     return x.shape[-1]
 
 
-def _merge_runs(x: tensor, shortest: int, descending: bool) -> tensor:
-    """Sort bitonic runs of length `shortest`, then of twice that, up to the whole row."""
-    index = positions(x.shape, len(x.shape) - 1)
+def _as_columns(x: tensor) -> tensor:
+    """In the same order, and in a type that the SE compares, if there is one."""
+    if x.dtype == uint32:
+        x = (x ^ 2**31).to(int32, bitcast=True)
+    elif x.dtype.is_int() and (x.dtype.int_bitwidth == 16 or x.dtype == uint8):
+        x = x.to(int32)
+    return trans(reshape(x, x.numel // x.shape[-1], x.shape[-1]))
 
-    def exchange(state: _State) -> _State:
-        x, run, distance = state
-        partner = gather(x, index ^ distance, -1)
-        # Runs alternate in direction, so that each pair of them is bitonic.
-        keeps_greater = (index & distance != 0) ^ (index & run != 0) ^ bool(descending)
-        x = where(where(keeps_greater, partner > x, partner < x), partner, x)
-        return x, where(distance == 1, run * 2, run), where(distance == 1, run, distance >> 1)
 
-    start = x, to_tensor(shortest), to_tensor(shortest // 2)
-    return builder().repeat_while(start, lambda state: state[1] <= x.shape[-1], exchange)[0]
+def _as_rows(columns: tensor, like: tensor) -> tensor:
+    rows = reshape(trans(columns), *like.shape[:-1], columns.shape[0]).to(like.dtype)
+    return rows ^ 2**31 if like.dtype == uint32 else rows
+
+
+def _pairs(runs: tensor) -> tensor:
+    """Each run of the left half beside one of the right, along a new middle dimension."""
+    return reshape(runs, runs.shape[0], 2, runs.shape[1] // 2)
+
+
+def _merged(runs: tensor, falls: Operand) -> tensor:
+    """Sorts bitonic columns. Shuffling the halves together brings each distance to the top in turn."""
+    length, count = runs.shape
+
+    def exchange(runs: tensor) -> tensor:
+        upper, lower = split(permute(reshape(runs, 2, length // 2, count), 1, 2, 0))
+        swaps = (lower < upper) ^ falls if isinstance(falls, tensor) else upper < lower if falls else lower < upper
+        return reshape(permute(join(where(swaps, lower, upper), where(swaps, upper, lower)), 0, 2, 1), length, count)
+
+    if length <= 2:
+        return exchange(runs) if length == 2 else runs
+    start = runs, to_tensor(length)
+    return builder().repeat_while(start, lambda state: state[1] > 1, lambda x: (exchange(x[0]), x[1] >> 1))[0]
+
+
+def _best(x: tensor, k: int, descending: bool) -> tensor:
+    """Runs are joined in pairs, one rising and one falling. Once they are k long, only a pair's better half goes on."""
+    rows = x.numel // x.shape[-1]
+    runs = reshape(_as_columns(x), 1, x.numel)
+    while (count := runs.shape[1] // 2) >= rows:
+        if runs.shape[0] < k:
+            runs = reshape(permute(_pairs(runs), 1, 0, 2), 2 * runs.shape[0], count)
+        else:
+            left, right = split(permute(_pairs(runs), 0, 2, 1))
+            runs = where(left < right if descending else right < left, right, left)
+        runs = _merged(runs, descending if count == rows else (arange(0, count) < count // 2)[None, :])
+    return _as_rows(runs, x)
 
 
 @method
 def sort(x: tensor, dim: int | None = None, descending: bool = False) -> tensor:
-    return _merge_runs(x, 2, descending) if _length(x, dim) > 1 else x
+    return _best(x, x.shape[-1], bool(descending)) if _length(x, dim) > 1 else x
 
 
 def bitonic_merge(x: tensor, dim: int | None = None, descending: bool = False) -> tensor:
-    return _merge_runs(x, x.shape[-1], descending) if _length(x, dim) > 1 else x
+    return _as_rows(_merged(_as_columns(x), bool(descending)), x) if _length(x, dim) > 1 else x
 
 
 def topk(x: tensor, k: int, dim: int | None = None, descending: bool = True) -> tensor:
     if not isinstance(k, int) or not 0 < k <= _length(x, dim) or k & k - 1:
         raise CompileError(f"`k` must be a compile-time power of two no greater than {_length(x, dim)}, not {k!r}")
-    if k == 1 and x.dtype.is_fp8():  # Triton takes a plain `max` or `min`, which FP8 has
-        x = at_least_32_bits(x)
-    best = gather(sort(x, dim, descending), positions((*x.shape[:-1], k), len(x.shape) - 1), -1)
+    if k == 1:
+        return (max if descending else min)(x, -1, keep_dims=True)
+    best = _best(x, k, bool(descending))
     # Triton's discards values with `max` or `min`, so its result has their type.
-    return best if 1 < k == x.shape[-1] else at_least_32_bits(best)
+    return best if k == x.shape[-1] else at_least_32_bits(best)

@@ -1,10 +1,13 @@
 """Which operations the SE can do."""
 
-from mtiac.dialects import tt
+from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import SeFunction
 from mtiac.ir.mlir import arith, ir, math
 from mtiac.ir.query import ops_in, predicate_of
 from mtiac.ir.types import element_of, is_bool, is_integer
+
+# Smaller tensors of integers stay on the vector core: it is done with them before the SE could answer.
+FEWEST_SE_LANES = 32
 
 _TABLES = {
     math.ExpOp: SeFunction.EXP,
@@ -69,6 +72,8 @@ def _is_conversion(op: ir.OpView) -> bool:
             takes = is_integer(op.in_.type, 8) or (is_integer(op.in_.type, 32) and is_fp32(op.result.type))
         case arith.UIToFPOp():
             takes = is_bool(op.in_.type)
+        case arith.FPToSIOp():  # the SE saturates, where GPUs wrap
+            return mtia.IN_RANGE.of(op)
         case _:
             return False
     return takes and is_se_float(op.result.type)
@@ -81,6 +86,8 @@ def se_form(op: ir.OpView) -> SeForm | None:
         return _TABLES.get(kind) or SeFunction(op.symbol), operands
     if kind in _ARITHMETIC and is_se_float(op.result.type):
         return _ARITHMETIC[kind], operands
+    if kind is arith.SelectOp and is_integer(op.result.type, 1, 8, 16, 32):  # it copies their bits
+        return SeFunction.SELECT, operands
     if _is_conversion(op):
         return SeFunction.CONVERT, operands
     if kind in _LOGIC and is_bool(op.result.type):

@@ -142,8 +142,10 @@ def _tile_elementwise(op: mtia.Command, sources: list[Source], sizes: list[Int])
         outer.remove(across)
     elif columns.most > 1 and (out_stride != 1 or (strides != [1] if is_copy else max(strides) > 1)):
         rows, columns = columns, _unit(sources)  # only rows can have gaps between them
+    elif outer:  # the longest makes the fewest commands
+        rows = outer.pop(max(range(len(outer)), key=lambda each: (outer[each].most, each)))
     else:
-        rows = outer.pop() if outer else _unit(sources)
+        rows = _unit(sources)
     with _matrices(sources, outer, rows, columns) as matrices:
         commands.like(op, matrices, [rows.size, columns.size])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -10,19 +11,20 @@ from mtiac.ir import build
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.ints import Int, flag_value
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import owner_of, producer
+from mtiac.ir.query import closure, is_elementwise, owner_of, producer, users
 from mtiac.ir.rules import Rules
-from mtiac.ir.types import element_of, is_bool, shape_of
+from mtiac.ir.types import element_of, is_bool, is_float, is_integer, is_tensor, shape_of
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.demand import Demand
-from mtiac.passes.analysis.layout import look_through
+from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes
 from mtiac.passes.analysis.strides import is_integer_formula
-from mtiac.passes.analysis.units import is_widening, se_form, sure_se_form
+from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_widening, se_form, sure_se_form
 from mtiac.passes.building import commands
 from mtiac.passes.building.lanes import Index, LaneBuilder
 from mtiac.passes.building.tensors import extents, scalar_of
 from mtiac.passes.building.views import Source, View
-from mtiac.passes.convert.simd import fill_outside, se_result, sole_narrowing
+from mtiac.passes.convert.simd import fill_outside, low_bytes, se_result, sole_narrowing
+from mtiac.target.machine import Machine
 
 # Below this many lanes, a mask is made sooner by the vector core alone than by it and the SE.
 FEWEST_SE_MASK_LANES = 256
@@ -32,9 +34,11 @@ rule: Rules[Callable[["Converter", Any], None]] = Rules()
 
 
 class Converter:
-    def __init__(self, demand: Demand, resident_scalars: bool, merge_pieces: bool) -> None:
-        self.merge_pieces = merge_pieces
-        self.demand, self.resident_scalars = demand, resident_scalars
+    def __init__(
+        self, demand: Demand, machine: Machine, resident_scalars: bool, merge_pieces: bool, share_with_se: bool
+    ) -> None:
+        self.demand, self.machine, self.merge_pieces = demand, machine, merge_pieces
+        self.resident_scalars, self.share_with_se = resident_scalars, share_with_se
         # Tensors in buffers; also scalars that a unit left in one.
         self.views: dict[ir.Value, View] = {}
         # Tensors that each user recomputes lane by lane, with the number of operations that takes.
@@ -95,10 +99,32 @@ class Converter:
     @contextmanager
     def lanes_of(self, value: ir.Value) -> Iterator[tuple[View, list[Int]]]:
         """Gives `value` a buffer, and opens the loop over its effective shape that is to fill it."""
-        out = View.new(shape_of(value.type), element_of(value.type))
-        with commands.lanes(self.sizes(value), out.shape) as index:
-            yield out, index
+        shape, sizes = shape_of(value.type), self.sizes(value)
+        order = self._order_of_sources(value) or range(len(shape))
+        out = View.new(shape, element_of(value.type), order)
+        with commands.lanes([sizes[each] for each in order], [shape[each] for each in order]) as index:
+            yield out, [index[order.index(each)] for each in range(len(shape))]
         self.views[value] = out
+
+    def _order_of_sources(self, value: ir.Value) -> Sequence[int] | None:
+        """The layout of a whole buffer that its lanes are computed from. Reading across it would be slow."""
+        root = value, own_axes(value)
+        wanted = {each for each in root[1] if each is not None}
+        if len(wanted) < 2 or not is_elementwise(producer(value)) or not self.share_with_se:
+            return None
+
+        def sources(term: tuple[ir.Value, Axes]) -> list[tuple[ir.Value, Axes]]:
+            computed = (term == root or term[0] in self.deferred) and is_elementwise(producer(term[0]))
+            return [look_through(each, term[1]) for each in owner_of(term[0]).operands] if computed else []
+
+        for inner, axes in closure([root], sources):
+            if inner in self.views and inner not in self.deferred:
+                view = self.views[inner].pick(
+                    [axes.index(each) if each in axes else None for each in range(len(root[1]))]
+                )
+                if set(view.varying) == wanted:
+                    return view.order
+        return None
 
     def materialise(self, value: ir.Value) -> None:
         """Computes an elementwise result into a buffer, at the place where the kernel computes it."""
@@ -106,11 +132,37 @@ class Converter:
         with before(op):
             if isinstance(op, mtia.Prefix):
                 self._fill_prefix(op)
+            elif self._is_recast(op):
+                self._recast(op)
             elif self._suits_se(op):
                 self._run_on_se(op)
             else:
                 with self.lanes_of(value) as (out, index):
                     out.write(index, self.lane_builder().compute(op, index))
+
+    def _is_recast(self, op: ir.OpView) -> bool:
+        """Whether it only takes the bytes of a buffer, or the low ones of each element, as another type."""
+        if not (self.share_with_se and isinstance(op, arith.BitcastOp | arith.TruncIOp | arith.ExtUIOp)):
+            return False
+        inner, _ = look_through(op.in_)
+        if isinstance(op, arith.ExtUIOp):
+            return is_bool(inner.type) and is_integer(op.out.type, 8) and is_tensor(inner) and not is_uniform(inner)
+        return not is_bool(op.out.type) and self._is_in_buffer(inner)
+
+    def _is_in_buffer(self, value: ir.Value) -> bool:
+        """Or can be, with no work for the vector core."""
+        if value in self.views or value not in self.deferred:
+            return value in self.views and is_tensor(value)
+        return self._is_recast(op := owner_of(value)) or (
+            is_widening(op) and self._is_in_buffer(look_through(op.in_)[0])
+        )
+
+    def _recast(self, op: ir.OpView) -> None:
+        source, element = self.view(op.in_), element_of(op.out.type)
+        narrows = isinstance(op, arith.TruncIOp)
+        self.views[op.out] = (
+            low_bytes(source, element, self.sizes(op.out)) if narrows else replace(source, element=element)
+        )
 
     def _fill_prefix(self, op: mtia.Prefix) -> None:
         shape, (box, _) = shape_of(op.result.type), split_mask(op.result)
@@ -133,13 +185,26 @@ class Converter:
     def _suits_se(self, op: ir.OpView) -> bool:
         if isinstance(op, mtia.Prefix):
             return True
-        if se_form(op) is None or not is_bool(op.result.type) or isinstance(op, arith.CmpFOp):
+        if se_form(op) is None or any(is_float(each.type) for each in (op.result, *op.operands)):
             return se_form(op) is not None
+        if isinstance(op, arith.SelectOp) and not self.share_with_se:
+            return False
         lanes = _lanes(op.result)
-        operands = [look_through(each)[0] for each in op.operands]
+        waiting = [inner for inner, _ in map(look_through, op.operands) if inner in self.deferred]
+        if self.share_with_se and lanes >= FEWEST_SE_LANES and waiting and all(map(self._is_in_buffer, waiting)):
+            return True
         return lanes >= FEWEST_SE_MASK_LANES and all(
-            each not in self.deferred or _lanes(each) < lanes or self._suits_se(owner_of(each)) for each in operands
+            _lanes(each) < lanes
+            or self._is_in_buffer(each)
+            or _is_much_compared(each)
+            or self._suits_se(owner_of(each))
+            for each in waiting
         )
+
+
+def _is_much_compared(value: ir.Value) -> bool:
+    """Then the vector core had better compute it once than once for each mask."""
+    return sum(isinstance(op, arith.CmpIOp) for op in users(value)) > 2
 
 
 def _lanes(value: ir.Value) -> int:

@@ -7,9 +7,9 @@ from mtiac.dialects.mtia import SeFunction
 from mtiac.ir.edit import redirect
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import constant_of
-from mtiac.ir.types import element_of, is_float, shape_of
-from mtiac.passes.analysis.boxes import intersect, is_within
+from mtiac.ir.query import constant_of, users
+from mtiac.ir.types import element_of, is_bool, is_float, shape_of
+from mtiac.passes.analysis.boxes import intersect, is_within, split_mask
 from mtiac.passes.analysis.layout import look_through, source_axes
 from mtiac.passes.analysis.units import is_widening, se_form
 from mtiac.passes.building import commands
@@ -76,6 +76,22 @@ def _select_within(converter: Converter, op: mtia.SelectWithin) -> None:
         commands.se(SeFunction.SELECT, changed, [mask, *((changed, new) if op.outside else (new, changed))], sizes)
 
 
+@rule(arith.AndIOp)
+def _and(converter: Converter, op: arith.AndIOp) -> None:
+    """A bound changes nothing where nobody looks beyond it."""
+    for mask, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)) if is_bool(op.result.type) else ():
+        box, rest = split_mask(mask)
+        if box and not rest and is_within(converter.demand[op.result], box) and _only_feeds_floats(op.result):
+            redirect(op.result, other)
+            return
+    convert_formula(converter, op)
+
+
+def _only_feeds_floats(mask: ir.Value) -> bool:
+    """Accesses and selects read their boxes from their masks."""
+    return all(isinstance(each, arith.UIToFPOp) for each in users(mask))
+
+
 @rule(arith.ConstantOp, tt.Splat, tt.Broadcast, tt.ExpandDims, tt.Trans)
 def _seen_through(converter: Converter, op: ir.OpView) -> None:
     """Users look through these to their source."""
@@ -109,11 +125,22 @@ def _split(converter: Converter, op: tt.Split) -> None:
 @rule(tt.Join)
 def _join(converter: Converter, op: tt.Join) -> None:
     shape = shape_of(op.left.type)
-    rank = len(shape)
-    # The two halves lie one after the other, so each is a plain copy.
-    out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), [rank, *range(rank)])
-    for half, operand in enumerate(op.operands):
-        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), converter.source(operand), shape)
+    rank, sources = len(shape), [converter.source(each) for each in op.operands]
+    # Unless they can go straight to where a reshape wants them, the halves lie one after the other.
+    are_dense = all(isinstance(each, View) and each.is_dense() for each in sources)
+    order = (_order_to_reshape(op.result) if are_dense else None) or [rank, *range(rank)]
+    out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), order)
+    for half, source in enumerate(sources):
+        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), source, shape)
+
+
+def _order_to_reshape(pairs: ir.Value) -> list[int] | None:
+    """The order in which a reshape, their only user, reads the dimensions of pairs, if only the last one moves."""
+    order, used_by = list(range(len(shape_of(pairs.type)))), users(pairs)
+    if len(used_by) == 1 and isinstance(turned := used_by[0], tt.Trans):
+        order, used_by = list(turned.order), users(turned.out)
+    others = [each for each in order if each != len(order) - 1]
+    return order if others == sorted(others) and [type(each) for each in used_by] == [tt.Reshape] else None
 
 
 @rule(tt.Gather)

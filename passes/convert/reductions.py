@@ -1,22 +1,17 @@
-"""Rules for matrix products, reductions, scans and histograms."""
+"""Rules for matrix products, the SE's own reductions, and histograms."""
 
 from collections.abc import Sequence
-from math import prod
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.control import loop, loops, when
-from mtiac.ir.edit import inline
 from mtiac.ir.ints import Int, both
 from mtiac.ir.mlir import ir, math
 from mtiac.ir.query import constant_of
-from mtiac.ir.types import element_of, integer, is_float, shape_of
-from mtiac.passes.analysis.units import se_form, sole_combiner
+from mtiac.ir.types import element_of, integer, shape_of
 from mtiac.passes.building import commands
 from mtiac.passes.building.views import Source, View
-from mtiac.passes.convert.converter import Converter, read_lane, rule
-
-WIDE_SCAN = 16  # lanes side by side, from which a scan row by row repays a command for each row
+from mtiac.passes.convert.converter import Converter, rule
 
 
 def _with(index: Sequence[Int], axis: int, position: int | Int) -> list[Int]:
@@ -76,67 +71,6 @@ def _fold(converter: Converter, op: mtia.Fold) -> None:
         seed = seed.broadcast(source.shape)
     mtia.Reduce(out=out.broadcast(source.shape), source=source, seed=seed, sizes=sizes, kind=op.kind, axis=axis)
     converter.define(op.out, out.pick([each for each in range(len(shape)) if each != axis]))
-
-
-def _working_copies(converter: Converter, op: tt.Combining) -> list[View]:
-    return [converter.copy_of(each) for each in op.sources]
-
-
-def _combine(op: tt.Combining, outs: list[View], lefts: list[View], rights: list[View], sizes: Sequence[Int]) -> None:
-    """Applies the combiner to whole views, lane for lane."""
-    step = sole_combiner(op)
-    if step is not None and (form := se_form(step)) is not None and is_float(step.result.type):
-        halves = dict(zip(op.combine.arguments, (*lefts, *rights), strict=True))
-        commands.se(form[0], outs[0], [halves[each] for each in form[1]], sizes)
-        return
-    with commands.lanes(sizes, outs[0].shape) as index:
-        types = [each.type for each in op.combine.arguments]
-        arguments = [read_lane(view, index, type_) for view, type_ in zip(lefts + rights, types, strict=True)]
-        for out, combined in zip(outs, inline(op.combine, arguments), strict=True):
-            out.write(index, combined)
-
-
-def _from(views: list[View], axis: int, start: int | Int, most: int) -> list[View]:
-    """At most so many lanes along `axis`, from `start` on."""
-    shape = [most if each == axis else size for each, size in enumerate(views[0].shape)]
-    return [view.at(_with([Int(0)] * len(shape), axis, start), shape) for view in views]
-
-
-@rule(tt.Reduce)
-def _reduce(converter: Converter, op: tt.Reduce) -> None:
-    """Folds the upper half onto the lower until one lane is left."""
-    axis, work = op.axis, _working_copies(converter, op)
-    shape = [Int(size) for size in work[0].shape]
-    size = work[0].shape[axis]
-    with loop(size.bit_length() - 1) as level:
-        half = Int(size // 2) >> level
-        lower, upper = (_from(work, axis, start, max(size // 2, 1)) for start in (0, half))
-        _combine(op, lower, lower, upper, _with(shape, axis, half))
-    for result, view in zip(op.outs, work, strict=True):
-        first = view.pick([each for each in range(len(shape)) if each != axis])
-        # A copy frees the larger buffer.
-        compact = commands.copy(View.new(first.shape, first.element), first, first.shape) if first.shape else first
-        converter.define(result, compact)
-
-
-@rule(tt.Scan)
-def _scan(converter: Converter, op: tt.Scan) -> None:
-    axis, work = op.axis, _working_copies(converter, op)
-    shape, backwards = [Int(size) for size in work[0].shape], op.reverse
-    size = work[0].shape[axis]
-    if prod(work[0].shape[axis + 1 :]) >= WIDE_SCAN:
-        with loop(size, start=1) as step:
-            done, here = (Int(size) - step, Int(size - 1) - step) if backwards else (step - 1, step)
-            current = _from(work, axis, here, 1)
-            _combine(op, current, _from(work, axis, done, 1), current, _with(shape, axis, 1))
-    else:  # too few lanes side by side: each round combines all of them with those twice as far back
-        with loop(size.bit_length() - 1) as level:
-            reach = Int(1) << level
-            old = [commands.copy(View.new(each.shape, each.element), each, shape) for each in work]
-            done, here = (reach, Int(0)) if backwards else (Int(0), reach)
-            lefts, rights = _from(old, axis, done, size), _from(old, axis, here, size)
-            _combine(op, _from(work, axis, here, size), lefts, rights, _with(shape, axis, Int(size) - reach))
-    converter.views.update(zip(op.outs, work, strict=True))
 
 
 @rule(tt.Histogram)

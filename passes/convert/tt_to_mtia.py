@@ -12,7 +12,17 @@ from mtiac.passes.analysis.units import is_table_function, sure_se_form
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
 from mtiac.passes.building.views import View
-from mtiac.passes.convert import accesses, atomics, control_flow, division, extensions, messages, reductions  # noqa: F401 - their rules
+from mtiac.passes.convert import (  # noqa: F401 - their rules
+    accesses,
+    atomics,
+    combining,
+    control_flow,
+    division,
+    extensions,
+    messages,
+    reductions,
+    unpacking,
+)
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
 from mtiac.passes.convert.scalars import convert_scalar
@@ -37,12 +47,13 @@ class ConvertTtToMtia(Pass):
     effective_shapes: bool = True
     resident_scalars: bool = True
     merge_pieces: bool = True
+    share_with_se: bool = True
 
     def run(self, function: func.FuncOp) -> None:
         for prefix in walk(function, mtia.Prefix):
             pass_name(prefix.out, prefix.count)  # the length is all that will be left of the mask
         demand = Demand(function, whole=not self.effective_shapes)
-        converter = Converter(demand, self.resident_scalars, self.merge_pieces)
+        converter = Converter(demand, self.machine, self.resident_scalars, self.merge_pieces, self.share_with_se)
         converted = _convert_block(converter, function.entry_block)
         for value, view in converter.views.items():
             pass_name(value, view.buffer)

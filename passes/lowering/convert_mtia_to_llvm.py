@@ -200,6 +200,11 @@ def _vector_access(entry: _Entry, op: mtia.VectorAccess) -> list[ir.Value]:
     return llvm.intrinsic(name, operands, types_of(op.results), aligned={len(stored): size})
 
 
+@_rule(mtia.MaskBits)
+def _mask_bits(entry: _Entry, op: mtia.MaskBits) -> list[ir.Value]:
+    return [llvm.opaque_bitcast(op.mask, op.out.type)]
+
+
 @_rule(arith.FPToSIOp, arith.FPToUIOp)
 def _to_integer(entry: _Entry, op: arith.FPToSIOp | arith.FPToUIOp) -> list[ir.Value]:
     """GPUs saturate, to 16 bits at least, where LLVM's plain conversion would be poison."""

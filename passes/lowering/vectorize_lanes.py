@@ -1,15 +1,17 @@
+from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
 from mtiac.dialects import mtia
 from mtiac.ir import build
-from mtiac.ir.control import loops, strips
+from mtiac.ir.control import branch, loops, new_while, strips, when
 from mtiac.ir.edit import before, inline, recreate
-from mtiac.ir.ints import Int, ints
+from mtiac.ir.ints import Int, both, ints
 from mtiac.ir.locations import unnamed
-from mtiac.ir.mlir import arith, func, ir, vector
-from mtiac.ir.query import constant_of, dialect_of, ops_in, walk
+from mtiac.ir.mlir import arith, func, ir, math, scf, vector
+from mtiac.ir.query import closure, constant_of, dialect_of, ops_in, producer, walk
 from mtiac.ir.types import bytes_of, integer, types_of
 from mtiac.passes.base import Pass
 
@@ -18,6 +20,10 @@ GROUP, SHORT_BODY_GROUP, SHORT_BODY = 4, 8, 6
 # The last dimension is the contiguous one, and so the best to vectorise unless it is shorter than this.
 SHORTEST_ROW = 8
 FEWEST_LANES = 4  # for fewer, setting up the vector unit costs more than a scalar loop
+# Longer rows gain too little from being joined to pay for a second loop, for when a mask cuts them short.
+LONGEST_TESTED_ROW = 128
+# A scatter looks at this many lanes of its mask at a time, and goes lane by lane if no more than that are alive.
+MASK_BITS, MOST_SPARSE, SHORTEST_SPARSE_ROW = 64, 4, 512
 
 
 @dataclass(frozen=True)
@@ -32,37 +38,116 @@ class VectorizeLanes(Pass):
             mtia.vector_store %y + %i * 4, arith.muli %v, broadcast(%k) {stride = 4}
         }
 
-    A body with atomics, commands or control flow becomes a scalar loop.
+    A body with atomics, commands or control flow becomes a scalar loop. Rows that follow one another in every buffer
+    are run as one. A scatter skips the stretches that its mask leaves empty, and goes lane by lane through sparse ones.
     """
+
+    flatten: bool = True
+    sparse_stores: bool = True
 
     def run(self, function: func.FuncOp) -> None:
         for op in walk(function, mtia.Lanes):
-            shape, sizes, body = op.shape, ints(op.sizes), op.body
+            shape, sizes, body = list(op.shape), ints(op.sizes), op.body
             with before(op):
-                if max(shape, default=1) >= FEWEST_LANES and all(map(_can_widen, ops_in(body)[:-1])):
-                    self._vectorize(body, shape, sizes)
+                if prod(shape) >= FEWEST_LANES and all(map(_can_widen, ops_in(body)[:-1])):
+                    self._flatten(body, shape, sizes, max(axis for axis, size in enumerate(shape) if size > 1))
                 else:
-                    with loops(sizes) as index:
-                        inline(body, [each.value for each in index])
+                    _run_in_turn(body, sizes)
             op.erase()
 
-    def _vectorize(self, body: ir.Block, shape: tuple[int, ...], sizes: list[Int]) -> None:
-        axis = len(shape) - 1 if shape[-1] >= SHORTEST_ROW else shape.index(max(shape))
-        steps = _steps(body, axis)
-        vectors = [op for op in ops_in(body)[:-1] if _needs_vectors(op, steps)]
+    def _flatten(self, body: ir.Block, shape: list[int], sizes: list[Int], inner: int) -> None:
+        """Joins whole rows into one, if each starts where the one before it ends."""
+        outer = max((axis for axis in range(inner) if shape[axis] > 1), default=None)
+        is_short = sizes[inner].known is not None or shape[inner] <= LONGEST_TESTED_ROW
+        if outer is None or not (self.flatten and is_short and _runs_on(body, outer, inner, shape[inner])):
+            self._vectorize(body, shape, sizes, inner)
+            return
+        flat_shape, flat_sizes = shape.copy(), sizes.copy()
+        flat_shape[outer], flat_shape[inner] = 1, shape[outer] * shape[inner]
+        flat_sizes[outer], flat_sizes[inner] = Int(1), sizes[outer] * shape[inner]
+        branch(
+            sizes[inner].equals(shape[inner]),
+            lambda: self._flatten(body, flat_shape, flat_sizes, inner),
+            lambda: self._vectorize(body, shape, sizes, inner),
+        )
+
+    def _vectorize(self, body: ir.Block, shape: list[int], sizes: list[Int], inner: int) -> None:
+        axis = inner if shape[inner] >= SHORTEST_ROW else shape.index(max(shape))
+        if shape[axis] < FEWEST_LANES:
+            _run_in_turn(body, sizes)
+            return
+        steps, ops = _steps(body, axis), ops_in(body)[:-1]
+        vectors = [op for op in ops if _needs_vectors(op, steps)]
         widest = max((_vector_bytes(op, steps) for op in vectors), default=1)
         group = SHORT_BODY_GROUP if len(vectors) <= SHORT_BODY else GROUP
         width = min(shape[axis], group * self.machine.vector.register_bytes // widest)
+        scatter = _sole_scatter(ops, steps) if self.sparse_stores and shape[axis] >= SHORTEST_SPARSE_ROW else None
         with (
             loops(sizes[:axis] + sizes[axis + 1 :]) as outer,
-            strips(sizes[axis], shape[axis], width) as (start, count),
+            strips(sizes[axis], shape[axis], width if scatter is None else MASK_BITS) as (start, count),
         ):
-            widener = _Widener(steps, width, count)
-            index = [*outer[:axis], start, *outer[axis:]]
-            widener.first.update(zip(body.arguments, (each.value for each in index), strict=True))
-            for op in ops_in(body)[:-1]:
-                with unnamed(op.location):
-                    widener.emit(op)
+
+            def index(offset: Int) -> list[ir.Value]:
+                return [each.value for each in (*outer[:axis], start + offset, *outer[axis:])]
+
+            if scatter is None:
+                _Widener(steps, width, count).emit_all(body, index(Int(0)), ops)
+                return
+
+            def all_at_once() -> None:
+                with strips(count, MASK_BITS, width) as (offset, length):
+                    _Widener(steps, min(width, MASK_BITS), length).emit_all(body, index(offset), ops)
+
+            masks = _Widener(steps, MASK_BITS, count)
+            masks.emit_all(body, index(Int(0)), _needed_for(scatter.mask, ops))
+            live = Int(mtia.MaskBits(mask=masks.vector(scatter.mask), out=integer(64)).out)
+            live &= Int(arith.shrui(Int(-1).value, (Int(MASK_BITS) - count.max(1)).value))
+            with when(both(count > 0, build.compare("ne", live.value, Int(0).value))):
+                rest = live
+                for _ in range(MOST_SPARSE):
+                    rest &= rest - 1
+                branch(rest.equals(0), lambda: _each_set_bit(live, lambda lane: inline(body, index(lane))), all_at_once)
+
+
+def _run_in_turn(body: ir.Block, sizes: list[Int]) -> None:
+    with loops(sizes) as index:
+        inline(body, [each.value for each in index])
+
+
+def _each_set_bit(bits: Int, visit: Callable[[Int], object]) -> None:
+    _, test, step = new_while([bits.value])
+    with ir.InsertionPoint(test):
+        scf.condition(build.compare("ne", test.arguments[0], Int(0).value), list(test.arguments))
+    with ir.InsertionPoint(step):
+        left = Int(step.arguments[0])
+        visit(Int(math.cttz(left.value)))
+        scf.yield_([(left & (left - 1)).value])
+
+
+def _sole_scatter(ops: list[ir.OpView], steps: "Steps") -> mtia.Store | None:
+    """The body's one effect, if that is a scatter under a mask, and no lane has to wait for global memory."""
+    match [op for op in ops if isinstance(op, mtia.Store) or (isinstance(op, mtia.Load) and op.why is not None)]:
+        case [mtia.Store() as store] if not _is_strided(store, steps) and steps.get(store.mask, 0) is None:
+            return store
+    return None
+
+
+def _needed_for(value: ir.Value, ops: list[ir.OpView]) -> list[ir.OpView]:
+    inside = set(ops)
+    needed = set(closure([producer(value)], lambda op: [x for x in map(producer, op.operands) if x in inside]))
+    return [op for op in ops if op in needed]
+
+
+def _runs_on(body: ir.Block, outer: int, inner: int, length: int) -> bool:
+    """Whether a step along `outer` is, for all that the body does, as `length` steps along `inner`."""
+    far, near = _steps(body, outer), _steps(body, inner)
+
+    def agrees(value: ir.Value) -> bool:
+        long, short = far.get(value, 0), near.get(value, 0)
+        return long is short is None or (short is not None and long == short * length)
+
+    ends = [op for op in ops_in(body) if _needs_vectors(op, far) or _needs_vectors(op, near)]
+    return all(agrees(each) for op in ends for each in op.operands)
 
 
 def _can_widen(op: ir.OpView) -> bool:
@@ -110,31 +195,38 @@ class _Widener:
         self.first: dict[ir.Value, ir.Value] = {}  # the first lane of each value that is kept as a scalar
         self.vectors: dict[ir.Value, ir.Value] = {}
 
-    def emit(self, op: ir.OpView) -> None:
+    def emit_all(self, body: ir.Block, index: list[ir.Value], ops: list[ir.OpView]) -> None:
+        """`index` is that of the first lane."""
+        self.first.update(zip(body.arguments, index, strict=True))
+        for op in ops:
+            with unnamed(op.location):
+                self._emit(op)
+
+    def _emit(self, op: ir.OpView) -> None:
         if not _needs_vectors(op, self.steps):
             scalar = recreate(op, [self.first.get(x, x) for x in op.operands], types_of(op.results))
             self.first.update(zip(op.results, scalar.results, strict=True))
         elif isinstance(op, mtia.Load | mtia.Store):
             self._access(op)
         else:
-            wide = recreate(op, list(map(self._vector, op.operands)), [self._type(each) for each in op.results])
+            wide = recreate(op, list(map(self.vector, op.operands)), [self._type(each) for each in op.results])
             self.vectors.update(zip(op.results, wide.results, strict=True))
 
     def _access(self, op: mtia.Load | mtia.Store) -> None:
         stride = self.steps.get(op.address, 0)
-        address = self._vector(op.address) if stride is None else self.first.get(op.address, op.address)
+        address = self.vector(op.address) if stride is None else self.first.get(op.address, op.address)
         if isinstance(op, mtia.Store):
-            value, mask = self._vector(op.value), self._vector(op.mask)
+            value, mask = self.vector(op.value), self.vector(op.mask)
             mtia.VectorStore(address=address, value=value, mask=mask, count=self.count, stride=stride)
         else:
-            mask, other = self._vector(op.mask), self._vector(op.other)
+            mask, other = self.vector(op.mask), self.vector(op.other)
             loaded = mtia.VectorLoad(address=address, mask=mask, count=self.count, stride=stride, out=other.type).out
             self.vectors[op.out] = arith.select(mask, loaded, other)
 
     def _type(self, value: ir.Value) -> ir.Type:
         return ir.VectorType.get([self.width], value.type)
 
-    def _vector(self, value: ir.Value) -> ir.Value:
+    def vector(self, value: ir.Value) -> ir.Value:
         if value not in self.vectors:
             type_ = self._type(value)
             lanes = vector.broadcast(type_, self.first.get(value, value))

@@ -188,8 +188,8 @@ def _to_integer(op: ir.OpView, value: Code) -> Code:
     return _truncated(call("mtia_saturate", wide, wide, value.type, value), type_)
 
 
-@expression(arith.BitcastOp)
-def _bitcast(op: arith.BitcastOp, value: Code) -> Code:
+@expression(arith.BitcastOp, mtia.MaskBits)
+def _bitcast(op: ir.OpView, value: Code) -> Code:
     type_ = type_of(op.result)
     return value if type_ == value.type else call("mtia_bits", type_, type_, value.exact())
 

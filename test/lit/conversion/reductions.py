@@ -29,14 +29,25 @@ def integer_sum(x: I32, out: I32):
     tl.store(out, tl.sum(tl.load(x + tl.arange(0, 64)), 0))
 
 
-# A scan steps along its axis, a row at a time: on the SE, if its combiner is one SE function.
+# A scan of long rows steps along its axis, a row at a time: on the SE, if that has every step of the combiner.
 # CHECK-LABEL: @scan
 # CHECK: scf.for %{{\w+}} = %c1_i64 to %c16_i64
-# CHECK: "mtia.binary"({{.*}}, %c1_i64, %c32_i64) {function = "add"}
+# CHECK: "mtia.binary"({{.*}}, %c1_i64, %c1024_i64) {function = "add"}
 @mtiac.jit
 def scan(x: F32, out: F32):
-    at = tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    at = tl.arange(0, 16)[:, None] * 1024 + tl.arange(0, 1024)[None, :]
     tl.store(out + at, tl.cumsum(tl.load(x + at), 0))
+
+
+# Otherwise the SE takes one command each time that the runs double.
+# CHECK-LABEL: @scan_by_halves
+# CHECK-COUNT-6: "mtia.binary"
+# CHECK-NOT: "mtia.binary"
+# CHECK: return
+@mtiac.jit
+def scan_by_halves(x: F32, out: F32):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.cumsum(tl.load(x + i), 0))
 
 
 # The DPE takes a transposed operand as it lies, and starts from a scalar zero.
@@ -62,12 +73,11 @@ def batched_product(x: F16, out: F32):
     tl.store(out + at, tl.dot(a, a))
 
 
-# With too few lanes side by side, a scan takes six rounds for 64 lanes, each reaching twice as far back.
+# With too few lanes side by side, the vector core scans eight runs at once, then their totals, and combines the two.
 # CHECK-LABEL: @narrow_scan
-# CHECK: scf.for %[[LEVEL:\w+]] = %c0_i64 to %c6_i64
-# CHECK: %[[REACH:\w+]] = arith.shli %c1_i64, %[[LEVEL]]
-# CHECK: %[[REST:\w+]] = arith.subi %c64_i64, %[[REACH]]
-# CHECK: "mtia.lanes"(%[[REST]])
+# CHECK: "mtia.lanes"(%c1_i64, %c8_i64)
+# CHECK: "mtia.lanes"(%c1_i64, %c1_i64)
+# CHECK: "mtia.lanes"(%c7_i64, %c7_i64)
 @mtiac.jit
 def narrow_scan(x: I32, out: I32):
     i = tl.arange(0, 64)

@@ -1,0 +1,137 @@
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from mtiac.dialects import mtia, tt
+from mtiac.ir.edit import before, redirect
+from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.query import constant_of, is_a, predicate_of, producer, walk
+from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_tensor, shape_of, tensor
+from mtiac.passes.analysis.intervals import Intervals
+from mtiac.passes.base import Pass
+
+MOST_FIELDS = 32
+_FOLDED: dict[type, Callable[[Any, Any], Any]] = {
+    **{arith.AddIOp: operator.add, arith.SubIOp: operator.sub, arith.MulIOp: operator.mul},
+    **{arith.AndIOp: operator.and_, arith.OrIOp: operator.or_, arith.XOrIOp: operator.xor},
+    **dict.fromkeys((arith.DivSIOp, arith.DivUIOp), operator.floordiv),
+    **dict.fromkeys((arith.RemSIOp, arith.RemUIOp), operator.mod),
+    **dict.fromkeys((arith.ShRSIOp, arith.ShRUIOp), operator.rshift),
+    **{arith.ShLIOp: operator.lshift, arith.MinUIOp: np.minimum},
+}
+_CASTS = (arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp)
+
+
+@dataclass(frozen=True)
+class UnpackFields(Pass):
+    """Finds where each word of a tensor is repeated only to be cut into its fields, as quantised weights are.
+
+    The words then stay as they are, and the vector core cuts them up in lanes of one byte.
+
+    Before:
+        %twice = tt.reshape (tt.join %words, %words) : tensor<32x8xi32>
+        %w = arith.andi (arith.shrsi %twice, [0, 4, 0, 4, 0, 4, 0, 4]), 15
+    After:
+        %w = arith.extui (mtia.unpack %words {axis = 1, shifts = [0, 4], bits = 4} : tensor<32x8xi8>)
+    """
+
+    def run(self, function: func.FuncOp) -> None:
+        intervals, numbers = Intervals(), _Numbers()
+        for op in walk(function, arith.AndIOp, arith.SelectOp, arith.MinUIOp):
+            if is_tensor(op.result) and not is_bool(op.result.type):
+                with before(op):
+                    found = _unpacked(op, numbers) if isinstance(op, arith.AndIOp) else _unguarded(op, intervals)
+                if found is not None:
+                    redirect(op.result, found)
+
+
+def _unguarded(op: arith.SelectOp | arith.MinUIOp, intervals: Intervals) -> ir.Value | None:
+    """Drops the guards that the language puts round a shift, if its amount is surely below the width."""
+    test = op if isinstance(op, arith.MinUIOp) else producer(op.condition, arith.CmpIOp)
+    if test is None or (test is not op and predicate_of(test) != "ule") or (most := constant_of(test.rhs)) is None:
+        return None
+    return (op.lhs if test is op else op.true_value) if intervals[test.lhs].within(0, most) else None
+
+
+def _unpacked(op: arith.AndIOp, numbers: "_Numbers") -> ir.Value | None:
+    mask, shifted, shape = constant_of(op.rhs), producer(op.lhs, arith.ShRSIOp, arith.ShRUIOp), shape_of(op.result.type)
+    if shifted is None or mask is None or not 0 < mask < 256 or mask & mask + 1 or any(n & n - 1 for n in shape):
+        return None
+    words, repeated = _repetition(shifted.lhs)
+    if not any(repeated) or not is_tensor(words) or (amounts := numbers[shifted.rhs]) is None:
+        return None
+    # Along each axis, how often in a row each word comes.
+    digits = iter(repeated)
+    along = [[next(digits) for _ in range(size.bit_length() - 1)] for size in shape]
+    runs = [2 ** sum(each) for each in along]
+    varying = [axis for axis in range(len(shape)) if np.any(amounts != amounts.take([0], axis))]
+    if len(varying) != 1 or any(each != sorted(each) for each in along):
+        return None
+    (axis,), bits = varying, mask.bit_length()
+    line = np.moveaxis(amounts, axis, 0).reshape(shape[axis], -1)[:, 0].reshape(-1, runs[axis])
+    shifts = tuple(map(int, line[0]))
+    fits = all(each + bits <= bits_of(words.type) and each % 8 + bits <= 8 for each in shifts)
+    spread = all(run in (1, size) for other, (run, size) in enumerate(zip(runs, shape, strict=True)) if other != axis)
+    if not (fits and spread and len(shifts) <= MOST_FIELDS and np.all(line == line[0])):
+        return None
+    packed = [size // run for size, run in zip(shape, runs, strict=True)]
+    if list(shape_of(words.type)) != packed:
+        words = tt.Reshape(source=words, out=tensor(packed, element_of(words.type))).out
+    packed[axis], element = shape[axis], element_of(op.result.type)
+    fields = mtia.Unpack(source=words, axis=axis, shifts=shifts, bits=bits, out=tensor(packed, integer(8))).out
+    fields = fields if bits_of(element) == 8 else arith.extui(tensor(packed, element), fields)
+    return fields if tuple(packed) == shape else tt.Broadcast(source=fields, out=op.result.type).out
+
+
+def _repetition(value: ir.Value) -> tuple[ir.Value, list[bool]]:
+    """The tensor whose lanes `value` repeats in order, and which binary digits of a lane's number do not matter."""
+    op, sizes = producer(value), shape_of(value.type)
+    match op:
+        case tt.Reshape() | tt.ExpandDims():
+            return _repetition(op.source)
+        case arith.ExtSIOp() | arith.ExtUIOp() if not is_bool(op.in_.type):
+            return _repetition(op.in_)
+        case tt.Join() if op.left == op.right:
+            source, digits = _repetition(op.left)
+            return source, [*digits, True]
+        case tt.Broadcast():
+            source, digits = _repetition(op.source)
+            own, before_ = iter(digits), shape_of(op.source.type)
+            return source, [
+                old == 1 or next(own)
+                for old, new in zip(before_, sizes, strict=True)
+                for _ in range(new.bit_length() - 1)
+            ]
+    return value, [False] * (prod(sizes).bit_length() - 1)
+
+
+class _Numbers(dict[ir.Value, Any]):
+    """The lanes of tensors that are made of ranges and constants alone, if all are small and none is negative."""
+
+    def __missing__(self, value: ir.Value) -> Any:
+        lanes = self._compute(producer(value), shape_of(value.type))
+        small = lanes is not None and 0 <= lanes.min() <= lanes.max() < 2 ** min(bits_of(value.type) - 1, 31)
+        return self.setdefault(value, lanes if small else None)
+
+    def _compute(self, op: ir.OpView | None, shape: tuple[int, ...]) -> Any:
+        if isinstance(op, tt.MakeRange):
+            return np.arange(op.start, op.end)
+        if isinstance(op, arith.ConstantOp) and (number := constant_of(op.result)) is not None:
+            return np.broadcast_to(number, shape)
+        if not is_a(op, *_FOLDED, *_CASTS, tt.Rearrangement) or any(self[each] is None for each in op.operands):
+            return None
+        first, *others = (self[each] for each in op.operands)
+        if type(op) in _FOLDED:
+            divides = _FOLDED[type(op)] in (operator.floordiv, operator.mod)
+            shifts = _FOLDED[type(op)] in (operator.lshift, operator.rshift)
+            undefined = (divides and not others[0].all()) or (
+                shifts and others[0].max() >= min(bits_of(op.rhs.type), 32)
+            )
+            return None if undefined else _FOLDED[type(op)](first, others[0])
+        if isinstance(op, tt.Trans):
+            return first.transpose(op.order)
+        return np.broadcast_to(first, shape) if is_a(op, tt.Broadcast, tt.Splat) else first.reshape(shape)

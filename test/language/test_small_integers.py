@@ -1,0 +1,169 @@
+"""Roundings, small integers, scans and sorts give the same results on the SE as they would on the vector core."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+ROUNDINGS = {
+    "rint": np.rint,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+    "round": lambda x: np.copysign(np.floor(abs(x.astype(float)) + 0.5), x).astype("float32"),
+}
+
+
+def near_halves(rng, scales):
+    halves = np.concatenate([rng.integers(-each, each, 300) for each in scales]).astype("float32") / 2
+    edges = np.array(
+        [0, -0.0, 0.5, -0.5, 1e-45, -1e-45, 127.5, -128.5, 32767.5, -32768.5, 3e38, np.inf, -np.inf, np.nan]
+    )
+    x = np.concatenate([edges.astype("float32"), halves])
+    return np.resize(
+        np.concatenate([x, np.nextafter(x, np.float32(np.inf)), np.nextafter(x, np.float32(-np.inf))]), 4096
+    )
+
+
+@pytest.mark.parametrize(("name", "rounding"), ROUNDINGS.items())
+def test_roundings_keep_every_bit(check, rng, name, rounding):
+    x = near_halves(rng, [8, 300, 80_000, 2**25])
+    whole = rounding(x)
+
+    def as_bytes(low, high, nan=0):
+        return np.nan_to_num(whole, nan=nan).clip(low, high).astype("int32").astype("int8")
+
+    expected = {
+        f"tl.where(x == x, libdevice.{name}(x), 0).to(tl.int32, bitcast=True)": np.where(x == x, whole, 0).view(
+            "int32"
+        ),
+        f"libdevice.{name}(x * 1.0).to(tl.int8)": as_bytes(-(2**15), 2**15 - 1),
+        f"libdevice.{name}(x).to(tl.uint8).to(tl.int8)": as_bytes(0, 2**16 - 1),
+        f"tl.clamp(libdevice.{name}(x), -128, 127).to(tl.int8)": as_bytes(-128, 127, nan=-128),
+        f"libdevice.{name}(tl.clamp(x, 0, 255)).to(tl.uint8).to(tl.int8)": as_bytes(0, 255),
+    }
+    check(expected, x=x)
+
+
+def test_only_a_scale_of_its_own_keeps_a_lane_in_range(check, rng):
+    x = (rng.integers(-64, 65, (32, 32)) * 2.0 ** rng.integers(0, 3, (32, 1))).astype("float32")
+    x[:, 0] = np.where(abs(x).max(1) > 128, 256, 128)
+    x[0] = np.where(np.arange(32) % 2, 64, -512)
+    scale = "tl.maximum(tl.max(tl.abs(x), 1), 1e-10)"
+    largest = abs(x).max(1)
+
+    def wrapped(scaled):
+        return np.rint(scaled).astype("int32").astype("int8")
+
+    expected = {
+        f"libdevice.rint(x * (127 / {scale})[:, None]).to(tl.int8)": wrapped(x * 127 / largest[:, None]),
+        f"libdevice.rint(x * (127 / {scale})[None, :]).to(tl.int8)": wrapped(x * 127 / largest[None, :]),
+        f"libdevice.rint(x / ({scale} / 128)[:, None]).to(tl.int8)": wrapped(x * 128 / largest[:, None]),
+    }
+    check(expected, x=x)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("float8e4nv", ml_dtypes.float8_e4m3fn), ("float8e5", ml_dtypes.float8_e5m2)]
+)
+def test_fp8_codes_of_every_kind_of_float(check, rng, name, dtype):
+    x = (rng.integers(0, 2**16, 4096, "uint32") << 16).view("float32")
+    x[::2] = rng.normal(size=2048) * 2.0 ** rng.integers(-20, 18, 2048)
+    x[:4] = 0, -0.0, np.inf, -np.inf
+    largest = float(ml_dtypes.finfo(dtype).max)
+    codes = np.where(x == x, x.clip(-largest, largest).astype(dtype).view("uint8"), 0x7F).astype("uint8")
+    check({f"x.to(tl.{name}).to(tl.uint8, bitcast=True)": codes}, x=x)
+
+
+def test_small_integers(check, rng):
+    u, s = rng.integers(0, 256, (16, 64), "uint8"), rng.integers(-128, 128, (16, 64), "int8")
+    w = rng.integers(-(2**31), 2**31, (16, 64), "int32")
+    wide, signed = u.astype("int32"), s.astype("int32")
+    expected = {
+        "u.to(tl.float32)": u.astype("float32"),
+        "((u.to(tl.int32) >> 4) - 8).to(tl.float16)": ((wide >> 4) - 8).astype("float16"),
+        "((s.to(tl.int32) >> 4 & 15) - (w & 15)).to(tl.float32)": ((signed >> 4 & 15) - (w & 15)).astype("float32"),
+        "((s.to(tl.int32) >> 7) * (u.to(tl.int32) >> 7)).to(tl.float32).to(tl.int32, bitcast=True)": (
+            ((signed >> 7) * (wide >> 7)).astype("float32").view("int32")
+        ),
+        "(s + s).to(tl.float32)": (s + s).astype("float32"),
+        "(w & 0xFFFFFF).to(tl.bfloat16).to(tl.float32)": (w & 0xFFFFFF).astype(ml_dtypes.bfloat16).astype("float32"),
+        "tl.minimum(u, 200).to(tl.float32)": np.minimum(u, 200).astype("float32"),
+        "u.to(tl.int32) > 130": u > 130,
+        "u.to(tl.int32) > s.to(tl.int32)": wide > signed,
+        "tl.where(w > 0, w, 7).to(tl.int16)": np.where(w > 0, w, 7).astype("int16"),
+        "tl.where(w > 0, w, -1)": np.where(w > 0, w, -1).astype("int32"),
+        "tl.sum(s > 0, 1)": (s > 0).sum(1).astype("int32"),
+        "tl.sum(s, 0, dtype=tl.int8)": s.sum(0, "int8"),
+        "tl.sum(w, 1)": w.sum(1, "int32"),
+        "tl.max(w, 1)": w.max(1),
+        "tl.min(u, 0)": u.min(0).astype("int32"),
+        "tl.argmin(s, 1)": s.argmin(1).astype("int32"),
+        "tl.argmax(w, 0)": w.argmax(0).astype("int32"),
+        "tl.reduce_or(s > 125, 1)": (s > 125).any(1),
+    }
+    check(expected, u=u, s=s, w=w)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint8"])
+def test_unpacking(check, rng, dtype):
+    w = rng.integers(0, 256, (16, 8 * np.dtype(dtype).itemsize), "uint8").view(dtype)
+    count = 2 * w.itemsize
+    fields = w[:, :, None].astype("int32") >> np.arange(count) * 4 & 15
+    shifts = f"(tl.arange(0, {count}) * 4)"
+    expected = {
+        f"w[:, :, None] >> {shifts}[None, None, :] & 15": fields,
+        f"w[:, None, :] >> {shifts}[None, :, None] & 15": fields.transpose(0, 2, 1),
+        f"w.T[:, None, :] >> {shifts}[None, :, None] & 15": fields.transpose(1, 2, 0),
+        "tl.interleave(w, w) >> (1 - tl.arange(0, 16) % 2)[None, :] * 4 & 7": fields[..., 1::-1].reshape(16, 16) & 7,
+    }
+    check({text: each.astype("int32") for text, each in expected.items()}, w=w)
+
+
+RECURRENCE = """
+@mtiac.jit
+def step(a1, b1, a2, b2):
+    return a1 * a2, b1 * a2 + b2
+"""
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((1024,), 0), ((4, 64), 1), ((64, 4), 0), ((32, 32), 0), ((2, 16, 64), 1)])
+def test_scans_keep_their_order(check, rng, shape, axis):
+    a, b = rng.choice([-1, 1], shape).astype("int32"), rng.integers(-9, 9, shape, "int32")
+
+    def recurrence(a, b):
+        signs = np.cumprod(a, axis)
+        return (signs * np.cumsum(b * signs, axis)).astype("int32")
+
+    forwards, backwards = recurrence(a, b), np.flip(recurrence(np.flip(a, axis), np.flip(b, axis)), axis)
+    expected = {f"tl.cumsum(b > 0, {axis})": np.cumsum(b > 0, axis).astype("int32")}
+    for sources in ("a, b", "a.to(tl.float32), b.to(tl.float32)"):
+        expected[f"tl.associative_scan(({sources}), {axis}, step)[1]"] = forwards
+        expected[f"tl.associative_scan(({sources}), {axis}, step, reverse=True)[1]"] = backwards
+    check(expected, RECURRENCE, a=a, b=b)
+
+
+@pytest.mark.parametrize("count", [1000, 1024])
+def test_compaction_under_sparse_and_dense_masks(launch, rng, count):
+    x = (
+        rng.random(1024, "float32")
+        * np.repeat([0.9, 1.02, 1.1, 9], 256).astype("float32")[rng.permutation(16).repeat(64) * 64]
+    )
+    out = np.zeros(1024, "float32")
+    body = """
+    i = tl.arange(0, 1024)
+    values = tl.load(x + i)
+    keep = (values > 1) & (i < n)
+    tl.store(out + tl.cumsum(keep, 0).to(tl.int32) - 1, values, mask=keep)
+    """
+    launch(body, x=x, out=out, n=count)
+    kept = x[:count][x[:count] > 1]
+    np.testing.assert_array_equal(out, np.pad(kept, (0, 1024 - kept.size)))
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [("float32", (512,)), ("uint32", (2, 4, 32)), ("uint8", (8, 16))])
+def test_sorting_networks(check, rng, dtype, shape):
+    x = rng.integers(0, 256, (*shape[:-1], shape[-1] * np.dtype(dtype).itemsize), "uint8").view(dtype)
+    x = np.where(x == x, x, np.inf).astype(dtype) if dtype == "float32" else x
+    rising = np.sort(x)
+    expected = {"tl.sort(x)": rising, "tl.topk(x, 8)": rising[..., :-9:-1]}
+    check(expected | {"tl.topk(x, 2, descending=False)": rising[..., :2]}, x=x)

@@ -1,0 +1,43 @@
+# RUN: %lower %s round-on-se | FileCheck %s
+
+import mtiac
+import mtiac.language as tl
+from mtiac.language.extra import libdevice
+
+F32, I8 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int8)
+
+
+# CHECK-LABEL: @clamped
+# CHECK-NOT: math.roundeven
+# CHECK: arith.fptosi {{.*}} {in_range = true}
+@mtiac.jit
+def clamped(x: F32, out: I8):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.clamp(libdevice.rint(tl.load(x + i)), -127, 127).to(tl.int8))
+
+
+# CHECK-LABEL: @scaled_by_its_largest
+# CHECK: arith.fptosi {{.*}} {in_range = true}
+@mtiac.jit
+def scaled_by_its_largest(x: F32, out: I8):
+    i = tl.arange(0, 64)
+    row = tl.load(x + i)
+    tl.store(out + i, (row / (tl.maximum(tl.max(tl.abs(row)), 1e-10) / 127)).to(tl.int8))
+
+
+# CHECK-LABEL: @scaled_by_another
+# CHECK-NOT: in_range
+# CHECK: return
+@mtiac.jit
+def scaled_by_another(x: F32, out: I8):
+    i = tl.arange(0, 64)
+    tl.store(out + i, (tl.load(x + 64 + i) / (tl.maximum(tl.max(tl.abs(tl.load(x + i))), 1e-10) / 127)).to(tl.int8))
+
+
+# CHECK-LABEL: @unbounded
+# CHECK: arith.bitcast
+# CHECK: arith.trunci {{.*}} tensor<64xi32> to tensor<64xi8>
+@mtiac.jit
+def unbounded(x: F32, out: I8):
+    i = tl.arange(0, 64)
+    tl.store(out + i, libdevice.round(tl.load(x + i)).to(tl.int8))
