@@ -1,9 +1,9 @@
-"""`mtiac sweep`: measures one launch over kernel configurations and machine parameters."""
+"""`mtiac sweep`: measures one launch, or a whole script, over kernel configurations and machine parameters."""
 
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import chdir, redirect_stdout
+from contextlib import ExitStack, chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mtiac.sweep.launch import Launch
     from mtiac.sweep.sweep import Sweep
     from mtiac.sweep.table import Row
+    from mtiac.sweep.whole import WholeSweep
 
 ROWS_SHOWN, FAILURES_SHOWN = 20, 5
 
@@ -57,6 +58,8 @@ class _SplitsAtDashes(ListsOptions):
 @click.command(cls=_SplitsAtDashes, short_help="Measure a kernel over configurations and machines.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("-k", "--kernel", metavar="NAME", help="Which kernel; by default, the first that the file launches.")
+@click.option("--whole", is_flag=True, help="Run the whole script on a device at each point, and sum its launches.")
+@click.option("--timing-only", is_flag=True, help="With --whole, skip floating-point data, as `mtiac run` can.")
 @_axis("-D", "constants", metavar="NAME=VALUE,...", help="Sweep a constexpr or a scalar parameter.")
 @_axis("-O", "options", metavar="KEY=VALUE,...", help="Sweep a compiler option.")
 @_axis("--set", "keys", metavar="TABLE.KEY=VALUE,...", help="Sweep a key of the machine file.")
@@ -73,6 +76,7 @@ def sweep(
     file: str,
     script_arguments: list[str],
     kernel: str | None,
+    whole: bool,
     constants: dict[str, str],
     options: dict[str, str],
     keys: dict[str, str],
@@ -90,8 +94,11 @@ def sweep(
     from mtiac.sweep.axes import Axes
     from mtiac.sweep.plot import check_plot, plot
     from mtiac.sweep.sweep import Sweep
+    from mtiac.sweep.whole import Script, WholeSweep
 
     check_kind(file, ".py")
+    if whole and (kernel or constants or grid):
+        raise click.UsageError("-k, -D and --grid are for one launch; --whole takes --set and -O")
     settings, output = Settings(**flags), output or Path(f"{Path(file).stem}.csv")
     settings.validate()
     axes = Axes.parse(constants, options, keys, settings.machine())
@@ -99,10 +106,20 @@ def sweep(
     check_distinct([settings.machine_file], {"-o": output, "--plot": picture})
     if picture:
         check_plot(picture)
-    home = os.getcwd()
-    plan = Sweep(partial(_catch, file, script_arguments, kernel, home), axes, grid, settings)
-    rows = _measure(plan, settings, output, restart)
+    plan: Sweep | WholeSweep
+    if whole:
+        plan = WholeSweep(Script.read(file, script_arguments), axes, settings)
+    else:
+        plan = Sweep(partial(_catch, file, script_arguments, kernel, os.getcwd()), axes, grid, settings)
+    rows = _measure(plan, output, restart)
     write_output("\n".join([*_results(rows), ""]), None)
+    if not (whole or kernel):
+        advice = "-k names another kernel, and --whole sums all its launches"
+        click.echo(f"note: only the script's first launch, of {plan.kernel}, was swept; {advice}", err=True)
+    if any(row.get("fallbacks", "0") != "0" for _, row in rows):
+        click.echo(
+            "warning: some operators ran on the host, and are not in the cycles; `mtiac run` lists them", err=True
+        )
     if all(row["error"] for _, row in rows):
         raise MtiacError(f"every point failed; {output} has the reasons")
     if picture:
@@ -157,9 +174,8 @@ def _forget_modules(new: set[str], folder: Path) -> None:
             del sys.modules[name]
 
 
-def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> list[tuple["Point", "Row"]]:
+def _measure(plan: "Sweep | WholeSweep", output: Path, restart: bool) -> list[tuple["Point", "Row"]]:
     from mtiac.runtime.progress import on_terminal, progress
-    from mtiac.runtime.tuning.trials import Trials
     from mtiac.sweep.axes import label
     from mtiac.sweep.table import CannotResume
 
@@ -170,11 +186,11 @@ def _measure(plan: "Sweep", settings: Settings, output: Path, restart: bool) -> 
         done = total - len(left)
         resumed = f", {done:,} of them already in {output}" if done else ""
         click.echo(f"{plan.kernel}: {count(total, 'point', 'points')}{resumed}", err=True)
-        with Trials(*settings.workers(), eager=True) as trials, progress(total, "points") as show:
-            show(plan.kernel, done)
-            plan.recheck(trials, rows)
+        with ExitStack() as stack:
+            (show := stack.enter_context(progress(total, "points")))(plan.kernel, done)
+            measure = stack.enter_context(plan.measuring(rows))
             write_output(rows.text(), output)
-            for point, row in plan.measure(trials, left):
+            for point, row in measure(left):
                 rows.add(point, row)
                 append_whole(output, rows.line(point, row).encode(errors="surrogateescape"))
                 show(plan.kernel, done := done + 1)

@@ -1,7 +1,7 @@
 """Turns a script's launch and some axes into points, and measures them."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from mtiac.runtime.tuning.trials import Trials, unwatched
 from mtiac.sweep.axes import Axes, Point, label
 from mtiac.sweep.grids import likely_flag, parse_grid
 from mtiac.sweep.launch import Launch
-from mtiac.sweep.table import CannotResume, Origin, Row, Table, microseconds, results_of
+from mtiac.sweep.table import CannotResume, Origin, Row, Table, digest, results_of
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import KEYS
 
@@ -40,19 +40,24 @@ class Sweep:
         sizes = grid or ("" if callable(launch.grid) else normal_grid(launch.grid))
         claims = [settings.cuda_capability] if settings.as_cuda else []  # a script may launch otherwise on each
         self.origin = Origin(
-            source=_digest(source_key(launch.function)),
-            arguments=_digest(launch.described(self._swept), "".join(str(sizes).split())),
-            setup=_digest(settings.machine(), sorted(settings.dram), own_version(), *claims),
+            source=digest(source_key(launch.function)),
+            arguments=digest(launch.described(self._swept), "".join(str(sizes).split())),
+            setup=digest(settings.machine(), sorted(settings.dram), own_version(), *claims),
         )
 
     def table(self, saved: bytes) -> Table:
         """With the rows that a CSV already has."""
         table = Table(self.points, self.origin, [*self._launch.function.arg_names, *GPU_OPTIONS, *OPTION_NAMES, *KEYS])
         table.resume(saved)
-        for point in self.points:
-            if row := table.results(point):  # a spreadsheet may have rounded the time
-                row["microseconds"] = microseconds(int(row["cycles"]), self._settings_at(point).machine())
+        table.retime(lambda point: self._settings_at(point).machine())
         return table
+
+    @contextmanager
+    def measuring(self, table: Table) -> Iterator[Callable[[Sequence[Point]], Iterator[tuple[Point, Row]]]]:
+        """Gives a function that measures points, once the table's rows are known to hold still."""
+        with Trials(*self._settings.workers(), eager=True) as trials:
+            self.recheck(trials, table)
+            yield partial(self.measure, trials)
 
     def measure(self, trials: Trials, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:
         """In the order in which they finish."""
@@ -120,8 +125,3 @@ class Sweep:
                 f"{self.kernel} is launched on the fixed grid {grid}, which would not follow {', '.join(changed)}",
                 hint=f"make the grid a function in the file, or give it in terms of the parameters, perhaps as {flag}",
             )
-
-
-def _digest(*parts: object) -> str:
-    # The letter keeps a spreadsheet from reading it as a number.
-    return "h" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:11]

@@ -1,9 +1,11 @@
 """The CSV of a sweep: a row for each point, with its results and what they were made from."""
 
+import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
+from typing import Any
 
 from mtiac.runtime.launching.history import milliseconds
 from mtiac.runtime.tuning.trials import Outcome
@@ -32,8 +34,13 @@ class Origin:
     setup: str
 
 
+def digest(*parts: object) -> str:
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "h" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:11]
+
+
 _DIFFERENCES = {
-    "source": "from another version of the kernel's source",
+    "source": "from another version of the kernel's source, or of the script",
     "arguments": "with other arguments or another grid",
     "setup": "with another machine file, --dram, --as-cuda or version of mtiac",
 }
@@ -52,6 +59,7 @@ class Table:
     """
 
     def __init__(self, points: Sequence[Point], origin: Origin, variables: Collection[str] = ()) -> None:
+        self._points = points
         self._columns = {name: _column_for(name) for name in points[0]}
         self._variables = {*map(_column_for, variables), *self._columns.values()}
         self._stamp = asdict(origin) | {"format": str(FORMAT)}
@@ -70,6 +78,12 @@ class Table:
 
     def add(self, point: Point, results: Row) -> None:
         self._rows[self._key(point)] = results
+
+    def retime(self, machine_at: Callable[[Point], Machine]) -> None:
+        """A spreadsheet may have rounded the times."""
+        for point in self._points:
+            if row := self.results(point):
+                row["microseconds"] = microseconds(int(row["cycles"]), machine_at(point))
 
     def line(self, point: Point, results: Row) -> str:
         key = self._key(point)
@@ -186,17 +200,15 @@ def results_of(outcome: Outcome, machine: Machine | None) -> Row:
     if isinstance(outcome, Exception):
         return {"error": _reason(outcome)}
     assert machine
-    report = outcome[-1]
-    counts: Mapping[str, int] = {
-        **{name: getattr(report, name) for name in ("cycles", "instructions", "commands")},
-        **{f"busy.{unit}": report.busy[unit] for unit in UNITS},
-        **{f"bytes.{memory}": traffic for memory, traffic in report.bytes.items()},
-    }
-    return {name: str(counts[name]) for name in COUNTS} | {
-        "microseconds": microseconds(report.cycles, machine),
-        "grid": "x".join(map(str, report.grid)),
-        "error": "",
-    }
+    return totals_of([vars(outcome[-1])], machine) | {"grid": "x".join(map(str, outcome[-1].grid))}
+
+
+def totals_of(launches: Sequence[Mapping[str, Any]], machine: Machine) -> Row:
+    def total(key: str, part: str = "") -> int:
+        return sum(each[key][part] if part else each[key] for each in launches)
+
+    counts = {name: str(total(*name.split("."))) for name in COUNTS}
+    return counts | {"microseconds": microseconds(total("cycles"), machine), "grid": "", "error": ""}
 
 
 def _reason(error: Exception) -> str:

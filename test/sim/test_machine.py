@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from mtiac.target.errors import MtiacError
-from mtiac.target.machine import DEFAULT_FILE, KEYS, default_machine, load_machine
+from mtiac.target.machine import DEFAULT_FILE, KEYS, default_machine, load_machine, machine_text, with_keys
 from mtiac.target.reference import TABLES
 
 
@@ -24,9 +24,19 @@ def test_a_file_overrides_only_its_keys(tmp_path):
     assert load_machine(DEFAULT_FILE) == base
 
 
+def test_a_rate_in_gigabytes_a_second_holds_at_any_clock(tmp_path):
+    machine = with_keys(default_machine(), {"dram.gigabytes_per_second": 300})
+    (file := tmp_path / "machine.toml").write_text(machine_text(machine))
+    assert load_machine(file) == machine
+    assert [with_keys(machine, {"chip.clock_ghz": each}).dram.bytes_per_cycle for each in (1, 2)] == [300, 150]
+    by_cycle = with_keys(machine, {"dram.bytes_per_cycle": 100})
+    assert with_keys(by_cycle, {"chip.clock_ghz": 2}).dram.bytes_per_cycle == 100
+
+
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
+        ("[dram]\nbytes_per_cycle = 1\ngigabytes_per_second = 1", 3, "not both"),
         ("# sarm\n[sarm]\nbytes = 1", 2, "no table [sarm]; did you mean 'sram'?"),
         ("[sram]\nlatency = 1\n[dram]\nlatncy = 1", 4, "[dram] has no key 'latncy'; did you mean 'latency'?"),
         ("[mlu]\nspeed = 1", 2, "it has bytes_per_cycle"),

@@ -181,6 +181,12 @@ def test_a_sweep_on_a_cluster_survives_a_lost_worker(cluster, lose_a_worker, tur
     assert project.rows() == turn_rows and lose_a_worker()
 
 
+def test_a_whole_script_on_a_cluster_takes_the_cycles_that_it_does_here(cluster, project):
+    project.run(f"sweep scale.py --whole --set chip.rows=1,2 --scheduler {cluster.scheduler_address}")
+    project.run("sweep scale.py --whole --set chip.rows=2 -o here.csv")
+    assert project.rows()[1:] == project.rows("here.csv")
+
+
 def test_a_worker_with_another_version_is_named(cluster, use_settings, monkeypatch):
     use_settings(scheduler=cluster.scheduler_address)
     monkeypatch.setattr(workers, "own_version", lambda: "99.0")

@@ -103,10 +103,15 @@ def own_version() -> str:
     return str(mtiac.__version__)
 
 
+def check_version(wanted: str) -> None:
+    """On a worker."""
+    if wanted != own_version():
+        raise MtiacError(f"a worker has mtiac {own_version()}, and this is {wanted}")
+
+
 def run_shipped(simulation: Simulation, memory: Snapshot, version: str) -> Report | Exception:
     """What a worker runs. The launch's failure is returned, so whatever is raised is the worker's own."""
-    if version != own_version():
-        raise MtiacError(f"a worker has mtiac {own_version()}, and this is {version}")
+    check_version(version)
     buffers = memory.unpacked()
 
     def find(address: int) -> Buffer:

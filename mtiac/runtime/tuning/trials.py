@@ -29,6 +29,7 @@ from mtiac.sim.interface import Buffer, FindBuffer, Report
 
 WORTH_WORKERS = 3.0  # seconds of simulation still to come; starting a worker takes about half of one
 TRIES = 3  # on workers that die, before a trial is taken to be what kills them
+_COPIES = 4  # of a snapshot, for each local worker: ours, the pickle, the worker's, and the one it runs on
 
 Outcome = list[Report] | Exception  # of an attempt: the report of each of its launches, or why it failed
 T = TypeVar("T")
@@ -185,7 +186,7 @@ class Trials:
         if not (self._memory and self._memory.holds(trial.buffers, others)):
             self._memory = Snapshot.of(trial.buffers, others)
         shipment = _Shipment(trial, self._memory, others)
-        while len(self._shipments) >= workers.room(shipment.memory):
+        while len(self._shipments) >= workers.room(_COPIES * shipment.memory.nbytes):
             self._collect(block=True)
         self._shipments[workers.submit(trial.simulation, shipment.memory)] = shipment
 

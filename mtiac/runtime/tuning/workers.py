@@ -9,19 +9,19 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import contextmanager
-from typing import Any, Protocol
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol, TypeVar
 
 from mtiac.runtime.tuning.shipping import Simulation, Snapshot, own_version, run_shipped
 from mtiac.sim.interface import Report
 from mtiac.target.errors import MtiacError
 
 Job = Future[Report | Exception]
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-_COPIES = 4  # of a snapshot, for each local worker: ours, the pickle, the worker's, and the one it runs on
 _WORKER_BYTES = 200 * 2**20
 _DASK_LOG = logging.getLogger("distributed.client")
 
@@ -35,12 +35,14 @@ class ClusterError(MtiacError):
 
 
 class Workers(Protocol):
-    def room(self, memory: Snapshot) -> int:
-        """How many such jobs may be under way at once."""
+    def room(self, job_bytes: int) -> int:
+        """How many jobs that each need so much memory may be under way at once."""
 
     def submit(self, simulation: Simulation, memory: Snapshot) -> Job: ...
 
-    def outcome(self, job: Job) -> Report | Exception:
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
+
+    def outcome(self, job: Future[T]) -> T:
         """Of a job that is done. Raises `WorkerLost` if it should be tried again."""
 
     def close(self) -> None:
@@ -66,25 +68,28 @@ class LocalWorkers:
         self._jobs, self._free_bytes = jobs, int(psutil.virtual_memory().available)
         self._started: list[Any] = []
         self._idle: list[Any] = []
-        self._busy: dict[Job, Any] = {}
+        self._busy: dict[Future[Any], Any] = {}
         warnings.filterwarnings("ignore", "A worker was restarted", module="loky")  # it takes large arrays for a leak
 
-    def room(self, memory: Snapshot) -> int:
-        return max(1, min(self._jobs, self._free_bytes // (_COPIES * memory.nbytes + _WORKER_BYTES)))
+    def room(self, job_bytes: int) -> int:
+        return max(1, min(self._jobs, self._free_bytes // (job_bytes + _WORKER_BYTES)))
 
     def submit(self, simulation: Simulation, memory: Snapshot) -> Job:
-        job, executor = Job(), self._idle.pop() if self._idle else None
+        return self.call(run_shipped, simulation, memory, own_version())
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        job, executor = Future[T](), self._idle.pop() if self._idle else None
         try:
             if not executor:
                 self._started.append(executor := _one_process())
             with _deaf_children():
-                job = executor.submit(run_shipped, simulation, memory, own_version())
+                job = executor.submit(function, *arguments)
         except (BrokenExecutor, OSError, NotImplementedError) as error:
             job.set_exception(error)
         self._busy[job] = executor
         return job
 
-    def outcome(self, job: Job) -> Report | Exception:
+    def outcome(self, job: Future[T]) -> T:
         executor = self._busy.pop(job)
         if error := job.exception():
             raise WorkerLost(str(error).partition(". ")[0])
@@ -127,11 +132,16 @@ def _deaf_children() -> Iterator[None]:
 
 
 def _follow_parent(parent: int) -> None:
-    """Make this worker end when its parent does, even one that is killed."""
+    """Make this worker and its children end when its parent does, even one that is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
+        import psutil
+
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -163,7 +173,7 @@ class DaskWorkers:
         self._has_warned = False
         _DASK_LOG.addFilter(self._is_no_error)
 
-    def room(self, memory: Snapshot) -> int:
+    def room(self, job_bytes: int) -> int:
         with self._faults():
             threads = sum(self._client.nthreads().values())
         if not (threads or self._has_warned):
@@ -177,10 +187,14 @@ class DaskWorkers:
             if self._shared[0] is not memory:
                 # Sent once, and as a task: scattered data would be lost with the worker that held it.
                 self._shared = memory, self._client.submit(_same, memory, pure=False)
-            job: Job = self._executor.submit(run_shipped, simulation, self._shared[1], own_version())
+        return self.call(run_shipped, simulation, self._shared[1], own_version())
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        with self._faults():
+            job: Future[T] = self._executor.submit(function, *arguments)
             return job
 
-    def outcome(self, job: Job) -> Report | Exception:
+    def outcome(self, job: Future[T]) -> T:
         from distributed import KilledWorker
 
         if not job.cancelled() and isinstance(job.exception(), KilledWorker):
