@@ -78,7 +78,8 @@ def _one_hot(select: arith.SelectOp, ramps: Ramps) -> _OneHot | None:
     if op is None or not is_tensor(mask) or predicate_of(op) not in ("eq", "ne"):
         return None
     index, wanted = (op.rhs, op.lhs) if is_uniform(op.lhs) else (op.lhs, op.rhs)
-    ramp = ramps[index, axes] if is_uniform(wanted) else None
+    with before(select):  # the range of a widened index is that of its first lane, which is built
+        ramp = ramps[index, axes] if is_uniform(wanted) else None
     if ramp is None or ramp.axis is None or ramp.slope != 1:
         return None
     return _OneHot(ramp.axis, shape_of(select.result.type)[ramp.axis], index, wanted, predicate_of(op) == "ne")

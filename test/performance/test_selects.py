@@ -19,6 +19,10 @@ LANES = (0, 5, 63, 64, -1, 2**31 - 1, -(2**31))
         ("v * 0 + tl.sum(tl.where((i == k)[:, None], v, 0.0), 0)", lambda k: X * 0 + (X * (k == I)[:, None]).sum(0)),
         ("v * 0 + tl.max(tl.where(i == k, v, -0.5), 1)", lambda k: X * 0 + np.where(k == I, X, -0.5).max(1)),
         ("v * 0 + tl.sum(tl.where(i == k, v, 1.0), 1)", lambda k: X * 0 + np.where(k == I, X, 1).sum(1)),
+        (
+            "tl.where((tl.program_id(0) * 64 + 64 + i).to(tl.int64) == k.to(tl.int64) + 64, 0.0, v)",
+            lambda k: X * (k != I),
+        ),
         ("v * 0 + tl.sum(tl.where(i == k, i * i, 0))", lambda k: X * 0 + (I * I * (k == I)).sum()),
     ],
 )

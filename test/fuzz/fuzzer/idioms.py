@@ -28,7 +28,10 @@ class Idioms(Statements):
     def ramp(self, axis, axes, dtype, origin):
         lanes = self.laid_out(self.indices[axis], (axis,), axes) if self.chance(0.4) else self.lane(axis, axes)
         slope = f" * {self.rng.choice((2, -1))}" if self.chance(0.1) else ""
-        shift = f" + ({self.scalar()} * {self.rng.choice((1, 1, 32))}).to(tl.{dtype})" if self.chance(0.5) else ""
+        shift = f" + ({self.scalar()} * {self.rng.choice((1, 1, 32))}).to(tl.{dtype})" if self.chance(0.35) else ""
+        if self.chance(0.4):  # moved, and only then widened
+            size = self.sizes[axis]
+            lanes = f"{self.rng.choice(('tl.program_id(0) % 2', self.scalar()))} * {size} + {size} + {lanes}"
         return f"({origin}{shift} + ({lanes}{slope}).to(tl.{dtype}))"
 
     def arm(self, dtype, axes):
