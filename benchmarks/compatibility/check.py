@@ -1,13 +1,14 @@
 """Compare other projects' kernels with PyTorch: mtiac run --as-cuda check.py [--tutorials FOLDER] [OPERATOR...]
 
 Checks Triton's tutorials if given their folder, and otherwise each library that is installed. Exits 1 if a case fails.
-The libraries' section of the measurements is written only if all of them are installed.
+Each has a section of the measurements, which is written if all of its cases were run.
 """
 
 import argparse
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from importlib import import_module
 from importlib.metadata import packages_distributions, version
@@ -22,12 +23,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from measurements import publish
 
-# Each library, and the modules that hold its cases.
+# Each library: the title of its section, and the modules that hold its cases.
 LIBRARIES = {
-    "liger_kernel": ["liger_layers", "liger_losses"],
-    "fla": ["fla_core"],
-    "sageattention": ["sage"],
-    "cut_cross_entropy": ["cce"],
+    "liger_kernel": ("Liger Kernel", "liger_layers", "liger_losses"),
+    "fla": ("Flash Linear Attention", "fla_core"),
+    "sageattention": ("SageAttention", "sage"),
+    "cut_cross_entropy": ("Cut Cross-Entropy", "cce"),
 }
 COMMAND = "mtiac run --as-cuda benchmarks/compatibility/check.py"
 METHOD = """
@@ -41,8 +42,9 @@ METHOD = """
     0.0001 in FP32, or 0.004 through `tl.dot`; 0.004 in FP16, or 0.01 in attention; 0.03 in BF16; and from FP8, 0.001
     for a product stored as FP16, 0.07 for one stored as FP8, and 0.3 in attention.
 """
+OTHERS_METHOD = "The cases call its public functions, and are judged as [Liger's are](#liger-kernel)."
 TUTORIALS_METHOD = """
-    The cases are judged as [the libraries' are](#libraries-written-for-gpus). Each file of Triton at `6cc450502` is
+    The cases are judged as [Liger's are](#liger-kernel). Each file of Triton at `6cc450502` is
     loaded only as far as the functions that they call.
 """
 CAUSES = {
@@ -53,14 +55,27 @@ CAUSES = {
 }
 
 
-def all_cases(folder: Path | None) -> Iterator[Case]:
+@dataclass(frozen=True)
+class Suite:
+    title: str
+    command: str
+    cases: list[Case]
+    method: Sequence[str]
+
+
+def suites(folder: Path | None) -> Iterator[Suite]:
     if folder:
-        yield from tutorials.cases(folder)
+        command = f"{COMMAND} --tutorials TRITON/python/tutorials"
+        yield Suite("Triton's tutorials", command, list(tutorials.cases(folder)), [TUTORIALS_METHOD])
         return
     for library in filter(find_spec, LIBRARIES):
         torch.manual_seed(0)  # the same data, with the other libraries or without
-        for module in LIBRARIES[library]:
-            yield from import_module(module).cases()
+        title, *modules = LIBRARIES[library]
+        cases = [case for module in modules for case in import_module(module).cases()]
+        pins = " ".join(f"{name}=={version(name)}" for name in packages_distributions().get(library, ()))
+        source = f"The library is from `pip install --no-deps {pins}`."
+        method = METHOD if library == "liger_kernel" else OTHERS_METHOD
+        yield Suite(title, f"{COMMAND} '{cases[0].operator.partition('/')[0]}/*'", cases, [source, method])
 
 
 def passes(case: Case) -> bool:
@@ -75,24 +90,14 @@ def passes(case: Case) -> bool:
     return True
 
 
-def report(cases: Sequence[str], failed: Sequence[str], of_tutorials: bool, whole: bool) -> None:
-    """Each case is given by its operator's name."""
-    operators = list(dict.fromkeys(cases))
+def report(suite: Suite, cases: Sequence[Case], failed: Sequence[str]) -> None:
+    """Each failed case is given by its operator's name."""
+    operators = list(dict.fromkeys(case.operator for case in cases))
     finding = f"**{len(set(operators) - set(failed))} of {len(operators)}** agree with PyTorch"
     finding += f", in {len(cases) - len(failed)} of {len(cases)} cases:"
-    sources = {name.rpartition("/")[0]: [] for name in operators}
-    for source, _, name in (each.rpartition("/") for each in operators):
-        sources[source].append(f"`{name}`")
-    tried = "\n".join(f"- {source}: {', '.join(names)}" for source, names in sources.items())
+    tried = ", ".join(f"`{name.rpartition('/')[2]}`" for name in operators) + "."
     failures = [f"`{name}` fails {CAUSES.get(name, 'for a cause not known.')}" for name in dict.fromkeys(failed)]
-    if of_tutorials:
-        command = f"{COMMAND} --tutorials TRITON/python/tutorials"
-        publish("Triton's tutorials", command, finding, tried, *failures, TUTORIALS_METHOD, whole=whole)
-    else:
-        found = packages_distributions()
-        pins = " ".join(f"{name}=={version(name)}" for each in LIBRARIES for name in found.get(each, ()))
-        source = f"The libraries are from `pip install --no-deps {pins}`."
-        publish("Libraries written for GPUs", COMMAND, finding, tried, source, *failures, METHOD, whole=whole)
+    publish(suite.title, suite.command, finding, tried, *failures, *suite.method, whole=len(cases) == len(suite.cases))
 
 
 def main() -> int:
@@ -105,13 +110,15 @@ def main() -> int:
     torch.set_num_threads(1)
     if not torch.cuda.is_available():
         parser.error("these programs ask for CUDA: use mtiac run --as-cuda")
-    chosen = [case for case in all_cases(options.tutorials) if any(fnmatch(case.operator, p) for p in options.patterns)]
-    if not chosen:
+    outcomes = []
+    for suite in suites(options.tutorials):
+        if chosen := [case for case in suite.cases if any(fnmatch(case.operator, p) for p in options.patterns)]:
+            failed = [case.operator for case in chosen if not passes(case)]
+            report(suite, chosen, failed)
+            outcomes.append(not failed)
+    if not outcomes:
         parser.error("nothing to check: give --tutorials, install a library, or name other operators")
-    failed = [case.operator for case in chosen if not passes(case)]
-    whole = options.patterns == ["*"] and bool(options.tutorials or all(map(find_spec, LIBRARIES)))
-    report([case.operator for case in chosen], failed, bool(options.tutorials), whole)
-    return 1 if failed else 0
+    return 0 if all(outcomes) else 1
 
 
 if __name__ == "__main__":
