@@ -9,6 +9,7 @@ from mtiac.passes.base import Step, known_passes, step_name
 from mtiac.passes.buffers.accumulate_in_re import AccumulateInRe
 from mtiac.passes.buffers.allocate_buffers import AllocateBuffers
 from mtiac.passes.buffers.cache_loads import CacheLoads
+from mtiac.passes.buffers.cache_tiles import CacheTiles
 from mtiac.passes.buffers.fuse_lanes import FuseLanes
 from mtiac.passes.buffers.lock_updates import LockUpdates
 from mtiac.passes.buffers.order_accesses import OrderAccesses
@@ -37,10 +38,12 @@ from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
 from mtiac.passes.tensors.check_masked_loads import CheckMaskedLoads
 from mtiac.passes.tensors.fuse_arithmetic import FuseArithmetic
+from mtiac.passes.tensors.hoist_indices import HoistIndices
 from mtiac.passes.tensors.hoist_loads import HoistLoads
 from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
+from mtiac.passes.tensors.merge_programs import MergePrograms
 from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
 from mtiac.passes.tensors.pick_lanes import PickLanes
@@ -81,6 +84,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         BoundMasks(),
         *CLEAN,
         options.narrow_selects and NarrowSelects(),
+        options.merge_programs and MergePrograms(options.merge_width or _wants_each_alone(options)),
+        *CLEAN,
         # Shape the arithmetic for the units.
         options.unpack_fields and UnpackFields(),
         options.narrow_integers and NarrowIntegers(),
@@ -95,6 +100,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         LoopOverPrograms(options.pid_mapping),
         *CLEAN,
         HOIST,
+        options.hoist_indices and HoistIndices(),
         options.hoist_loads and HoistLoads(),
         HOIST,
         # Tensors become buffers, and operations commands.
@@ -114,6 +120,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.strip_chains and StripChains(),
         "canonicalize",
         options.cache_loads and CacheLoads(),
+        options.cache_tiles and CacheTiles(),
         SpillBuffers(),
         options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
@@ -122,6 +129,11 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SplitCores(),
         *CLEAN,
     )
+
+
+def _wants_each_alone(options: Options) -> int:
+    """Check mode sees no race within a run, and an author who deals the programs means each by itself."""
+    return int(options.check or options.pid_mapping != "auto")
 
 
 def to_registers(options: Options, machine: Machine) -> list[Step]:

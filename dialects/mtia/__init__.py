@@ -72,4 +72,4 @@ from mtiac.dialects.mtia.commands import (
 )
 from mtiac.dialects.mtia.launch import BeginProgram, LaunchValue, Message, PeId
 from mtiac.dialects.mtia.registers import Issue, ReadControl, Set, WriteControl
-from mtiac.dialects.mtia.tensors import Dot, Fold, Prefix, Program, Reduction, SelectWithin, Unpack
+from mtiac.dialects.mtia.tensors import Concat, Dot, Fold, Prefix, Program, Reduction, RunLength, SelectWithin, Unpack

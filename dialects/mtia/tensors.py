@@ -7,8 +7,8 @@ from mtiac.dialects.mtia.base import MtiaOp
 from mtiac.dialects.tt.arithmetic import Precision, product_types
 from mtiac.dialects.tt.base import mask_for
 from mtiac.ir.definition import Trait
-from mtiac.ir.fields import Integer, Operand, Result
-from mtiac.ir.types import bits_of, integer, is_bool, shape_of, tensor
+from mtiac.ir.fields import Integer, IntegerResult, Operand, Result
+from mtiac.ir.types import bits_of, element_of, integer, is_bool, shape_of, tensor
 
 
 class Reduction(StrEnum):
@@ -45,6 +45,21 @@ class SelectWithin(MtiaOp, name="select_within", traits=Trait.PURE):
         out = self.out.type
         self.require_axis(self.axis, len(shape_of(out)))
         self.require_types(mask_for(out), out, out, integer(64), integer(64), out)
+
+
+class Concat(MtiaOp, name="concat", traits=Trait.PURE):
+    """Tensors of one type, one after another along `axis`."""
+
+    parts: Sequence[Operand]
+    axis: int
+    out: Result
+
+    def check(self) -> None:
+        self.require(bool(self.parts), "needs a part")
+        part, shape = self.parts[0].type, list(shape_of(self.parts[0].type))
+        self.require_axis(self.axis, len(shape))
+        shape[self.axis] *= len(self.parts)
+        self.require_types(*[part] * len(self.parts), tensor(shape, element_of(part)))
 
 
 class Fold(MtiaOp, name="fold", traits=Trait.PURE):
@@ -95,6 +110,17 @@ class Unpack(MtiaOp, name="unpack", traits=Trait.PURE):
         self.require_types(self.source.type, tensor(shape, integer(8)))
         fits = all(0 <= each < width and each % 8 + self.bits <= 8 for each in self.shifts)
         self.require(fits, "needs fields that lie within one byte")
+
+
+class RunLength(MtiaOp, name="run_length", traits=Trait.PURE):
+    """How many programs along the first axis, from the running one on, the kernel stands for: `width` at most.
+
+    Unless it `is_fixed`, runs are shorter where that spreads the grid over more PEs.
+    """
+
+    width: int
+    is_fixed: bool
+    out: IntegerResult
 
 
 class Program(MtiaOp, name="program"):

@@ -7,13 +7,13 @@ from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, accesses_of
 from mtiac.ir.definition import Trait
 from mtiac.ir.flow import controls, flows_into
-from mtiac.ir.mlir import func, ir, scf
-from mtiac.ir.query import closure, is_a, is_pinned, owner_of, parent_of, walk
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import LOOPS, closure, is_a, is_pinned, owner_of, parent_of, walk
 from mtiac.passes.analysis.buffers import read_buffers, writes_to
 
 
 def is_program_loop(op: ir.OpView) -> bool:
-    return isinstance(op, scf.ForOp) and mtia.PROGRAMS.of(op) is not None
+    return isinstance(op, LOOPS) and mtia.PROGRAMS.of(op) is not None
 
 
 def core_of(op: ir.OpView) -> Core:

@@ -130,9 +130,11 @@ def _is_written_by(lifetime: Lifetime, kind: type) -> bool:
 
 
 def _passes_between_units(buffer: ir.Value) -> bool:
-    """Whether a second slot would let one unit fill it while another is still at work on it."""
+    """Whether a second slot would let one unit, or a core, fill it while another is still at work on it."""
     kinds = {type(op) for op in accesses_of(buffer)}
-    return any(issubclass(each, mtia.Dma) for each in kinds) or (mtia.Matmul in kinds and len(kinds) > 1)
+    feeds_a_unit = mtia.Write in kinds and any(issubclass(each, mtia.Command) for each in kinds)
+    is_moved = any(issubclass(each, mtia.Dma) for each in kinds)
+    return is_moved or feeds_a_unit or (mtia.Matmul in kinds and len(kinds) > 1)
 
 
 def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:

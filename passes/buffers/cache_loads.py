@@ -19,6 +19,7 @@ from mtiac.passes.base import Pass
 from mtiac.passes.building.commands import Block
 from mtiac.passes.building.views import View
 
+SHORTEST_ROW = 1024  # bytes; a shorter one is fetched in the time that a core takes to look for it
 CACHES_TO_LOCAL_MEMORY = 8  # a cache is this fraction of it
 
 
@@ -60,7 +61,7 @@ def _is_row(load: mtia.DmaIn, most_bytes: int) -> bool:
     out = View.of(load.out)
     if len(out.shape) != 1 or load.is_pinned or not any(map(is_program_loop, ancestors(load))):
         return False
-    return Block.of(load).is_contiguous(out.element_bytes) and buffer_bytes(out.buffer) <= most_bytes
+    return Block.of(load).is_contiguous(out.element_bytes) and SHORTEST_ROW <= buffer_bytes(out.buffer) <= most_bytes
 
 
 def _repeats(load: mtia.DmaIn, axes: set[int]) -> bool:

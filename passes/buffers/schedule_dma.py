@@ -6,12 +6,13 @@ from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, accesses_of, buffer_of
 from mtiac.ir.definition import Trait
 from mtiac.ir.locations import hinted_core
-from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.mlir import func, ir
 from mtiac.ir.query import (
     LOOPS,
     ancestor_in,
     ancestors,
     block_of,
+    blocks_of,
     closure,
     is_a,
     loop_depth,
@@ -53,9 +54,10 @@ class ScheduleDma(Pass):
             stage.candidates = [each for each in stage.candidates if each not in misfits]
 
 
-def _first_half(loop: scf.ForOp, costs: Costs) -> list[mtia.Command]:
+def _first_half(loop: ir.OpView, costs: Costs) -> list[mtia.Command]:
     """The first half of a loop's SE commands, if they are short enough for the latency between them to matter."""
-    chain: list[mtia.Command] = [op for op in ops_in(loop.body) if isinstance(op, mtia.SeCommand | mtia.Reduce)]
+    body = ops_in(blocks_of(loop)[-1])
+    chain: list[mtia.Command] = [op for op in body if isinstance(op, mtia.SeCommand | mtia.Reduce)]
     sizes = [prod(op.shape) for op in chain]
     if len(chain) < SHORTEST_SPLIT_CHAIN or not costs.is_wait_worth_hiding(max(sizes)):
         return []
@@ -72,7 +74,7 @@ class _FirstStage:
         for op in walk(function):
             if (buffer := written_buffer(op)) is not None:
                 self.writers.setdefault(buffer, []).extend([*guards.get(op, ()), op])
-        loops = [op for op in walk(function, scf.ForOp) if not walk(op, mtia.Matmul)]
+        loops = [op for op in walk(function, *LOOPS) if not walk(op, mtia.Matmul)]
         self.leading = {written_buffer(op) for loop in loops for op in _first_half(loop, costs)}
         # The buffers that the scalar core could fill, each with the accesses to buffers that this takes.
         self.uses = {each: uses for each in self.writers if (uses := self._uses_of(each)) is not None}

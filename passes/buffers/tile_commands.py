@@ -1,11 +1,13 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TypeVar
 
 from mtiac.dialects import mtia
-from mtiac.ir.control import loop, loops, strips
+from mtiac.ir.control import branch, loop, loops, strips
 from mtiac.ir.edit import before
-from mtiac.ir.ints import Int, ints
+from mtiac.ir.ints import Int, both, ints
 from mtiac.ir.mlir import func
 from mtiac.ir.query import walk
 from mtiac.ir.types import shape_of
@@ -14,6 +16,8 @@ from mtiac.passes.building import commands
 from mtiac.passes.building.commands import Block
 from mtiac.passes.building.views import Source, View
 from mtiac.target.commands import SIZES
+
+C = TypeVar("C", bound=mtia.Command)
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class TileCommands(Pass):
                     case mtia.Matmul():
                         self._tile_matmul(op, commands.sources_of(op), ints(op.sizes))
                     case mtia.Reduce():
-                        self._tile_reduction(op, commands.sources_of(op), ints(op.sizes))
+                        _in_fewest_commands(op, self._tile_reduction)
                     case mtia.Dma():
                         _tile_dma(op, View.of(op.local), Block.of(op))
                     case _:
-                        _tile_elementwise(op, commands.sources_of(op), ints(op.sizes))
+                        _in_fewest_commands(op, _tile_elementwise)
             op.erase()
 
     def _tile_matmul(self, op: mtia.Matmul, sources: list[Source], sizes: list[Int]) -> None:
@@ -106,6 +110,23 @@ def _merged(dimensions: list[_Dimension], by: int = 0) -> list[_Dimension]:
         else:
             merged.append(inner)
     return merged
+
+
+def _in_fewest_commands(op: C, tile: Callable[[C, list[Source], list[Int]], None]) -> None:
+    """A dimension that a mask may shorten joins no other, so there is a second form for when none is shortened."""
+    sources, sizes, by = commands.sources_of(op), ints(op.sizes), int(isinstance(op, mtia.Reduce))
+
+    def rank(sizes: list[Int]) -> int:
+        dimensions = _dimensions(sources, sizes)
+        reduced = [dimensions.pop(op.axis)] if isinstance(op, mtia.Reduce) else []
+        return max(len(reduced + _merged(dimensions, by)), 2)
+
+    whole = sizes
+    for axis in range(len(sizes)) if len(sizes) > 2 else ():
+        if rank(tried := [*whole[:axis], Int(op.shape[axis]), *whole[axis + 1 :]]) < rank(whole):
+            whole = tried
+    is_whole = reduce(both, (size.equals(most) for size, most in zip(sizes, whole, strict=True)), True)
+    branch(is_whole, lambda: tile(op, sources, whole), lambda: tile(op, sources, sizes))
 
 
 @contextmanager

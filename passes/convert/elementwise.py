@@ -143,6 +143,16 @@ def _order_to_reshape(pairs: ir.Value) -> list[int] | None:
     return order if others == sorted(others) and [type(each) for each in used_by] == [tt.Reshape] else None
 
 
+@rule(mtia.Concat)
+def _concat(converter: Converter, op: mtia.Concat) -> None:
+    shape, sizes = shape_of(op.parts[0].type), converter.sizes(op.out)
+    out = converter.views[op.out] = View.new(shape_of(op.out.type), element_of(op.out.type))
+    sizes[op.axis] = Int(shape[op.axis])
+    for number, part in enumerate(op.parts):
+        corner = [number * size * (axis == op.axis) for axis, size in enumerate(shape)]
+        commands.copy(out.at(corner, shape), converter.source(part), sizes)
+
+
 @rule(tt.Gather)
 def _gather(converter: Converter, op: tt.Gather) -> None:
     source, axis = converter.view(op.source), op.axis

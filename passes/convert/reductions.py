@@ -19,11 +19,11 @@ def _with(index: Sequence[Int], axis: int, position: int | Int) -> list[Int]:
 
 
 def _in_rows(source: Source, shape: Sequence[int], sizes: Sequence[Int], row_axes: Sequence[int]) -> View:
-    """`source` if it broadcasts nothing and is contiguous along one of `row_axes`; else a copy like that."""
+    """`source` if it is contiguous along one of `row_axes` and broadcast along none; else a copy like that."""
     if not isinstance(source, View):
         return commands.copy(View.new(shape, source.type), source, sizes)
     contiguous = any(source.strides[each] == 1 for each in source.varying if each in row_axes) or source.is_dense()
-    if contiguous and source.unbroadcast().shape == source.shape:
+    if contiguous and all(source.unbroadcast().shape[each] == source.shape[each] for each in row_axes):
         return source
     return commands.copy(View.new(shape, source.element), source, sizes)
 

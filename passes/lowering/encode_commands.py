@@ -1,11 +1,12 @@
 from dataclasses import dataclass
+from math import prod
 
 from mtiac.dialects import mtia
 from mtiac.ir.edit import before, erase_unused
 from mtiac.ir.ints import Int, ints
 from mtiac.ir.locations import error_at, positions_of
-from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import loop_depth, name_of, producer, walk
+from mtiac.ir.mlir import arith, func, ir, scf
+from mtiac.ir.query import loop_depth, name_of, parent_of, producer, walk
 from mtiac.ir.types import bytes_of, is_float
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
@@ -43,6 +44,8 @@ class EncodeCommands(Pass):
         for op in sorted(walk(function, mtia.Command, mtia.Prefetch), key=loop_depth, reverse=True):
             with before(op):
                 name, registers = _encode(op, self.indexed_dma)
+                if isinstance(op, mtia.Matmul):
+                    registers[Register.BANK] = self._first_bank(op)
                 context = min(range(len(contexts)), key=lambda each: _rewrites(registers, contexts[each]))
                 for register, value in registers.items():
                     contexts[context].setdefault(register, set()).add(value)
@@ -55,6 +58,19 @@ class EncodeCommands(Pass):
                 mtia.WriteControl(value=word, register=control)
             op.erase()
         erase_unused(function, mtia.View, mtia.Place)
+
+    def _first_bank(self, op: mtia.Matmul) -> Int:
+        """The small products of a batch take turns in two places, so that one fills while the other drains."""
+        loop, tile = parent_of(op), self.machine.dpe.tile
+        banks = prod(-(-size // tile) for size in op.shape)
+        in_batch = isinstance(loop, scf.ForOp) and walk(loop, mtia.Command, mtia.Issue) == [op]
+        if not in_batch or 2 * banks > self.machine.re.banks or any(map(_is_in_banks, op.data)):
+            return Int(0)
+        return (Int.of(loop.induction_variable) & 1) * banks
+
+
+def _is_in_banks(operand: ir.Value) -> bool:
+    return producer(mtia.buffer_of(operand), mtia.Banks) is not None
 
 
 def _rewrites(registers: Registers, context: _Context) -> int:
@@ -103,8 +119,6 @@ def _encode_compute(op: mtia.Command) -> tuple[str, Registers]:
     name, (rows, columns, *depth), is_product = _name(op), ints(op.sizes), isinstance(op, mtia.Matmul)
     registers = dict(zip(SIZES, [columns, rows, *depth], strict=False))
     element = None
-    if is_product:
-        registers[Register.BANK] = Int(0)
     if commands.is_fill(op):
         size = bytes_of(op.data[0].type)
         element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], columns * (size // _FILL_ELEMENTS[size].bytes)

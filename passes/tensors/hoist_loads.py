@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 from math import prod
 
-from mtiac.ir.mlir import func, scf
-from mtiac.ir.query import is_available, ops_in, walk
+from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import LOOPS, blocks_of, is_available, ops_in, walk
 from mtiac.ir.types import bytes_of, shape_of
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.analysis.slices import is_program_loop
@@ -27,10 +27,12 @@ class HoistLoads(Pass):
 
     def run(self, function: func.FuncOp) -> None:
         written, room = written_groups(function), self.machine.local.bytes * SHARE_OF_LOCAL_MEMORY
-        for programs in filter(is_program_loop, walk(function, scf.ForOp)):
-            for op in ops_in(programs.body):
+        hoisted: set[ir.OpView] = set()
+        for programs in filter(is_program_loop, walk(function, *LOOPS)[::-1]):
+            for op in ops_in(blocks_of(programs)[-1]):
                 if reads_constant_memory(op, written) and all(is_available(each, programs) for each in op.operands):
                     size = prod(shape_of(op.result.type)) * bytes_of(op.result.type)
-                    if size <= room:
-                        room -= size
+                    if op in hoisted or size <= room:
+                        room -= size * (op not in hoisted)
+                        hoisted.add(op)
                         op.move_before(programs)

@@ -4,9 +4,9 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir.control import advancing, branch, loop, when
 from mtiac.ir.edit import before, inline, replace
 from mtiac.ir.flow import controls, depends_on
-from mtiac.ir.ints import Flag, Int, both, choose
+from mtiac.ir.ints import Flag, Int, both, choose, ints
 from mtiac.ir.locations import set_name
-from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import LOOPS, closure, ops_in, owner_of, parent_of, producer, walk
 from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
@@ -26,7 +26,8 @@ class LoopOverPrograms(Pass):
 
     `linear` gives each PE one run of programs, `round_robin` deals them in turn, and `zigzag` deals every other round
     backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise. A
-    `tt.pid_mapping` in the kernel overrides them all, in whatever order it gives.
+    `tt.pid_mapping` in the kernel overrides them all, in whatever order it gives. Where programs have been merged, it
+    deals runs of them.
     """
 
     mapping: str = field(default="auto", metadata={"choices": PID_MAPPINGS})
@@ -34,25 +35,35 @@ class LoopOverPrograms(Pass):
     def run(self, function: func.FuncOp) -> None:
         mapping = self.mapping if self.mapping != "auto" else "zigzag" if _is_uneven(function) else "round_robin"
         custom = next(iter(walk(function, tt.PidMapping)), None)
+        run = next(iter(walk(function, mtia.RunLength)), None)
         *kernel, end = ops_in(function.entry_block)
         # The author's mapping stays in front of the loop, with the constants that were hoisted out of it.
         kernel = [op for op in kernel if not isinstance(op, tt.PidMapping | arith.ConstantOp)]
         with ir.InsertionPoint(end), function.location:
             grid = [launch_value(each) for each in (LaunchSlot.GRID_X, LaunchSlot.GRID_Y, LaunchSlot.GRID_Z)]
-            total = grid[0] * grid[1] * grid[2]
+            length = Int(1) if run is None else _run_length(run, grid)
+            runs = [_rounded_up(grid[0], length), *grid[1:]]
+            total = runs[0] * runs[1] * runs[2]
             deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
-                ids = _coordinates(number, grid)
+                ids = _coordinates(number, runs)
                 for name, each in {"turn": turn, "program": number, "turns": deal.count}.items():
                     set_name(each.value, name)
-                mtia.BeginProgram(number=number)
+                if run is None:
+                    mtia.BeginProgram(number=number)
+                else:
+                    ids[0] *= length
+                    count = length.min(grid[0] - ids[0])
+                    _announce(ids, count, grid)
                 marker = mtia.Program(ids=ids)
         mtia.PROGRAMS.put(parent_of(marker), deal.mapping)
         if custom is not None:
             custom.erase()
         for op in reversed(kernel):
             op.move_after(marker)
+        if run is not None:
+            replace(run, [count.value])
         if not walk(function, tt.Print):
             marker.erase()
         for query in walk(function, tt.GridQuery):
@@ -63,10 +74,40 @@ class LoopOverPrograms(Pass):
             replace(query, [narrow])
 
 
+def _rounded_up(dividend: Int, divisor: Int) -> Int:
+    return (dividend + (divisor - 1)) // divisor
+
+
+def _run_length(run: mtia.RunLength, grid: list[Int]) -> Int:
+    """As even as can be, over the PEs' rounds and along each row of the grid."""
+    if run.is_fixed:
+        return Int(run.width)
+    total, pes = grid[0] * grid[1] * grid[2], pe_count()
+
+    def even() -> list[ir.Value]:
+        each = _rounded_up(total, pes)
+        length = _rounded_up(each, _rounded_up(each, Int(run.width)))
+        return [_rounded_up(grid[0], _rounded_up(grid[0], length)).value]
+
+    return Int(branch(total > pes, even, lambda: [Int(1).value], [integer(64)])[0])
+
+
+def _announce(ids: list[Int], count: Int, grid: list[Int]) -> None:
+    """The first comes last, so that messages name it."""
+    last = (ids[2] * grid[1] + ids[1]) * grid[0] + ids[0] + count - 1
+    with loop(count) as back:
+        mtia.BeginProgram(number=last - back)
+
+
 def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
     """Dividing is slow, and needless in a grid of one dimension."""
-    (x,) = branch(number < grid[0], lambda: [number.value], lambda: [(number % grid[0]).value], [integer(64)])
-    return [Int(x), number // grid[0] % grid[1], number // grid[0] // grid[1]]
+
+    def divided() -> list[ir.Value]:
+        row = number // grid[0]
+        (plane,) = branch(row < grid[1], lambda: [Int(0).value], lambda: [(row // grid[1]).value], [integer(64)])
+        return [(number - row * grid[0]).value, (row - Int(plane) * grid[1]).value, plane]
+
+    return ints(branch(number < grid[0], lambda: [number.value, *[Int(0).value] * 2], divided, [integer(64)] * 3))
 
 
 class _Deal:
@@ -106,5 +147,6 @@ class _CustomDeal:
 
 
 def _is_uneven(function: func.FuncOp) -> bool:
-    limits = [each for op in walk(function, *LOOPS) for each in controls(op)]
+    loops = walk(function, scf.ForOp) if walk(function, mtia.RunLength) else walk(function, *LOOPS)
+    limits = [each for op in loops for each in controls(op)]
     return any(producer(each, tt.GetProgramId) for each in closure(limits, depends_on))

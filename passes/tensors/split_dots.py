@@ -1,11 +1,12 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
+from mtiac.ir.edit import before, replace
 from mtiac.ir.mlir import arith, func, ir, math
-from mtiac.ir.query import producer
-from mtiac.ir.rules import Patterns
-from mtiac.ir.types import element_of, with_element
+from mtiac.ir.query import producer, walk
+from mtiac.ir.types import element_of, shape_of, tensor, with_element
 from mtiac.passes.analysis.layout import look_through
 from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.base import Pass
@@ -14,15 +15,13 @@ LARGEST_BF16, LARGEST_FP32 = (2 - 2.0**-7) * 2.0**127, (2 - 2.0**-23) * 2.0**127
 # Times this, a BF16 number still rounds to itself, and no other rounds up to a power of two, or so to infinity.
 SHRINK = 1 - 2.0**-9
 
-_pattern = Patterns()
-
 
 @dataclass(frozen=True)
 class SplitDots(Pass):
     """Multiplies FP32 matrices on the DPE, which has no FP32, as sums of products of BF16 parts.
 
     Two parts keep 15 bits, more than TF32 promises, in three products. Three parts keep all 24, in six. A factor that
-    was widened from BF16 is one part.
+    was widened from BF16 is one part. Small factors' parts are laid end to end along K, for a single product.
 
     Before:
         %d = mtia.dot %a, %b, %c : f32 {precision = "tf32"}
@@ -31,37 +30,45 @@ class SplitDots(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        _pattern.rewrite(function)
+        for op in walk(function, mtia.Dot):
+            if is_fp32(op.a.type):
+                with before(op):
+                    replace(op, [_of_narrow_factors(op) or _in_parts(op, self.machine.dpe.tile)])
 
 
-@_pattern(mtia.Dot)
-def _widened_factors(op: mtia.Dot) -> ir.Value | None:
+def _of_narrow_factors(op: mtia.Dot) -> ir.Value | None:
     """dot(extf(a), extf(b)) = dot(a, b), if a and b have one type"""
     match producer(op.a), producer(op.b):
-        case arith.ExtFOp(in_=a), arith.ExtFOp(in_=b) if is_fp32(op.a.type) and element_of(a.type) == element_of(
-            b.type
-        ):
+        case arith.ExtFOp(in_=a), arith.ExtFOp(in_=b) if element_of(a.type) == element_of(b.type):
             return op.like(a=a, b=b).out
     return None
 
 
-@_pattern(mtia.Dot)
-def _in_parts(op: mtia.Dot) -> ir.Value | None:
+def _in_parts(op: mtia.Dot, tile: int) -> ir.Value:
     """dot(a0 + a1, b0 + b1) = dot(a0, b0) + dot(a0, b1) + dot(a1, b0), but for what is too small to matter
 
     The largest product is first: the others have either sign, and one that overflowed before it would give the result
     its own. The rest rise in size, since the second parts alone can pass the largest FP32.
     """
-    if not is_fp32(op.a.type):
-        return None
     count = 2 if op.precision in (tt.Precision.TF32, tt.Precision.BF16X3) else 3
     (a_first, a), (b_first, b) = _cut(op.a, count), _cut(op.b, count)
-    total = op.like(a=a_first, b=b_first).out
-    for rank in reversed(range(1, count)):
-        for i in range(rank + 1):
-            if i < len(a) and rank - i < len(b):
-                total = op.like(a=a[i], b=b[rank - i], c=total).out
+    later = [(i, rank - i) for rank in reversed(range(1, count)) for i in range(rank + 1)]
+    pairs = [(a_first, b_first), *((a[i], b[j]) for i, j in later if i < len(a) and j < len(b))]
+    *_, rows, depth = shape_of(op.a.type)
+    if depth < tile or max(rows, depth, shape_of(op.b.type)[-1]) <= tile:
+        # Passing the sum through the RE's port each time would take longer than multiplying.
+        last = len(shape_of(op.a.type)) - 1
+        lefts, rights = zip(*pairs, strict=True)
+        return op.like(a=_joined(lefts, last), b=_joined(rights, last - 1), count=depth * len(pairs)).out
+    total = op.c
+    for left, right in pairs:
+        total = op.like(a=left, b=right, c=total).out
     return total
+
+
+def _joined(parts: Sequence[ir.Value], axis: int) -> ir.Value:
+    shape = [size * len(parts) if each == axis else size for each, size in enumerate(shape_of(parts[0].type))]
+    return mtia.Concat(parts=parts, axis=axis, out=tensor(shape, element_of(parts[0].type))).out
 
 
 def _cut(x: ir.Value, count: int) -> tuple[ir.Value, list[ir.Value]]:

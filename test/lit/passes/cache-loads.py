@@ -14,11 +14,11 @@ F32 = tl.pointer_type(tl.float32)
 # CHECK-COUNT-3: "mtia.write"
 # CHECK-NEXT: }
 # CHECK: %[[ROW:\w+]] = "mtia.view"(%[[CACHE]],
-# CHECK-NEXT: "mtia.copy"(%{{\w+}}, %[[ROW]], %c64_i64)
+# CHECK-NEXT: "mtia.copy"(%{{\w+}}, %[[ROW]], %c256_i64)
 @mtiac.jit
 def repeating(bias: F32, out: F32):
-    i, program = tl.arange(0, 64), tl.program_id(0)
-    tl.store(out + program * 64 + i, tl.load(bias + program % 8 * 64 + i))
+    i, program = tl.arange(0, 256), tl.program_id(0)
+    tl.store(out + program * 256 + i, tl.load(bias + program % 8 * 256 + i))
 
 
 # Two loops over one row share a cache.
@@ -30,10 +30,10 @@ def repeating(bias: F32, out: F32):
 # CHECK: "mtia.view"(%[[CACHE]],
 @mtiac.jit
 def two_passes(x: F32, out: F32, n: tl.int32):
-    i, total = tl.program_id(0) * n + tl.arange(0, 64), 0.0
-    for first in range(0, n, 64):
+    i, total = tl.program_id(0) * n + tl.arange(0, 256), 0.0
+    for first in range(0, n, 256):
         total += tl.sum(tl.load(x + first + i), 0)
-    for first in range(0, n, 64):
+    for first in range(0, n, 256):
         tl.store(out + first + i, tl.load(x + first + i) * total)
 
 
@@ -43,5 +43,5 @@ def two_passes(x: F32, out: F32, n: tl.int32):
 # CHECK: return
 @mtiac.jit
 def not_cached(x: F32, out: F32):
-    i, program = tl.arange(0, 64), tl.program_id(0)
-    tl.store(out + program * 64 + i, tl.load(x + program * 64 + i) + tl.load(out + program % 8 * 64 + i))
+    i, program = tl.arange(0, 256), tl.program_id(0)
+    tl.store(out + program * 256 + i, tl.load(x + program * 256 + i) + tl.load(out + program % 8 * 256 + i))

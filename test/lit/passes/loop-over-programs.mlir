@@ -9,7 +9,7 @@
 // CHECK: scf.for %[[TURN:\w+]] =
 // CHECK: %[[DEALT:\w+]] = arith.muli %[[TURN]],
 // CHECK: %[[NUMBER:\w+]] = arith.addi %[[DEALT]], %[[PE]]
-// CHECK: arith.remui %[[NUMBER]], %[[GRID_X]]
+// CHECK: arith.divui %[[NUMBER]], %[[GRID_X]]
 // CHECK: %[[ID:\w+]] = arith.trunci {{.*}} {program_axis = 0 : i64}
 // CHECK: "mtia.store"(%at, %[[ID]], %live)
 // CHECK-NEXT: } {programs = "round_robin"}

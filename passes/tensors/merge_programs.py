@@ -1,0 +1,201 @@
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+from mtiac.dialects import mtia, tt
+from mtiac.ir import build
+from mtiac.ir.control import Cursor, advancing, new_while
+from mtiac.ir.edit import before, recreate, redirect, set_operands
+from mtiac.ir.ints import Flag, Int, both, choose, flag_value
+from mtiac.ir.mlir import arith, func, ir, scf
+from mtiac.ir.query import is_elementwise, loop_depth, ops_in, owner_of, parent_of, producer, values_of, walk
+from mtiac.ir.types import bytes_of, integer, is_float, is_tensor, shape_of, tensor
+from mtiac.passes.analysis.units import is_fp32
+from mtiac.passes.analysis.variation import QUOTIENTS, REMAINDERS, Formula, Unmergeable, Variation, steering
+from mtiac.passes.base import Pass
+from mtiac.passes.building.lanes import Index, LaneBuilder
+from mtiac.passes.building.tensors import splat
+from mtiac.passes.building.widening import Widener, counting_from
+from mtiac.target.costs import COMMAND_INSTRUCTIONS, SPLIT_COMMANDS, SPLIT_PRODUCTS, SUM_BYTES, Costs
+
+WIDEST = 64
+BLOCKS_TO_LOCAL_MEMORY = 8  # the largest merged block is at most this fraction of it
+TRIPS = 8  # that a loop is taken to make
+
+
+@dataclass(frozen=True)
+class MergePrograms(Pass):
+    """Runs small neighbouring programs as one, whose tensors have a new first dimension, so that they share commands.
+
+    Their scalars become vectors, and their scalar loads one DMA. At run time a run ends before the first program that
+    has another mask or takes another branch. Kernels whose programs may wait for each other are left alone, as are
+    those in which the units' work outweighs the cores' and the latencies, unless a `width` is given.
+
+    Before:
+        %x = mtia.load %base + %id * 512 + range(0, 128) * 4 : tensor<128xf32>
+    After:
+        %count = mtia.run_length {width = 16}
+        %x = mtia.load %base + (%id + range(0, 16))[:, None] * 512 + range(0, 128) * 4, prefix(%count)
+    """
+
+    width: int = 0
+
+    def run(self, function: func.FuncOp) -> None:
+        if self.width == 1:
+            return
+        try:
+            variation = Variation(function)
+        except Unmergeable:
+            return
+        width = 1 << min(self.width or self._best_width(function, variation), WIDEST).bit_length() - 1
+        if width > 1 and variation.stores:
+            _merge(function, variation, width, is_fixed=bool(self.width))
+
+    def _best_width(self, function: func.FuncOp, variation: Variation) -> int:
+        """The narrowest at which issuing and waiting take a quarter of the time of the units' work."""
+        costs, core = Costs(self.machine), self.machine.core
+        overhead = costs.core(COMMAND_INSTRUCTIONS) + 2 * core.divide_cycles * (len(walk(function, tt.GridQuery)) > 1)
+        moved = computed = largest = 0.0
+        for op in dict.fromkeys([*map(owner_of, variation.varying), *variation.stores]):
+            data = op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)
+            if data is None:
+                continue
+            trips, lanes = TRIPS ** loop_depth(op), prod(shape_of(data.type))
+            if isinstance(op, mtia.Access):
+                is_awaited = isinstance(op, mtia.Load) and not (is_tensor(data) or is_float(data.type))
+                overhead += trips * (self.machine.sram.latency if is_awaited else costs.core(COMMAND_INSTRUCTIONS))
+                moved += trips * lanes * bytes_of(data.type)
+            elif isinstance(op, QUOTIENTS + REMAINDERS) and not is_tensor(data):
+                overhead += trips * core.divide_cycles
+            elif (commands := _commands(op)) and is_float(data.type):
+                lanes = max(prod(shape_of(each.type)) for each in (data, *op.operands))
+                overhead += trips * costs.waits(commands)
+                computed += trips * commands * lanes
+            else:
+                continue
+            largest = max(largest, lanes)
+        work = max(costs.transfer(moved, self.machine.chip.rows * self.machine.chip.columns), costs.se(computed), 1)
+        fitting = self.machine.local.bytes // BLOCKS_TO_LOCAL_MEMORY // (SUM_BYTES * max(largest, 1))
+        return 1 if overhead < work else int(max(min(8 * overhead / work, fitting), 1))
+
+
+def _commands(op: ir.OpView) -> int:
+    if isinstance(op, tt.Dot):
+        return 2 * SPLIT_COMMANDS + SPLIT_PRODUCTS if is_fp32(op.a.type) else 1
+    is_free = isinstance(op, arith.ExtFOp | arith.TruncFOp)
+    return int(isinstance(op, tt.Combining) or (is_elementwise(op) and not is_free))
+
+
+def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bool) -> None:
+    *kernel, end = ops_in(function.entry_block)
+    counters = [each for each in variation.varying if variation.formula(each) is Formula.COUNTER]
+    is_cut = bool(variation.steered or variation.periods)
+    with ir.InsertionPoint(end), function.location:
+        length = Int(mtia.RunLength(width=width, is_fixed=is_fixed, out=integer(64)).out)
+        first = Int.of(tt.GetProgramId(axis=0, out=integer(32)).out)
+        with advancing(lambda done: done < length) if is_cut else nullcontext(Cursor(Int(0))) as done:
+            run = _Run(variation, width, first + done.position, length - done.position)
+            steered = {op: [run.lane(each, Int(0)) for each in steering(op)] for op in variation.steered}
+            quotients = {op.result: run.early(op.result) for op in variation.periods if isinstance(op, QUOTIENTS)}
+            counted = {each: run.early(each) for each in counters}
+            count = run.count()
+            marker = owner_of(build.constant(0, integer(64)))
+            done.position += count
+    if is_cut:
+        mtia.PROGRAMS.put(parent_of(marker), "runs")
+    for op in kernel:
+        op.move_before(marker)
+    for op, agreed in steered.items():
+        renamed = dict(zip(steering(op), agreed, strict=True))
+        set_operands(op, [renamed.get(each, each) for each in op.operands])
+    for old, new in (quotients | counted).items():
+        redirect(old, new)
+    widen = Widener([each for each in variation.varying if each not in counted], width, count)
+    widen.wide.update(counted.values())
+    for op in [each for top in kernel for each in walk(top)]:
+        owner = parent_of(op) if isinstance(op, scf.YieldOp) else op
+        if op in variation.stores or not widen.wide.isdisjoint(values_of(owner)):
+            widen.mend(op)
+    for old in quotients | counted:
+        owner_of(old).erase()
+
+
+class _Run:
+    """The start of a run of programs: the scalars that say how many of them are alike."""
+
+    def __init__(self, variation: Variation, width: int, first: Int, most: Int) -> None:
+        self._variation, self._width, self._first = variation, width, first
+        self._early: dict[ir.Value, ir.Value] = {}
+        self._firsts: dict[ir.Value, ir.Value] = {}  # of each counter
+        for op in variation.periods:
+            period = Int.of(self.early(op.rhs))
+            most = most.min(choose(period > 0, period - Int.of(self._first_of(op.lhs)) % period.max(1), 1))
+        self._most = most
+        self._deciding = list(dict.fromkeys(each for op in variation.steered for each in steering(op)))
+        self._lanes = LaneBuilder(_loaded_lane)
+
+    def _first_of(self, counter: ir.Value) -> ir.Value:
+        if counter not in self._firsts:
+            op = owner_of(counter)
+            if isinstance(op, tt.GetProgramId):
+                self._firsts[counter] = self._first.cast(counter.type)
+            else:
+                self._firsts[counter] = self._for_first(op)
+        return self._firsts[counter]
+
+    def _for_first(self, op: ir.OpView) -> ir.Value:
+        counter, *others = list(op.operands)
+        return recreate(op, [self._first_of(counter), *map(self.early, others)], [op.result.type]).result
+
+    def early(self, value: ir.Value) -> ir.Value:
+        """A copy of a formula: a scalar if the programs share it, and else a vector."""
+        if value not in self._early:
+            self._early[value] = value if (op := producer(value)) is None else self._copy(op)
+        return self._early[value]
+
+    def _copy(self, op: ir.OpView) -> ir.Value:
+        formula = self._variation.formula(op.result)
+        if formula is Formula.COUNTER:
+            return counting_from(self._first_of(op.result), self._width)
+        if op in self._variation.periods:
+            return self._for_first(op)
+        operands = [self.early(each) for each in op.operands]
+        if formula is Formula.SAME:
+            return recreate(op, operands, [op.result.type]).result
+        operands = [each if is_tensor(each) else splat(each, [self._width]) for each in operands]
+        copy = recreate(op, operands, [tensor([self._width], op.result.type)])
+        if isinstance(copy, mtia.Load):
+            copy.mask = _only_first(self._most, copy)
+        return copy.result
+
+    def lane(self, value: ir.Value, program: Int) -> ir.Value:
+        return self._lanes.at(self.early(value), [program])
+
+    def count(self) -> Int:
+        if not self._deciding:
+            return self._most
+        firsts = [self.lane(each, Int(0)) for each in self._deciding]
+        loop, test, body = new_while([Int(1).value])
+        with ir.InsertionPoint(test):
+            program, lanes = Int(test.arguments[0]), LaneBuilder(_loaded_lane)
+            within = program < self._most
+            nexts = [lanes.at(self.early(each), [program & self._width - 1]) for each in self._deciding]
+            same: list[Flag] = [build.compare("eq", a, b) for a, b in zip(firsts, nexts, strict=True)]
+            scf.condition(flag_value(reduce(both, same, within)), list(test.arguments))
+        with ir.InsertionPoint(body):
+            scf.yield_([(Int(body.arguments[0]) + 1).value])
+        return Int(loop.result)
+
+
+def _only_first(count: Int, load: mtia.Load) -> ir.Value:
+    with before(load):
+        return arith.andi(mtia.Prefix(count=count, axis=0, out=load.mask.type).out, load.mask)
+
+
+def _loaded_lane(vector: ir.Value, index: Index) -> ir.Value | None:
+    if producer(vector, mtia.Load) is None:
+        return None
+    element = vector.type.element_type
+    one = tt.ExtractSlice(source=vector, offsets=list(index), out=tensor([1], element)).out
+    return tt.Unsplat(source=one, out=element).out

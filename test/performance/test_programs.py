@@ -1,0 +1,77 @@
+"""What a PE does across its programs: merging small ones, and keeping the tiles that they share."""
+
+import numpy as np
+import pytest
+
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.standard_normal(shape, dtype=np.float32)
+
+
+def test_small_rows_are_merged(define):
+    body = """
+    row, i = tl.program_id(0), tl.arange(0, 128)
+    v = tl.load(x + row * n + i, mask=i < n, other=0.0)
+    scale = tl.rsqrt(tl.sum(v * v) / n)
+    tl.store(out + row * n + i, v * scale * tl.load(gain + i, mask=i < n), mask=i < n)
+    tl.store(scales + row, scale)
+    """
+    kernel, x, gain = define(body, "x", "gain", "out", "scales", "n"), normal(8191, 120), normal(120)
+    want = 1 / np.sqrt((x * x).mean(1))
+    cycles = {}
+    for merge in (False, True):
+        out, scales = np.zeros_like(x), np.zeros_like(want)
+        cycles[merge] = kernel[(len(x),)](x, gain, out, scales, 120, merge_programs=merge).report.cycles
+        np.testing.assert_allclose(scales, want, rtol=1e-5)
+        np.testing.assert_allclose(out, x * want[:, None] * gain, rtol=1e-5)
+    assert cycles[True] < min(5_800, cycles[False] / 1.3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "j = p * 8 + i; tl.store(out + j, tl.load(x + j, mask=j < 101, other=2.0) + q, mask=j < 157)",
+        "if tl.load(slots + p) < 0: return\ntl.store(out + p * 8 + i, tl.load(x + tl.load(slots + p) * 8 + i))",
+        "tl.store(out + p * 8 + i, tl.load(x + p // d * 8 + i) * (p % d) + p // 2, mask=tl.load(slots + p) % 4 != 0)",
+        "v = tl.load(x + p * 8 + i)\nif p % 5 == 0: v = -v\nelse: v += tl.max(v)\ntl.store(out + p * 8 + i, v)",
+        "v = tl.zeros([8], tl.float32)\nfor t in range(d): v += tl.cumsum(tl.load(x + p + t + i))\n"
+        "tl.store(out + p * 8 + i, tl.where(i == d, v, 1.0))",
+        "a, b = tl.split(tl.reshape(tl.load(x + p * 8 + i), [4, 2]))\n"
+        "tl.store(out + p * 8 + i, tl.reshape(tl.trans(tl.join(b, a)), [8]))",
+        "k = tl.arange(0, 16); a = tl.load(x + p + k[:, None] + k); b = tl.load(x + k[:, None] * 16 + k)\n"
+        "tl.store(out + p, tl.max(tl.dot(a, b)))",
+    ],
+)
+@pytest.mark.parametrize("width", [4, 16])
+def test_merged_programs_give_what_single_ones_do(body, width, define):
+    start = "p, q, i = tl.program_id(0), tl.program_id(1), tl.arange(0, 8)\nout += q * 256\n"
+    kernel, x = define(start + body, "x", "slots", "out", "d"), normal(512)
+    slots = np.where(rng.random(32) < 0.2, -1, rng.permutation(32)).astype(np.int32)
+    single, merged = np.zeros((2, 3, 256), np.float32)
+    kernel[(27, 3)](x, slots, single, 6, merge_programs=False)
+    compiled = kernel[(27, 3)](x, slots, merged, 6, merge_width=width, check=True)
+    assert "run_length" not in compiled.asm["tt"] and f"<{width}x" in compiled.asm["mtia"]
+    np.testing.assert_allclose(merged, single, rtol=1e-5, atol=1e-5)
+    assert single.any()
+
+
+@pytest.mark.parametrize("group", [2, 64])
+def test_tiles_that_heads_share_are_read_once(group, define):
+    body = """
+    head, i = tl.program_id(1), tl.arange(0, 32)
+    total = tl.zeros([32, 32], tl.float32)
+    for k in range(tl.program_id(0) + 2):
+        live = (i < 32 - head % 2 * (group == 2))[:, None]
+        total += tl.load(w + (head // group * 3 + k) * 1024 + i[:, None] * 32 + i, mask=live, other=0.0)
+    tl.store(out + (head * 2 + tl.program_id(0)) * 32 + i, tl.sum(total, 0))
+    """
+    kernel, w = define(body, "w", "out", "group"), normal(16, 3, 32, 32)
+    reports, results = [], np.zeros((2, 32, 2, 32), np.float32)
+    for cached, out in enumerate(results):
+        launch = kernel[(2, 32)](w, out, group, cache_tiles=cached, check=True, tile_height=1, tile_width=2)
+        reports.append(launch.report)
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_allclose(results[1, 0, 1], w[0].sum((0, 1)), atol=1e-4)
+    assert group == 2 or reports[1].bytes["sram"] < reports[0].bytes["sram"] / 8
