@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import mtiac.language as tl
 from mtiac.language.extra import libdevice
+from mtiac.language.functions import ConstexprFunction
 from mtiac.runtime.jit import jit
 
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
@@ -79,14 +80,64 @@ def store(matrix: Any, rows: Span, columns: Span, values: Any) -> None:
 
 
 @jit
+def _along(lanes: Any, AXIS: Constant, RANK: Constant) -> Any:
+    return lanes.reshape([1] * AXIS + [lanes.shape[0]] + [1] * (RANK - 1 - AXIS))
+
+
+@jit
+def _box(array: Any, spans: Any) -> tuple[Any, Any]:
+    """The addresses and the mask of a block with a span for each dimension."""
+    places, live = array.data, True
+    for axis in tl.static_range(len(spans)):  # type: ignore[attr-defined]
+        places += _along(spans[axis].indices, axis, len(spans)) * array.strides[axis]
+        live = _along(spans[axis].live, axis, len(spans)) & live
+    return places, live
+
+
+@jit
+def load_box(array: Any, spans: Any) -> Any:
+    return tl.load(*_box(array, spans), 0)
+
+
+@jit
+def store_box(array: Any, spans: Any, values: Any) -> None:
+    places, live = _box(array, spans)
+    tl.store(places, values, live)
+
+
+@ConstexprFunction
+def _repeats(stride: Any) -> bool:
+    return isinstance(stride, int) and stride == 0
+
+
+@jit
+def load_distinct(array: Any, spans: Any) -> Any:
+    """In FP32, with one lane along each dimension in which the array repeats itself."""
+    kept = ()
+    for axis in tl.static_range(len(spans)):  # type: ignore[attr-defined]
+        kept += (span(0, 1, 1) if _repeats(array.strides[axis]) else spans[axis],)  # type: ignore[assignment]
+    return load_box(array, kept).to(tl.float32)
+
+
+@jit
+def digits(number: Any, radices: Any) -> Any:
+    """The place of that number in an array of that shape. The first digit takes all that is left."""
+    place, rest = (), tl.cast(number, tl.int64)
+    for axis in tl.static_range(len(radices) - 1, 0, -1):  # type: ignore[attr-defined]
+        whole = rest // radices[axis]
+        place, rest = (rest - whole * radices[axis],) + place, whole  # type: ignore[assignment]  # noqa: RUF005
+    return (rest,) + place  # noqa: RUF005
+
+
+@jit
 def multiply(a: Any, b: Any, start: Any = None) -> Any:
     """start + a @ b, to FP32's full precision if the factors are FP32."""
     return tl.dot(a, b, start, input_precision="ieee")
 
 
 @jit
-def activate(x: Any, NAME: Constant) -> Any:
-    """In place of a name there may be a jit function, or None."""
+def activate(x: Any, NAME: Constant, operands: Any = ()) -> Any:
+    """In place of a name there may be None, or a jit function, which also takes the blocks `operands`."""
     if NAME == "relu":
         x = tl.where(x < 0, 0.0, x)  # unlike a maximum, this keeps NaNs
     elif NAME == "gelu":
@@ -100,5 +151,5 @@ def activate(x: Any, NAME: Constant) -> Any:
     elif NAME == "tanh":
         x = libdevice.tanh(x)
     elif NAME is not None:
-        x = NAME(x)
+        x = NAME(x, *operands)
     return x

@@ -45,6 +45,13 @@ class Operand:
     def moved(self, source: int, destination: int) -> "Operand":
         return replace(self, layout=np.moveaxis(self.layout, source, destination))
 
+    def permuted(self, *order: int) -> "Operand":
+        return replace(self, layout=self.layout.transpose(order))
+
+    def split(self, shape: Shape) -> "Operand":
+        """With dimensions cut into several, which strides can always express."""
+        return replace(self, layout=self.layout.reshape(shape))
+
     def broadcast(self, shape: Shape) -> "Operand":
         try:
             return replace(self, layout=np.broadcast_to(self.layout, shape))
@@ -79,16 +86,29 @@ def optional(name: str, value: Any, shape: Shape, types: Collection[str] = FLOAT
     return None if value is None else operand(name, value, types).broadcast(shape)
 
 
+def operands_of(arrays: Any, shape: Shape, activation: Any) -> list[Operand]:
+    """What an activation takes after the block of results."""
+    if not isinstance(arrays, list | tuple) or (arrays and not isinstance(activation, JitFunction)):
+        raise ArgumentError("operands", "must be a list of arrays, and goes only with a jit function as `activation`")
+    return [operand(f"operands[{place}]", each, FLOATS).broadcast(shape) for place, each in enumerate(arrays)]
+
+
 def result(
-    name: str, given: Any, shape: Shape, types: Sequence[str], inputs: Sequence[Operand | None], in_place: bool = False
+    name: str,
+    given: Any,
+    shape: Shape,
+    types: Sequence[str],
+    inputs: Sequence[Operand | None],
+    in_place: bool = False,
+    order: Sequence[int] | None = None,
 ) -> Operand:
     """The array to write: the one given, or a new one of the first type and of the first input's kind.
 
-    With `in_place`, it may be that input itself.
+    With `in_place`, it may be that input itself. `order` lays a new one out, from its outermost dimension.
     """
     first, *_ = sources = [each for each in inputs if each]
     if given is None:
-        return operand(name, _allocate(shape, types[0], is_torch(first.array)), types)
+        return operand(name, _allocate(shape, types[0], is_torch(first.array), order or range(len(shape))), types)
     out = operand(name, given, list(dict.fromkeys(types)))
     if out.shape != shape:
         raise ArgumentError(name, f"has shape {out.shape}, and the result has shape {shape}")
@@ -102,11 +122,11 @@ def result(
     return out
 
 
-def _allocate(shape: Shape, type_: str, as_tensor: bool) -> Any:
+def _allocate(shape: Shape, type_: str, as_tensor: bool, order: Sequence[int]) -> Any:
     if as_tensor:
         torch = sys.modules["torch"]
-        return torch.empty(shape, dtype=getattr(torch, type_), device="cpu")
-    return np.empty(shape, getattr(ml_dtypes, type_, type_))
+        return torch.empty_permuted(shape, tuple(order), dtype=getattr(torch, type_), device="cpu")
+    return np.empty([shape[each] for each in order], getattr(ml_dtypes, type_, type_)).transpose(np.argsort(order))
 
 
 def _places(array: Operand) -> tuple[object, ...]:
