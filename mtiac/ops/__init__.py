@@ -4,6 +4,8 @@ from mtiac.ops.attend import attention, jagged_attention
 from mtiac.ops.convolve import convolution
 from mtiac.ops.embedding import embedding_bag
 from mtiac.ops.gemm import matmul
+from mtiac.ops.grouped import grouped_matmul
+from mtiac.ops.ordering import sort, topk
 from mtiac.ops.rowwise import layer_norm, quantize_rows, rms_norm, softmax
 from mtiac.runtime.launching.history import collected as reports
 
@@ -11,6 +13,7 @@ __all__ = [
     "attention",
     "convolution",
     "embedding_bag",
+    "grouped_matmul",
     "jagged_attention",
     "layer_norm",
     "matmul",
@@ -18,4 +21,6 @@ __all__ = [
     "reports",
     "rms_norm",
     "softmax",
+    "sort",
+    "topk",
 ]

@@ -15,6 +15,7 @@ from mtiac.ops.operands import (
     activation_of,
     choice,
     common_batch,
+    fold_rows,
     number,
     operand,
     optional,
@@ -47,8 +48,30 @@ def attention(
     added = optional("bias", bias, (*batch, queries, key.shape[-2]))
     target = result("out", out, (*batch, queries, value.shape[-1]), (query.type, *FLOATS), [query, key, value, added])
     arrays = [each.broadcast((*batch, *each.shape[-2:])) for each in (query, key, value, target)]
+    if batch and not choice("causal", causal, (False, True)) and not any(each.strides[-3] for each in arrays[1:3]):
+        arrays, added = _with_heads_as_queries(arrays, added)
     _launch(arrays, added, None, causal, scale, activation, keywords)
     return target.array
+
+
+def _with_heads_as_queries(arrays: list[Operand], bias: Operand | None) -> tuple[list[Operand], Operand | None]:
+    """Heads that share their keys become one with more queries, strides permitting, so that the keys are read once."""
+    q, k, v, out = arrays
+    heads = q.shape[-3:-1]
+    shape, strides = fold_rows(heads, {each.name: each.strides[-3:] for each in (q, out, bias) if each})
+    if len(shape) == len(heads):
+        return arrays, bias
+
+    def folded(array: Operand) -> Operand:
+        return array.restrided(
+            (*array.shape[:-3], *shape, array.shape[-1]), (*array.strides[:-3], *strides[array.name])
+        )
+
+    k, v = (
+        each.restrided((*each.shape[:-3], *each.shape[-2:]), (*each.strides[:-3], *each.strides[-2:]))
+        for each in (k, v)
+    )
+    return [folded(q), k, v, folded(out)], bias and folded(bias)
 
 
 def jagged_attention(

@@ -9,7 +9,7 @@ from mtiac.runtime.jit import jit
 
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
 Constant: Any = tl.constexpr  # to a type checker, whatever value it holds
-INFINITY = Constant(float("inf"))
+INFINITY, NAN = Constant(float("inf")), Constant(float("nan"))
 
 
 class Strided(NamedTuple):
@@ -131,8 +131,8 @@ def digits(number: Any, radices: Any) -> Any:
 
 @jit
 def multiply(a: Any, b: Any, start: Any = None) -> Any:
-    """start + a @ b, to FP32's full precision if the factors are FP32."""
-    return tl.dot(a, b, start, input_precision="ieee")
+    """start + a @ b, to FP32's full precision if the factors are FP32. `b` is widened to the type of `a`."""
+    return tl.dot(a, b.to(a.dtype), start, input_precision="ieee")
 
 
 @jit

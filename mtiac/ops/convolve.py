@@ -6,10 +6,7 @@ A depthwise one has nothing to sum over, so the SE multiplies in place of the DP
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import mtiac.language as tl
 from mtiac.ops import convolve_plan
@@ -50,7 +47,7 @@ def convolution(
     out: Any = None,
     **keywords: Any,
 ) -> Any:
-    """activation(convolution + bias), of [batch, channels, *space] in one to three dimensions, as PyTorch defines it."""
+    """activation(convolution + bias), of [batch, channels, *space] with one to three axes, as PyTorch defines it."""
     image = operand("x", x, FLOATS, 3, 5)
     filters = operand("weight", weight, [image.type], x.ndim, x.ndim)
     (batch, channels, *space), (first, second, *taps), rank = image.shape, filters.shape, x.ndim - 2
@@ -84,19 +81,17 @@ def convolution(
 
 def _with_rows_as_channels(image: Operand, filters: Operand, axis: Axis) -> tuple[Operand, Operand, Axis]:
     """Where a row of the window runs straight through memory, it is one tap with more channels."""
-    channels = image.shape[-1]
-    runs = (image.strides[-2] * axis.dilation, image.strides[-1]), filters.strides[-3:-1]
-    if axis.padding or not channels or any(channels > 1 and tap != channel * channels for tap, channel in runs):
+    channels, (*outer, across, channel), (*others, tap, inner, column) = image.shape[-1], image.strides, filters.strides
+    if channels == 1:
+        channel, inner = across * axis.dilation, tap
+    if axis.padding or (across * axis.dilation, tap) != (channel * channels, inner * channels):
         return image, filters, axis
-
-    def joined(array: Operand, place: int, step: int) -> Operand:
-        shape, strides = list(array.shape), list(array.layout.strides)
-        shape[place - 1 : place + 1] = [1, channels * axis.taps]
-        strides[place] = strides[place] if channels > 1 else strides[place - 1] * step
-        shape[place - 1] += (array is image) * (axis.outputs - 1) * axis.stride
-        return replace(array, layout=np.lib.stride_tricks.as_strided(array.layout, shape, strides))
-
-    return joined(image, 5, axis.dilation), joined(filters, 4, 1), axis._replace(taps=1)
+    width, joined = (axis.outputs - 1) * axis.stride + 1, channels * axis.taps
+    return (
+        image.restrided((*image.shape[:-2], width, joined), (*outer, across, channel)),
+        filters.restrided((*filters.shape[:-3], 1, joined, filters.shape[-1]), (*others, 0, inner, column)),
+        axis._replace(taps=1),
+    )
 
 
 def _launch(
@@ -220,7 +215,10 @@ def convolution_kernel(
         total = tl.zeros((BLOCKS[0] * BLOCKS[1] * BLOCKS[2], BLOCKS[4]), tl.float32)
         for step in range(steps[0] * steps[1] * steps[2] * steps[3]):
             tap_z, tap_y, tap_x, part = digits(step, steps)
-            level, inner = deep.inputs[0] + tap_z * deep.reach, span(part * BLOCKS[3], depth - part * BLOCKS[3], BLOCKS[3])
+            level, inner = (
+                deep.inputs[0] + tap_z * deep.reach,
+                span(part * BLOCKS[3], depth - part * BLOCKS[3], BLOCKS[3]),
+            )
             present = tl.where((level >= 0) & (level < deep.size), images, 0) if PADDED[0] else images
             box = (
                 span(image * BLOCKS[0], present, BLOCKS[0]),
@@ -228,7 +226,9 @@ def convolution_kernel(
                 _read_by(across, tap_x, BLOCKS[2], PADDED[2]),
                 columns if DEPTHWISE else inner,
             )
-            taps = [line.weights[0] + tap * line.weights[1] for line, tap in ((deep, tap_z), (down, tap_y), (across, tap_x))]
+            taps = [
+                line.weights[0] + tap * line.weights[1] for line, tap in ((deep, tap_z), (down, tap_y), (across, tap_x))
+            ]
             pixels = as_matrix(load_box(plane(x, group, level), box))
             weights = load(tap_of(weight, group, taps), inner, columns, DIRECTION)
             if DEPTHWISE:

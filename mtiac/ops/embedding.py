@@ -9,6 +9,7 @@ from mtiac.ops.operands import FLOATS, INDICES, choice, operand, optional, resul
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.jit import jit
 from mtiac.target.errors import ArgumentError
+from mtiac.target.machine import Machine
 
 
 def embedding_bag(
@@ -30,12 +31,7 @@ def embedding_bag(
     (height, width), (count,), (bags,) = rows.shape, names.shape, starts.shape
     target = result("out", out, (bags, width), (rows.type, *FLOATS), [rows, names, starts, factors])
 
-    machine = machine_for(keywords)
-    elements = block_elements(machine)
-    columns = min(next_power_of_2(max(width, 1)), elements)
-    # A typical bag takes one gather, and the SE pools a gather in one command.
-    typical = next_power_of_2(max(2 * cdiv(count, max(bags, 1)), 1))
-    chunk = min(typical, elements // columns, power_of_2_within(machine.se.max_rows))
+    chunk, columns = bag_blocks(machine_for(keywords), width, count, bags)
     launch(
         embedding_bag_kernel,
         bags * cdiv(width, columns),
@@ -54,6 +50,16 @@ def embedding_bag(
     return target.array
 
 
+def bag_blocks(machine: Machine, width: int, count: int, bags: int) -> tuple[int, int]:
+    """Rows and columns. A typical bag takes one gather, and the SE pools a gather in one command."""
+    elements = block_elements(machine)
+    columns, typical = (
+        min(next_power_of_2(max(width, 1)), elements),
+        next_power_of_2(max(2 * cdiv(count, max(bags, 1)), 1)),
+    )
+    return min(typical, elements // columns, power_of_2_within(machine.se.max_rows)), columns
+
+
 @jit(debug=True)
 def embedding_bag_kernel(
     table: Any,
@@ -70,8 +76,25 @@ def embedding_bag_kernel(
     height, width, count, bags = sizes
     bag, left = (tl.program_id(0) % bags, tl.program_id(0) // bags * COLUMNS) if SPLIT else (tl.program_id(0), 0)
     columns = span(left, width - left, COLUMNS)
+    pool_bag(table, indices, offsets, weights, out, bag, columns, (height, count, bags), MODE, CHUNK)
+
+
+@jit
+def pool_bag(
+    table: Any,
+    indices: Any,
+    offsets: Any,
+    weights: Any,
+    out: Any,
+    bag: Any,
+    columns: Span,
+    sizes: Any,
+    MODE: Constant,
+    CHUNK: Constant,
+) -> None:
+    height, count, bags = sizes
     start, length = segment(offsets, bag, bags, count)
-    pooled = tl.full((1, COLUMNS), -INFINITY if MODE == "max" else 0.0, tl.float32)
+    pooled = tl.full((1, columns.live.shape[0]), -INFINITY if MODE == "max" else 0.0, tl.float32)
     for done in range(0, length, CHUNK):
         slots = span(start + done, length - done, CHUNK)
         names = tl.load(indices.data + slots.indices * indices.strides[0], slots.live, 0).to(tl.int64)

@@ -6,13 +6,14 @@ a PE's share of K, its block of one factor stays resident while those of the oth
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant, Span, activate, load, multiply, pick, span, store
+from mtiac.ops.blocks import Constant, Span, activate, load, load_distinct, multiply, pick, span, store
 from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
-from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, optional, result
+from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, operands_of, optional, result
 from mtiac.runtime.arithmetic import next_power_of_2
 from mtiac.runtime.jit import jit
 from mtiac.target.errors import ArgumentError
@@ -26,12 +27,13 @@ def matmul(
     activation: str | None = None,
     row_scale: Any = None,
     column_scale: Any = None,
+    operands: Sequence[Any] = (),
     out: Any = None,
     **keywords: Any,
 ) -> Any:
     """activation(a @ b * row_scale[..., :, None] * column_scale[..., None, :] + bias). Batches broadcast."""
     left = operand("a", a, (*FLOATS, "int8"), least_rank=2)
-    right = operand("b", b, [left.type], least_rank=2)
+    right = operand("b", b, dict.fromkeys([left.type, "int8"]), least_rank=2)
     (m, k), n = left.shape[-2:], right.shape[-1]
     if right.shape[-2] != k:
         raise ArgumentError("b", f"has {right.shape[-2]} rows, and `a` has {k} columns")
@@ -45,7 +47,8 @@ def matmul(
         "column_scale": by_column and by_column[..., None, :],
         "bias": optional("bias", bias, (*batch, m, n)),
     }
-    extras = [each for each in epilogue.values() if each]
+    others = operands_of(operands, (*batch, m, n), function)
+    extras = [each for each in (*epilogue.values(), *others) if each]
     own_type = left.type if left.type != "int8" else "float32" if extras or function else "int32"
     target = result("out", out, (*batch, m, n), (own_type, *FLOATS), [left, right, *extras])
 
@@ -69,13 +72,15 @@ def matmul(
         epilogue_commands=max(len(extras) + 2 * bool(function), 1),
         epilogue_bytes=sum(each.layout.itemsize for each in extras if all(strides[each.name][-2:])),
         dram_bytes=in_dram,
+        widened=right.type != left.type,
     )
-    plan = best_plan(product, machine)
+    plan, arguments = best_plan(product, machine), {each.name: each.argument(strides[each.name]) for each in by_rows}
     launch(
         matmul_kernel,
         machine.chip.pes if target.layout.size else 0,
         keywords,
-        **dict.fromkeys(epilogue) | {each.name: each.argument(strides[each.name]) for each in by_rows},
+        **{name: arguments.get(name) for name in ("a", "out", *epilogue)},
+        operands=tuple(arguments[each.name] for each in others),
         b=right.argument((*right.strides[: len(batch)], *right.strides[-2:])),
         batch=batch,
         sizes=sizes,
@@ -138,6 +143,7 @@ def matmul_kernel(
     row_scale: Any,
     column_scale: Any,
     bias: Any,
+    operands: Any,
     out: Any,
     batch: Any,
     sizes: Any,
@@ -183,5 +189,6 @@ def matmul_kernel(
             if bias is not None:
                 total += load(pick(bias, which, batch), rows, columns).to(tl.float32)
             if ACTIVATION is not None:
-                total = activate(total.to(tl.float32), ACTIVATION)
+                others = [load_distinct(pick(each, which, batch), (rows, columns)) for each in operands]
+                total = activate(total.to(tl.float32), ACTIVATION, others)
             store(pick(out, which, batch), rows, columns, total)

@@ -36,6 +36,7 @@ class Product:
     epilogue_commands: int  # of the SE, for each element of the result
     epilogue_bytes: int  # likewise, of the operands that have a value for each
     dram_bytes: tuple[int, int] = (0, 0)  # of a and b
+    widened: bool = False  # whether b is INT8, which the SE converts to the type of a
 
 
 @dataclass(frozen=True)
@@ -114,20 +115,20 @@ class Cost:
         self.split = product.factor_bytes == 4  # the DPE multiplies FP32 in BF16 parts
         self.in_banks = self.block <= self.costs.bank_elements() and not (plan.resident or self.split)
         self.factors = (
-            self._factor(plan.m, self.m, "n", plan.resident == "a", product.dram_bytes[0]),
-            self._factor(plan.n, self.n, "m", plan.resident == "b", product.dram_bytes[1]),
+            self._factor(plan.m, self.m, "n", plan.resident == "a", product.dram_bytes[0], False),
+            self._factor(plan.n, self.n, "m", plan.resident == "b", product.dram_bytes[1], product.widened),
         )
 
-    def _factor(self, side: int, live: int, lacks: str, resident: bool, dram_bytes: int) -> _Factor:
+    def _factor(self, side: int, live: int, lacks: str, resident: bool, dram_bytes: int, widened: bool) -> _Factor:
         machine, element_bytes = self.machine, self.product.factor_bytes
         sharing = {"right": machine.chip.columns, "down": machine.chip.rows, None: 1}[self.plan.direction(lacks)]
         reads = max(self.storing * self.plan.ways("k", machine) / sharing, 1)
-        moved, uses = live * self.depth * element_bytes, self.turns[lacks] if resident else 1
+        moved, uses = live * self.depth * (1 if widened else element_bytes), self.turns[lacks] if resident else 1
         sram, load = self.costs.sram(moved * reads), self.costs.transfer(moved, reads)
         dram = self.costs.dram(dram_bytes) / self.tiles
         slots = min(self.tiles // uses, 2) if resident else FACTOR_SLOTS
         block_bytes = next_power_of_2(side) * self.plan.k * element_bytes
-        return _Factor(block_bytes, slots, load, max(load / uses, dram), sram / uses)
+        return _Factor(block_bytes, slots + widened, load, max(load / uses, dram), sram / uses)
 
     def local_bytes(self) -> int:
         """Enough for the units to overlap: a few steps of factors, and two of each result if more tiles follow."""
@@ -149,6 +150,7 @@ class Cost:
         epilogue = costs.se(self.m * self.n * product.epilogue_commands)
         splitting = costs.se((self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split)
         splitting += costs.waits(cdiv(self.depth, self.plan.k) * SPLIT_COMMANDS * self.split)
+        splitting += costs.se(self.n * self.depth * product.widened)
         compute = self._compute()
         tile = overlapped(compute, memory, network, epilogue + splitting) + costs.waits(1 + self.reductions)
         # A step's loads and its product never overlap each other, so whichever is not the limit counts once.

@@ -52,6 +52,12 @@ class Operand:
         """With dimensions cut into several, which strides can always express."""
         return replace(self, layout=self.layout.reshape(shape))
 
+    def restrided(self, shape: Sequence[int], strides: Sequence[int]) -> "Operand":
+        in_bytes = [each * self.layout.itemsize for each in strides]
+        # NumPy cannot rebuild an array of `ml_dtypes` from its interface.
+        bits = self.layout.view(f"i{self.layout.itemsize}")
+        return replace(self, layout=np.lib.stride_tricks.as_strided(bits, shape, in_bytes))
+
     def broadcast(self, shape: Shape) -> "Operand":
         try:
             return replace(self, layout=np.broadcast_to(self.layout, shape))
@@ -174,6 +180,12 @@ def number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ArgumentError(name, f"must be a finite number, not {value!r}")
     return float(value)
+
+
+def axis_of(value: Any, rank: int) -> int:
+    if not isinstance(value, int | np.integer) or not -rank <= value < rank:
+        raise ArgumentError("axis", f"must be a whole number from {-rank} to {rank - 1}, not {value!r}")
+    return int(value) % rank
 
 
 def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:

@@ -8,12 +8,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import mtiac.language as tl
 from mtiac.ops.blocks import INFINITY, Constant, Span, activate, load, pick, span, store
 from mtiac.ops.launching import block_elements, launch, machine_for
-from mtiac.ops.operands import FLOATS, Operand, activation_of, fold_rows, number, operand, optional, result
+from mtiac.ops.operands import FLOATS, Operand, activation_of, axis_of, fold_rows, number, operand, optional, result
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.jit import jit
 from mtiac.target.errors import ArgumentError
@@ -26,8 +24,7 @@ ROUNDER = Constant(1.5 * 2**10)  # adding it leaves the nearest integer in an FP
 def softmax(x: Any, axis: int = -1, *, out: Any = None, **keywords: Any) -> Any:
     """The softmax of `x` along one axis."""
     source = operand("x", x, FLOATS, least_rank=1)
-    if not isinstance(axis, int | np.integer) or not -x.ndim <= axis < x.ndim:
-        raise ArgumentError("axis", f"must be a whole number from {-x.ndim} to {x.ndim - 1}, not {axis!r}")
+    axis = axis_of(axis, x.ndim)
     target = result("out", out, source.shape, (source.type, *FLOATS), [source], in_place=True)
     _launch(softmax_kernel, {"x": source.moved(axis, -1), "out": target.moved(axis, -1)}, keywords)
     return target.array

@@ -56,10 +56,6 @@ def as_taps(weight: Operand, groups: int, depthwise: bool, transposed: bool) -> 
     return parted.permuted(outer, 3, 4, 5, inner, 0) if depthwise else parted.permuted(0, 3, 4, 5, inner, outer)
 
 
-def is_padded(axes: Sequence[Axis]) -> tuple[bool, ...]:
-    return tuple(each.padding > 0 for each in axes)
-
-
 def common_period(axis: Axis) -> tuple[int, int]:
     """The divisor that stride and dilation share, and what undoes the dilation modulo the rest of the stride."""
     shared = math.gcd(axis.stride, axis.dilation)

@@ -1,0 +1,164 @@
+"""One launch for many arrays: the lookups of many embedding tables, and a concatenation."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.language.functions import ConstexprFunction
+from mtiac.ops.blocks import Constant, Span, Strided, digits, load, span, store
+from mtiac.ops.embedding import bag_blocks, pool_bag
+from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
+from mtiac.ops.operands import FLOATS, INDICES, Operand, operand
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.runtime.jit import jit
+
+BLOCKS_PER_PE = 4  # so that loads and stores overlap
+
+
+def _numbers(each: Sequence[int]) -> Any:
+    """What `_number` reads. A number that all share is passed once, so that the kernel may be specialised on it."""
+    return tuple(each) if len(set(each)) > 1 else each[0]
+
+
+def _arrays(each: Sequence[Operand]) -> Strided:
+    """What `_array` reads."""
+    strides = zip(*(array.strides for array in each), strict=True)
+    return Strided(tuple(array.array for array in each), tuple(_numbers(step) or Constant(0) for step in strides))
+
+
+def _operands(name: str, arrays: Sequence[Any], types: Sequence[str]) -> list[Operand]:
+    return [operand(f"{name}[{place}]", each, types) for place, each in enumerate(arrays)]
+
+
+def _columns(arrays: Sequence[Operand]) -> tuple[Any, Any]:
+    """Where each matrix starts when they stand side by side, and its width."""
+    widths = [each.shape[1] for each in arrays]
+    return _numbers([0, *itertools.accumulate(widths[:-1])]), _numbers(widths)
+
+
+def concatenate(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
+    """Puts matrices of one type side by side."""
+    target, machine = operand("out", out, (*FLOATS, *INDICES)), machine_for(keywords)
+    sources = _operands("parts", parts, [target.type])
+    height, widest = target.shape[0], max(each.shape[1] for each in sources)
+    elements = min(block_elements(machine), max(target.layout.size // (BLOCKS_PER_PE * machine.chip.pes), 1024))
+    columns = min(next_power_of_2(max(widest, 1)), power_of_2_within(elements))
+    rows = min(next_power_of_2(max(height, 1)), power_of_2_within(elements // columns))
+    jobs = (len(sources), cdiv(height, rows), cdiv(widest, columns))
+    arguments = {"parts": _arrays(sources), "out": target.argument(), "columns": _columns(sources), "height": height}
+    launch(concatenate_kernel, jobs[0] * jobs[1] * jobs[2], keywords, **arguments, jobs=jobs, BLOCKS=(rows, columns))
+
+
+def embedding_bags(
+    tables: Sequence[Any],
+    indices: Sequence[Any],
+    offsets: Sequence[Any],
+    weights: Sequence[Any],
+    mode: str,
+    out: Any,
+    **keywords: Any,
+) -> None:
+    """Puts each table's bags side by side. With no offsets, a bag is a row of `indices`, and the mode is not "max"."""
+    rows, names = _operands("tables", tables, FLOATS), _operands("indices", indices, INDICES)
+    target, machine = operand("out", out, FLOATS), machine_for(keywords)
+    bags, widest, counts = target.shape[0], max(each.shape[1] for each in rows), [each.shape[-1] for each in names]
+    arguments = {"tables": _arrays(rows), "indices": _arrays(names), "out": target.argument(), "MODE": mode}
+    arguments["sizes"] = (_numbers([each.shape[0] for each in rows]), *_columns(rows), _numbers(counts), bags)
+    factors = [each[..., None] if offsets else each for each in _operands("weights", weights, FLOATS)]
+    arguments["weights"] = _arrays(factors) if factors else None
+    if offsets:
+        kernel, blocks, turns = embedding_bags_kernel, bag_blocks(machine, widest, max(counts), bags), bags
+        arguments["offsets"] = _arrays(_operands("offsets", offsets, INDICES))
+    else:
+        columns = min(next_power_of_2(max(widest, 1)), block_elements(machine))
+        share = power_of_2_within(min(bags * len(rows) // (2 * machine.chip.pes), block_elements(machine) // columns))
+        kernel, blocks, turns = even_bags_kernel, (share, columns), cdiv(bags, share)
+    jobs = (len(rows), turns, cdiv(widest, blocks[1]))
+    launch(
+        kernel, jobs[0] * jobs[1] * jobs[2], keywords, **arguments, jobs=jobs, BLOCKS=blocks, pid_mapping="round_robin"
+    )
+
+
+@ConstexprFunction
+def _is_shared(value: Any) -> bool:
+    return not hasattr(value, "__len__") or isinstance(value, tl.tensor)
+
+
+@jit
+def _one_of(items: Any, which: Any) -> Any:
+    """Halves the items until one is left."""
+    if len(items) == 1:
+        found = items[0]
+    elif which < len(items) // 2:
+        found = _one_of(items[: len(items) // 2], which)
+    else:
+        found = _one_of(items[len(items) // 2 :], which - len(items) // 2)
+    return found
+
+
+@jit
+def _number(numbers: Any, which: Any) -> Any:
+    return numbers if _is_shared(numbers) else _one_of([tl.cast(each, tl.int64) for each in numbers], which)
+
+
+@jit
+def _array(arrays: Any, which: Any) -> Any:
+    if arrays is not None:
+        arrays = Strided(_one_of(arrays.data, which), [_number(each, which) for each in arrays.strides])
+    return arrays
+
+
+@jit
+def _from_column(matrix: Any, column: Any) -> Strided:
+    return Strided(matrix.data + column * matrix.strides[1], matrix.strides)
+
+
+@jit
+def concatenate_kernel(parts: Any, out: Any, columns: Any, height: Any, jobs: Any, BLOCKS: Constant) -> None:
+    which, row, column = digits(tl.program_id(0), jobs)
+    rows = span(row * BLOCKS[0], height - row * BLOCKS[0], BLOCKS[0])
+    own = span(column * BLOCKS[1], _number(columns[1], which) - column * BLOCKS[1], BLOCKS[1])
+    store(_from_column(out, _number(columns[0], which)), rows, own, load(_array(parts, which), rows, own))
+
+
+@jit(debug=True)
+def embedding_bags_kernel(
+    tables: Any,
+    indices: Any,
+    offsets: Any,
+    weights: Any,
+    out: Any,
+    sizes: Any,
+    jobs: Any,
+    MODE: Constant,
+    BLOCKS: Constant,
+) -> None:
+    which, bag, column = digits(tl.program_id(0), jobs)
+    height, start, width, count, bags = [_number(each, which) for each in sizes]
+    arrays = [_array(each, which) for each in (tables, indices, offsets, weights)]
+    columns = span(column * BLOCKS[1], width - column * BLOCKS[1], BLOCKS[1])
+    pool_bag(*arrays, _from_column(out, start), bag, columns, (height, count, bags), MODE, BLOCKS[0])
+
+
+@jit(debug=True)
+def even_bags_kernel(
+    tables: Any, indices: Any, weights: Any, out: Any, sizes: Any, jobs: Any, MODE: Constant, BLOCKS: Constant
+) -> None:
+    """Bags of one length go through their indices together."""
+    which, row, column = digits(tl.program_id(0), jobs)
+    height, start, width, length, bags = [_number(each, which) for each in sizes]
+    table, names, factors = [_array(each, which) for each in (tables, indices, weights)]
+    rows = span(row * BLOCKS[0], bags - row * BLOCKS[0], BLOCKS[0])
+    columns = span(column * BLOCKS[1], width - column * BLOCKS[1], BLOCKS[1])
+    pooled = tl.zeros(BLOCKS, tl.float32)
+    for slot in range(length):
+        chosen = tl.load(names.data + rows.indices * names.strides[0] + slot * names.strides[1], rows.live, 0).to(
+            tl.int64
+        )
+        tl.device_assert((chosen >= 0) & (chosen < height), "`indices` names a row that its table lacks", rows.live)
+        found = load(table, Span(chosen, rows.live), columns).to(tl.float32)
+        pooled += found if factors is None else found * load(factors, rows, span(slot, 1, 1)).to(tl.float32)
+    if MODE == "mean":
+        pooled /= tl.cast(tl.maximum(length, 1), tl.float32)
+    store(_from_column(out, start), rows, columns, pooled)
