@@ -30,16 +30,16 @@ def sort(x: Any, axis: int = -1, *, descending: bool = False, **keywords: Any) -
     return topk(x, source.shape[axis_of(axis, x.ndim)], axis, largest=descending, **keywords)
 
 
-def topk(x: Any, k: int, axis: int = -1, *, largest: bool = True, **keywords: Any) -> tuple[Any, Any]:
+def topk(
+    x: Any, k: int, axis: int = -1, *, largest: bool = True, out: Any = None, out_indices: Any = None, **keywords: Any
+) -> tuple[Any, Any]:
     """The k largest values along one axis, or the smallest, in order, and the INT64 indices that they had."""
     source, axis = operand("x", x, ORDERED, least_rank=1), axis_of(axis, x.ndim)
     if not isinstance(k, int) or not 0 <= k <= x.shape[axis]:
         raise ArgumentError("k", f"must be a whole number from 0 to {x.shape[axis]}, not {k!r}")
     shape, largest = (*source.shape[:axis], k, *source.shape[axis + 1 :]), choice("largest", largest, (False, True))
-    values, indices = (
-        result("values", None, shape, [source.type], [source]),
-        result("indices", None, shape, ["int64"], [source]),
-    )
+    values = result("out", out, shape, [source.type], [source])
+    indices = result("out_indices", out_indices, shape, ["int64"], [source, values])
     if values.layout.size:
         first, last = (
             _Rows(source[None].moved(axis + 1, -1), None),

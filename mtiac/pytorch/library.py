@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from mtiac import ops
+from mtiac.ops import convolve_gradient, many, scatter, special
+from mtiac.ops.windows import output_size
 from mtiac.pytorch.accounts import count_flops, launch_keywords
 from mtiac.pytorch.flops import flops_of
 from mtiac.pytorch.kernels import function_in
@@ -14,17 +16,19 @@ from mtiac.pytorch.kernels import function_in
 _LIBRARY = torch.library.Library("mtiac", "DEF")
 
 
-def _operator(schema: str, allocate: Callable[..., Tensor]) -> Callable[[Callable[..., None]], Any]:
+def _operator(
+    schema: str, allocate: Callable[..., Any], results: str = "Tensor"
+) -> Callable[[Callable[..., None]], Any]:
     """Makes an operator of a function that takes the result, and then the operator's arguments."""
 
     def define(fill: Callable[..., None]) -> Any:
-        def run(*arguments: Any) -> Tensor:
+        def run(*arguments: Any) -> Any:
             out = allocate(*arguments)
             count_flops(flops_of(f"mtiac.{fill.__name__}", arguments, {}, out))
             fill(out, *arguments)
             return out
 
-        _LIBRARY.define(f"{fill.__name__}({schema}) -> Tensor", tags=[torch.Tag.flexible_layout])
+        _LIBRARY.define(f"{fill.__name__}({schema}) -> {results}", tags=[torch.Tag.flexible_layout])
         _LIBRARY.impl(fill.__name__, run, "CPU")
         torch.library.register_fake(f"mtiac::{fill.__name__}", allocate, lib=_LIBRARY)
         return getattr(torch.ops.mtiac, fill.__name__).default
@@ -32,26 +36,109 @@ def _operator(schema: str, allocate: Callable[..., Tensor]) -> Callable[[Callabl
     return define
 
 
-def _activation(file: str | None) -> Any:
-    return file and function_in(file, "activation")
+# What an operator that can take in the elementwise operators after it ends with. `templates.py` fills them in.
+_EPILOGUE = "ScalarType dtype, str? activation, Tensor[] operands"
+
+
+def _with_activation(file: str | None) -> dict[str, Any]:
+    """The keywords of a launch that applies the activation in that file."""
+    if file is None:
+        return {**launch_keywords()}
+    function, own_keywords = function_in(file, "template")
+    return {**launch_keywords(), **own_keywords, "activation": function}
 
 
 @_operator(
-    "Tensor a, Tensor b, Tensor? bias, ScalarType dtype, str? activation",
-    lambda a, b, bias, dtype, activation: a.new_empty((*a.shape[:-1], b.shape[-1]), dtype=dtype),
+    f"Tensor a, Tensor b, Tensor? bias, {_EPILOGUE}",
+    lambda a, b, bias, dtype, *_: a.new_empty((*a.shape[:-1], b.shape[-1]), dtype=dtype),
 )
-def matmul(out: Tensor, a: Tensor, b: Tensor, bias: Tensor | None, dtype: Any, activation: str | None) -> None:
-    ops.matmul(a, b, bias, activation=_activation(activation), out=out, **launch_keywords())
+def matmul(out: Tensor, a: Tensor, b: Tensor, bias: Any, dtype: Any, activation: Any, operands: Any) -> None:
+    ops.matmul(a, b, bias, operands=operands, out=out, **_with_activation(activation))
+
+
+@_operator("Tensor a, Tensor b, Tensor ends", lambda a, b, _: a.new_empty(a.shape[0], b.shape[-1]))
+def grouped_matmul(out: Tensor, a: Tensor, b: Tensor, ends: Tensor) -> None:
+    ops.grouped_matmul(a, b, ends, out=out, **launch_keywords())
 
 
 @_operator(
-    "Tensor x, Tensor? weight, Tensor? bias, float eps, ScalarType dtype, str? activation",
-    lambda x, weight, bias, eps, dtype, activation: x.new_empty(x.shape, dtype=dtype),
+    f"Tensor x, Tensor? weight, Tensor? bias, float eps, {_EPILOGUE}",
+    lambda x, weight, bias, eps, dtype, *_: x.new_empty(x.shape, dtype=dtype),
 )
-def layer_norm(
-    out: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, dtype: Any, activation: str | None
-) -> None:
-    ops.layer_norm(x, weight, bias, eps=eps, activation=_activation(activation), out=out, **launch_keywords())
+def layer_norm(out: Tensor, x: Tensor, weight: Any, bias: Any, eps: float, dtype: Any, activation: Any, _: Any) -> None:
+    ops.layer_norm(x, weight, bias, eps=eps, out=out, **_with_activation(activation))
+
+
+def has_few_channels(x: Any, groups: int) -> bool:
+    """Whether a pixel is less than the DPE multiplies at once, as an image's colours are."""
+    return groups == 1 and bool(x.shape[1] < 16)
+
+
+def _convolved(x: Tensor, weight: Tensor, _: Any, *rest: Any) -> Tensor:
+    stride, padding, dilation, transposed, extra, groups, channels_last, dtype, *_ = rest
+    axes = zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, extra, strict=True)
+    channels = weight.shape[1] * groups if transposed else weight.shape[0]
+    shape = (x.shape[0], channels, *(output_size(*each, transposed) for each in axes))
+    order = (0, *range(2, x.dim()), 1) if channels_last else tuple(range(x.dim()))
+    return torch.empty_permuted(shape, order, dtype=dtype, device=x.device)
+
+
+@_operator(
+    "Tensor x, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, "
+    f"int[] output_padding, int groups, bool channels_last, {_EPILOGUE}",
+    _convolved,
+)
+def convolution(out: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> None:
+    window = dict(zip(("stride", "padding", "dilation", "transposed", "output_padding", "groups"), rest, strict=False))
+    ops.convolution(x, weight, bias, **window, operands=rest[-1], out=out, **_with_activation(rest[-2]))
+
+
+@_operator(
+    "Tensor x, Tensor gradient, int[] shape, int[] stride, int[] padding, int[] dilation, int groups",
+    lambda x, _, shape, *__: torch.empty_permuted(
+        shape, (0, *range(2, len(shape)), 1), dtype=torch.float32, device=x.device
+    ),
+)
+def weight_gradient(out: Tensor, x: Tensor, gradient: Tensor, _: Any, *window: Any) -> None:
+    convolve_gradient.weight_gradient(x, gradient, window[:3], window[3], out, **launch_keywords())
+
+
+def _first_of(x: Tensor, k: Any, dim: int, _: bool) -> tuple[Tensor, Tensor]:
+    shape = list(x.shape)
+    shape[dim] = k
+    return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
+
+
+@_operator("Tensor x, SymInt k, int dim, bool largest", _first_of, results="(Tensor, Tensor)")
+def topk(out: Any, x: Tensor, k: int, dim: int, largest: bool) -> None:
+    ops.topk(x, k, dim, largest=largest, out=out[0], out_indices=out[1], **launch_keywords())
+
+
+@_operator("Tensor start, Tensor places, Tensor values, str kind", lambda start, *_: start.new_empty(start.shape))
+def combine_into(out: Tensor, *arguments: Any) -> None:
+    scatter.combine_into(*arguments, out=out, **launch_keywords())
+
+
+@_operator("str name, Tensor x, Tensor y", lambda _, x, y: x.new_empty(x.shape))
+def elementwise(out: Tensor, *arguments: Any) -> None:
+    special.elementwise(*arguments, out=out, **launch_keywords())
+
+
+def _side_by_side(parts: list[Tensor], rows: Any) -> Tensor:
+    return parts[0].new_empty(rows, sum(each.shape[1] for each in parts))
+
+
+@_operator("Tensor[] parts", lambda parts: _side_by_side(parts, parts[0].shape[0]))
+def concatenate(out: Tensor, parts: list[Tensor]) -> None:
+    many.concatenate(parts, out, **launch_keywords())
+
+
+@_operator(
+    "Tensor[] tables, Tensor[] indices, Tensor[] offsets, Tensor[] weights, str mode",
+    lambda tables, indices, offsets, *_: _side_by_side(tables, (offsets or indices)[0].shape[0]),
+)
+def embedding_bags(out: Tensor, *arguments: Any) -> None:
+    many.embedding_bags(*arguments, out=out, **launch_keywords())
 
 
 @_operator("Tensor q, Tensor k, Tensor v, Tensor? bias, bool causal, float? scale", lambda q, *_: torch.empty_like(q))

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
 from torch.fx import Graph, GraphModule, Node, map_arg
 
 # Traces a function of the given values, which are fake tensors and symbolic sizes, to operators that Inductor lowers.
@@ -15,8 +16,9 @@ _OF_ITS_VALUE = ("val", "tensor_meta", "example_value", "unbacked_bindings", "ea
 def replace_calls(graph: Graph, table: Mapping[Any, Callable[..., Any]], trace: Tracer) -> None:
     """Last to first, so that a result is unused by the time that its own call comes, if its users have gone."""
     for node in reversed(list(graph.nodes)):
-        if node.op == "call_function" and node.target in table:
-            replace_call(node, table[node.target], trace)
+        # Another package's operator goes by its name, since it exists only once that package is imported.
+        if node.op == "call_function" and (function := table.get(node.target) or table.get(str(node.target))):
+            replace_call(node, function, trace)
 
 
 def used_results(node: Node) -> dict[int, list[Node]]:
@@ -28,26 +30,64 @@ def used_results(node: Node) -> dict[int, list[Node]]:
     return results
 
 
+def behind_views(node: Node) -> Node:
+    while getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default:
+        node = node.args[0]
+    return node
+
+
+def is_stored(node: Node) -> bool:
+    """Whether a tensor is in memory in any case: an input, a constant or a result of the kernel library."""
+    source = behind_views(node)
+    source = source.args[0] if source.target is operator.getitem else source
+    return source.op != "call_function" or getattr(source.target, "namespace", None) == "mtiac"
+
+
 def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> None:
     """Leaves the call if the function gives `NotImplemented`, or `None` for a result that is used."""
-    graph, module = node.graph, node.graph.owning_module
-    attributes = {each: getattr(module, each.target, None) for each in node.all_input_nodes if each.op == "get_attr"}
-    subgraphs = {each: value for each, value in attributes.items() if isinstance(value, GraphModule)}
-    inputs = [each for each in node.all_input_nodes if each not in subgraphs]
     is_tuple = isinstance(node.meta["val"], tuple | list)
     uses = used_results(node) if is_tuple else {0: [node]}
 
-    def needed(*values: Any) -> list[Any]:
-        known = subgraphs | dict(zip(inputs, values, strict=True))
-        args, kwargs = map_arg((node.args, node.kwargs), known.__getitem__)
+    def needed(args: Any, kwargs: Any) -> list[Any]:
         results = function(*args, **kwargs)
         if results is NotImplemented:
             return [None]
         return [results[index] for index in uses] if is_tuple else [results]
 
-    traced = trace(needed, [each.meta["val"] for each in inputs]).graph
-    if any(each is None for each in traced.output_node().args[0]):
+    if (results := insert_call(node, needed, (node.args, node.kwargs), trace)) is None:
         return
+    for olds, new in zip(uses.values(), results, strict=True):
+        for old in olds:
+            old.replace_all_uses_with(new)
+    for each in list(node.users):
+        node.graph.erase_node(each)
+    attributes = [each for each in node.all_input_nodes if each.op == "get_attr" and len(each.users) == 1]
+    for each in [node, *attributes]:
+        node.graph.erase_node(each)
+
+
+def replace_value(node: Node, function: Callable[..., Any], arguments: Any, trace: Tracer) -> None:
+    """Has a function of other nodes give the value of this one."""
+    results = insert_call(node, lambda *values: [function(*values)], arguments, trace)
+    assert results
+    node.replace_all_uses_with(results[0])
+    node.graph.erase_node(node)
+
+
+def insert_call(node: Node, function: Callable[..., list[Any]], arguments: Any, trace: Tracer) -> list[Node] | None:
+    """Puts a function's operators before `node`, to count as its work. Gives their results, unless one is `None`."""
+    graph, module, given = node.graph, node.graph.owning_module, dict[Node, None]()
+    map_arg(arguments, given.setdefault)
+    attributes = {each: getattr(module, each.target, None) for each in given if each.op == "get_attr"}
+    subgraphs = {each: value for each, value in attributes.items() if isinstance(value, GraphModule)}
+    inputs = [each for each in given if each not in subgraphs]
+
+    def call(*values: Any) -> list[Any]:
+        return function(*map_arg(arguments, (subgraphs | dict(zip(inputs, values, strict=True))).__getitem__))
+
+    traced = trace(call, [each.meta["val"] for each in inputs]).graph
+    if any(each is None for each in traced.output_node().args[0]):
+        return None
     inherited = {key: value for key, value in node.meta.items() if key not in _OF_ITS_VALUE}
     for each in traced.nodes:
         each.meta.update(inherited)
@@ -55,12 +95,4 @@ def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> Non
             constant, each.target = getattr(traced.owning_module, each.target), f"{node.name}{each.target}"
             module.register_buffer(each.target, constant)
     with graph.inserting_before(node):
-        results = graph.graph_copy(traced, dict(zip(traced.find_nodes(op="placeholder"), inputs, strict=True)))
-    for olds, new in zip(uses.values(), results, strict=True):
-        for old in olds:
-            old.replace_all_uses_with(new)
-    for each in [*node.users, node]:
-        graph.erase_node(each)
-    for each in subgraphs:
-        if not each.users:
-            graph.erase_node(each)
+        return list(graph.graph_copy(traced, dict(zip(traced.find_nodes(op="placeholder"), inputs, strict=True))))

@@ -14,6 +14,7 @@ from torch.utils._ordered_set import OrderedSet
 
 from mtiac.language.dtypes import TRITON_MAX_TENSOR_NUMEL
 from mtiac.pytorch import blocks, kernels
+from mtiac.pytorch.inductor import quantizing
 from mtiac.pytorch.inductor.operators import SOFTMAXES, name_of
 from mtiac.pytorch.inductor.quotients import is_exact
 from mtiac.pytorch.inductor.races import array_of, raced_arrays
@@ -36,8 +37,14 @@ class _Operations(TritonKernelOverrides):
     @staticmethod
     def truediv(x: Any, y: Any) -> Any:
         if torch.float32 in (x.dtype, y.dtype) and is_exact(V.kernel.current_node.node.origins):
+            if x.dtype == y.dtype and quantizing.is_quantizing(x):
+                return f"triton_helpers.quotient_to_round({x}, {y})"
             return f"tl.fdiv({x}, {y}, ieee_rounding=True)"
         return TritonKernelOverrides.truediv(x, y)
+
+    @staticmethod
+    def to_dtype(x: Any, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Any:
+        return quantizing.clamped_bytes(x, dtype) or TritonKernelOverrides.to_dtype(x, dtype, *args, **kwargs)
 
 
 class _Kernel(TritonKernel):
@@ -87,6 +94,8 @@ class _Kernel(TritonKernel):
         origin = self.current_node.node.origin_node
         if kind == "max" and origin and name_of(origin.meta.get("original_aten")) in SOFTMAXES:
             kind = "peak"
+        elif kind == "max" and quantizing.is_size(value):
+            kind = "size"
         self.filter_masks(masks := OrderedSet(tree.mask_name() for tree in self.range_trees))
         hiding = [each for each in masks if each.startswith("r")] + ([str(self._load_mask)] if self._load_mask else [])
         block, count = f"tl.broadcast_to({value}, {self.dense_size_str()})", self.num_reduction_dims

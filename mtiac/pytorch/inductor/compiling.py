@@ -22,6 +22,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, replacements
 from mtiac.pytorch.alignment import aligned
+from mtiac.pytorch.batching import batch_copies, batch_lookups
+from mtiac.pytorch.factors import keep_int8_weights, share_heads
+from mtiac.pytorch.inductor import layouts  # noqa: F401 - registers lowerings
 from mtiac.pytorch.inductor.choices import Choices, device_interface
 from mtiac.pytorch.inductor.codegen import Scheduling, save
 from mtiac.pytorch.inductor.compilation import Compilation, compilation
@@ -31,7 +34,7 @@ from mtiac.pytorch.inductor.steps import announce_external_steps
 from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
 from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_errors
 from mtiac.pytorch.options import BackendOptions
-from mtiac.pytorch.rewriting import replace_call, replace_calls
+from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.scratch import ScratchPlan
 from mtiac.pytorch.templates import fuse_activations
 from mtiac.target.machine import Machine
@@ -174,14 +177,8 @@ def _prepare_joint_graph(is_part: bool, graph: torch.fx.Graph) -> None:
 
 
 def _keep_int8_weights(graph: torch.fx.Graph) -> None:
-    """Takes a product with widened INT8 weights before Inductor's patterns do, which would give it to the host."""
-    on_the_way = aten.permute.default, aten.expand.default, torch.ops.prims.convert_element_type.default
-    for node in [each for each in graph.nodes if each.target in (aten.mm.default, aten.bmm.default)]:
-        weight = node.args[1]
-        while weight.target in on_the_way:
-            weight = weight.args[0]
-        if weight.meta["val"].dtype == torch.int8:
-            replace_call(node, replacements.product, _trace)
+    """Before Inductor's patterns take such a product, and give it to the host."""
+    keep_int8_weights(graph, _trace)
 
 
 def _use_library(graph: torch.fx.Graph) -> None:
@@ -189,6 +186,12 @@ def _use_library(graph: torch.fx.Graph) -> None:
     follow_eager(graph, _trace)
     replace_calls(graph, {flex_attention: math_attention}, _trace)  # for a CPU, Inductor would write C++
     replace_calls(graph, replacements.EARLY | replacements.LATE, _trace)
+    share_heads(graph, _trace)
+    graph.eliminate_dead_code()
     if compilation.get().options.templates:
-        fuse_activations(graph, save, lambda node: not is_exact([node]))
+        fuse_activations(graph, save, is_exact)
+    batch_lookups(graph, _trace)
+    pattern_matcher.stable_topological_sort(graph)
+    batch_copies(graph, _trace)
+    graph.eliminate_dead_code()
     replace_calls(graph, {aten.native_layer_norm.default: aten.native_layer_norm.default}, _trace)

@@ -5,10 +5,11 @@ from typing import Any
 from torch._inductor.runtime import triton_helpers
 
 import mtiac.language as tl
-from mtiac.ops.blocks import INFINITY, Constant
+from mtiac.language.extra import libdevice
+from mtiac.ops.blocks import INFINITY, NAN, Constant
 from mtiac.runtime.jit import jit
 
-NAN = Constant(float("nan"))
+LARGEST = Constant(3.4028234663852886e38)  # of FP32
 
 
 def __getattr__(name: str) -> Any:
@@ -39,9 +40,10 @@ def _along(values: Any, AXES: Constant, KIND: Constant) -> Any:
 def reduce(values: Any, mask: Any, AXES: Constant, KIND: Constant, so_far: Any = None) -> Any:
     """Reduces the last axes of an FP32 block, and takes in the result of the blocks before it.
 
-    KIND is "sum", "max", "min" or "peak": the maximum of a softmax, whose sum spreads any NaN in any case.
+    KIND is "sum", "max", "min", "size" for the maximum of what is never negative, or "peak" for that of a softmax,
+    whose sum spreads any NaN in any case.
     """
-    flags = (values != values).to(tl.float32)
+    flags = values if KIND == "size" else (values != values).to(tl.float32)
     if mask is not None:
         values, flags = tl.where(mask, values, start(values.shape, KIND)), tl.where(mask, flags, 0.0)
     result = _along(values, AXES, KIND)
@@ -49,7 +51,33 @@ def reduce(values: Any, mask: Any, AXES: Constant, KIND: Constant, so_far: Any =
         return result if so_far is None else result + so_far
     if KIND == "peak":
         return result if so_far is None else tl.maximum(result, so_far)
-    result = tl.where(_along(flags, AXES, "sum") > 0, NAN, result)  # the SE passes over NaNs, and PyTorch does not
+    total = _along(flags, AXES, "sum")  # the SE's extremes pass over NaNs, and PyTorch's do not
+    result = tl.where(total != total if KIND == "size" else total > 0, NAN, result)
     if so_far is not None:
-        result = triton_helpers.maximum(result, so_far) if KIND == "max" else triton_helpers.minimum(result, so_far)
+        result = triton_helpers.minimum(result, so_far) if KIND == "min" else triton_helpers.maximum(result, so_far)
     return result
+
+
+@jit
+def quotient_to_round(x: Any, divisor: Any) -> Any:
+    """x / divisor on the SE, rounded as a division rounds it unless it is below 2**-100.
+
+    The product with a rounded reciprocal, corrected once by its exact remainder, is that quotient (Brisebarre, Muller
+    and Raina, 2004). Both are first scaled so that the divisor is at least 1, and nothing else overflows or underflows.
+    """
+    size = tl.abs(divisor)
+    exponent = tl.maximum(size.to(tl.int32, bitcast=True) >> 23, 1)
+    scale = (tl.maximum(254 - exponent, 1) << 23).to(tl.float32, bitcast=True)
+    x, size = x * tl.where(divisor.to(tl.int32, bitcast=True) < 0, -scale, scale), size * scale
+    inverse = 1.0 / size
+    near = x * inverse
+    rest = tl.maximum(tl.fma(near, -size, x), -LARGEST)  # beside an infinity it is a NaN, which this passes over
+    return tl.fma(rest, tl.where(size > 0, inverse, 0.0), near)
+
+
+@jit
+def to_bytes(x: Any, LEAST: Constant, MOST: Constant, TYPE: Constant) -> Any:
+    """Rounds and clamps. A NaN gives zero."""
+    x = x.to(tl.float32)
+    clamped = tl.minimum(tl.maximum(tl.where(x == x, x, 0.0), LEAST), MOST)
+    return libdevice.nearbyint(clamped).to(TYPE)

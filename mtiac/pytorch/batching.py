@@ -1,0 +1,131 @@
+"""Makes one launch of what would take one for each array: the lookups of embedding tables, and a `cat`'s copies."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.fx import Graph, Node
+
+from mtiac.pytorch import library
+from mtiac.pytorch.replacements import FLOATS
+from mtiac.pytorch.rewriting import Tracer, behind_views, insert_call, is_stored, replace_call
+from mtiac.pytorch.templates import RESHAPES
+
+aten = torch.ops.aten
+POOLINGS = {aten.sum.dim_IntList: "sum", aten.mean.dim: "mean"}
+FEWEST_PARTS = 3  # of a `cat`. Inductor writes those that it computes straight into the result.
+
+
+class _Lookup(NamedTuple):
+    result: Node
+    table: Node
+    indices: Node
+    offsets: Node | None  # or else every bag has `length` indices
+    weights: Node | None
+    mode: str
+    length: Any = None
+
+    def kind(self) -> tuple[Any, ...]:
+        """What the lookups of one launch share."""
+        arrays = self.table, self.indices, self.offsets, self.weights
+        bags = math.prod(self.result.meta["val"].shape[:-1])
+        return self.mode, str(bags), *(each and each.meta["val"].dtype for each in arrays)
+
+
+def _bags_in(node: Node) -> _Lookup:
+    """Bags that are the rows of a matrix come flattened, with a range for offsets."""
+    table, indices, offsets, mode, weights = node.args
+    if offsets.target is torch.ops.prims.iota.default and offsets.kwargs["start"] == 0 and mode != "max":
+        length = offsets.kwargs["step"]
+        if isinstance(length, int) and indices.meta["val"].shape[0] == offsets.meta["val"].shape[0] * length > 0:
+            indices, weights = (each and _unflattened(each) for each in (indices, weights))
+            return _Lookup(node, table, indices, None, weights, mode, length)
+    return _Lookup(node, table, indices, offsets, weights, mode)
+
+
+def _unflattened(node: Node) -> Node:
+    while node.target in (*RESHAPES, aten.clone.default):
+        node = node.args[0]
+    return node
+
+
+def _rows_in(node: Node) -> _Lookup | None:
+    """An embedding, pooled over its last indices or not, on its way into a `cat`. Inductor fuses any other."""
+    (table, indices, *_), result, mode, length = node.args, node, "sum", 1
+    user, rank = next(iter(node.users), node), node.meta["val"].dim()
+    if len(node.users) == 1 and user.target in POOLINGS and not user.kwargs and user.args[1] in ([rank - 2], [-2]):
+        result, mode, length = user, POOLINGS[user.target], indices.meta["val"].shape[-1]
+    end = result
+    while len(end.users) == 1 and (end is result or behind_views(end) is result):
+        end = next(iter(end.users))
+    is_plain = table.meta["val"].dtype in FLOATS and isinstance(length, int) and node.meta["val"].numel() > 0
+    return (
+        _Lookup(result, table, indices, None, None, mode, length)
+        if is_plain and end.target is aten.cat.default
+        else None
+    )
+
+
+def batch_lookups(graph: Graph, trace: Tracer) -> None:
+    """Lookups with as many others before them need none of each other. The graph is left to be put in order."""
+    depths: dict[Node, int] = {}
+    groups: dict[Any, list[_Lookup]] = {}
+    for node in graph.nodes:
+        depths[node] = max((depths[each] for each in node.all_input_nodes), default=0)
+        find = {library.embedding_bag: _bags_in, aten.embedding.default: _rows_in}.get(node.target)
+        if lookup := find and find(node):
+            groups.setdefault((depths[node], *lookup.kind()), []).append(lookup)
+            depths[node] += 1
+    # The deepest first, so that each group's arguments are still the nodes that were noted.
+    for _, lookups in sorted(groups.items(), key=lambda each: -each[0][0]):
+        if len(lookups) > 1:
+            _launch_together(lookups, trace)
+
+
+def _launch_together(lookups: list[_Lookup], trace: Tracer) -> None:
+    def look_up(tables: Any, indices: Any, offsets: Any, weights: Any) -> list[Tensor]:
+        if not offsets:
+            indices, weights = (
+                [x.reshape(-1, own.length) for x, own in zip(each, lookups, strict=False)]
+                for each in (indices, weights)
+            )
+        pooled = library.embedding_bags(tables, indices, offsets, weights, lookups[0].mode)
+        parts = itertools.pairwise([0, *itertools.accumulate(each.shape[1] for each in tables)])
+        return [
+            pooled[:, slice(*part)].reshape(own.result.meta["val"].shape)
+            for part, own in zip(parts, lookups, strict=True)
+        ]
+
+    arguments = [[own[field] for own in lookups if own[field]] for field in range(1, 5)]
+    results = insert_call(lookups[0].result, look_up, arguments, trace)
+    assert results
+    behind_views(results[0]).meta["fused"] = [each.result.meta for each in lookups]
+    for lookup, result in zip(lookups, results, strict=True):
+        lookup.result.replace_all_uses_with(result)
+        lookup.result.graph.erase_node(lookup.result)
+
+
+def batch_copies(graph: Graph, trace: Tracer) -> None:
+    for node in graph.find_nodes(op="call_function", target=aten.cat.default):
+        parts, value = node.args[0], node.meta["val"]
+        # A convolution's result may lie otherwise than its node says.
+        stored = [each for each in parts if is_stored(each) and behind_views(each).target is not library.convolution]
+        if len(stored) >= FEWEST_PARTS and value.dtype in (*FLOATS, torch.int32, torch.int64) and value.is_contiguous():
+            replace_call(node, _concatenate, trace)
+
+
+def _concatenate(parts: list[Tensor], dim: int = 0) -> Any:
+    """Each part must be a matrix without being copied, with the dimensions before `dim` for rows."""
+    dim %= parts[0].dim()
+    if not all(each.dtype == parts[0].dtype and each.numel() > 0 and _is_matrix(each, dim) for each in parts):
+        return NotImplemented
+    joined = library.concatenate([each.reshape(math.prod(each.shape[:dim]), -1) for each in parts])
+    return joined.reshape(*parts[0].shape[:dim], -1, *parts[0].shape[dim + 1 :])
+
+
+def _is_matrix(array: Tensor, dim: int) -> bool:
+    moving = [(axis, size, array.stride(axis)) for axis, size in enumerate(array.shape) if size != 1]
+    pairs = itertools.pairwise(moving)
+    return all(outer < dim <= inner or step == size * stride for (outer, _, step), (inner, size, stride) in pairs)
