@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import mtiac
 from mtiac import ops
 from mtiac.ops import gemm
 from mtiac.ops.gemm_plan import Cost, Plan, Product, best_plan
@@ -134,3 +135,16 @@ def test_a_small_local_memory_gets_small_blocks(normal, close, use_settings):
     use_settings("[chip]\nrows = 1\ncolumns = 2\n[local]\nbytes = 65536\n")
     a, b = normal(200, 300), normal(300, 260)
     close(ops.matmul(a, b), exact(a, b))
+
+
+def test_int8_weights_are_widened_on_the_chip(normal, close):
+    a, b = normal(3, 70), np.random.default_rng(1).integers(-128, 128, (50, 70), dtype=np.int8).T
+    close(ops.matmul(a, b, out=np.empty((3, 50), np.float32)), a.astype(float) @ b, 1e-4)
+
+
+def test_each_run_of_rows_has_its_own_matrix(normal, close):
+    a, b, ends = normal(150, 40), normal(4, 40, 70), np.array([3, 3, 140, 147], np.int32)
+    runs = np.split(a.astype(float), ends)
+    close(ops.grouped_matmul(a, b, ends), np.concatenate(list(map(np.matmul, runs, [*b, 0 * b[0]]))))
+    with pytest.raises(mtiac.SimulationError, match="`ends` must never fall"):
+        ops.grouped_matmul(a, b, ends[::-1].copy())

@@ -1,0 +1,120 @@
+"""What whole models need runs on the chip, in few launches, however it is spelled."""
+
+import math
+
+import pytest
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+
+def launches(profile):
+    return {kernel.name: kernel.launches for kernel in profile.kernels}
+
+
+def halves(*shapes):
+    return [torch.randn(shape).half() for shape in shapes]
+
+
+def test_a_batch_norm_a_residual_and_an_activation_are_fused_into_the_convolution(agree):
+    def block(x, weight, mean, variance, gain, bias):
+        return (F.batch_norm(F.conv2d(x, weight, padding=1), mean, variance, gain, bias) + x).relu()
+
+    x, weight = (each.contiguous(memory_format=torch.channels_last) for each in halves((2, 16, 5, 6), (16, 16, 3, 3)))
+    profile = agree(block, x, weight / 12, *torch.rand(4, 16).half() + 0.5, tolerance=5e-3)
+    assert launches(profile) == {"convolution_kernel": 1}
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda *each: F.conv2d(*each, (2, 1), 1, (1, 2), 2), [(2, 8, 8, 7), (6, 4, 3, 3), (6,)]),
+        (lambda *each: F.conv1d(*each, 2, 2, groups=5), [(2, 5, 12), (10, 1, 4), (10,)]),
+        (lambda *each: F.conv_transpose2d(*each, 2, 1, 2, dilation=3), [(2, 3, 4, 5), (3, 4, 2, 3), (4,)]),
+    ],
+    ids=["grouped", "depthwise", "transposed"],
+)
+@pytest.mark.slow
+def test_a_convolution_and_its_gradients(agree, function, shapes):
+    agree(function, *(torch.randn(shape, requires_grad=True) for shape in shapes))
+
+
+@pytest.mark.slow
+def test_a_convolutions_result_has_eager_strides_where_they_matter(agree):
+    agree(lambda x, w: F.conv1d(x, w).as_strided((3, 4), (5, 2)), *halves((2, 4, 9), (3, 4, 2)), tolerance=5e-3)
+
+
+def expanded(x):
+    return x[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2)
+
+
+@pytest.mark.parametrize(
+    ("attend", "kernels"),
+    [
+        (
+            lambda q, k, v: F.scaled_dot_product_attention(q, expanded(k), v.repeat_interleave(3, 1)),
+            ["attention_kernel"],
+        ),
+        (lambda q, k, v: (q @ expanded(k).mT).sigmoid() @ expanded(v), ["matmul_kernel"]),
+    ],
+    ids=["fused", "products"],
+)
+def test_repeated_heads_are_not_copied(agree, attend, kernels):
+    profile = agree(attend, *halves((2, 6, 1, 16), (2, 2, 9, 16), (2, 2, 9, 16)), tolerance=5e-3)
+    assert list(launches(profile)) == kernels
+
+
+@pytest.mark.slow
+def test_heads_repeated_in_the_other_order_are_not_taken_for_groups(agree):
+    def attend(q, k, mask):
+        tiled = k[:, None].expand(-1, 3, -1, -1, -1).flatten(1, 2)
+        return [F.scaled_dot_product_attention(q, each, each, mask) for each in (tiled, expanded(k))]
+
+    agree(attend, *halves((2, 6, 3, 16), (2, 2, 9, 16), (6, 1, 9)), tolerance=5e-3)
+
+
+def test_many_tables_take_one_launch(agree):
+    def function(tables, indices, offsets):
+        return torch.cat([F.embedding_bag(indices[n], each, offsets[n]) for n, each in enumerate(tables)], 1)
+
+    tables, offsets = [torch.randn(9 + n, 8 * n) for n in (1, 3, 2)], torch.tensor([[0, 2, 2], [0, 1, 5], [0, 6, 7]])
+    profile = agree(function, tables, torch.randint(9, (3, 7)), offsets)
+    assert launches(profile) == {"embedding_bags_kernel": 1, "concatenate_kernel": 1}
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda indices, table: F.embedding_bag(indices, table, mode="sum", per_sample_weights=table[:5, :4]),
+        lambda indices, table: F.embedding(indices, table).mean(1),
+        lambda indices, table: F.embedding(indices[:, 0], table),
+    ],
+    ids=["bags", "pooled", "single"],
+)
+@pytest.mark.slow
+def test_many_tables_with_bags_of_one_length_take_one_launch(agree, look_up):
+    def function(tables, indices):
+        return torch.stack([look_up(indices[:, n], each) for n, each in enumerate(tables)], 1)
+
+    profile = agree(function, [torch.randn(9 + n, 16) for n in range(3)], torch.randint(9, (5, 3, 4)))
+    assert launches(profile) == {"even_bags_kernel": 1, "concatenate_kernel": 1}
+
+
+def test_the_argmax_of_a_long_row_is_quick_and_finds_the_first_nan(agree):
+    x = torch.randn(1, 128_256)
+    x[0, [70_000, 90_000]] = math.nan
+    assert agree(lambda x: x.argmax(-1), x).cycles < 15_000
+
+
+@pytest.mark.slow
+def test_what_is_read_off_a_sorted_row(agree):
+    x = torch.randint(5, (3, 1100)).float()
+    agree(lambda x: (x.min(1), x.sort(dim=1, descending=True, stable=True), x.median(1)[0], x.kthvalue(9)[0]), x)
+
+
+@pytest.mark.slow
+def test_int8_weights_that_are_scaled_first_are_not_copied(agree):
+    x, scales, bias = halves((3, 32), (24, 1), (24,))
+    weight = torch.randint(-9, 9, (24, 32), dtype=torch.int8)
+    profile = agree(lambda x, w, s, b: F.linear(x, w.to(x.dtype) * s, b), x, weight, scales, bias, tolerance=3e-2)
+    assert launches(profile) == {"matmul_kernel": 1}
