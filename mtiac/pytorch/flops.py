@@ -1,5 +1,6 @@
 """How much work a call of an operator is, wherever it runs."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,9 +18,22 @@ def _product(out: Tensor, a: Tensor, *_: Any) -> int:
     return 2 * out.numel() * a.shape[-1]
 
 
+def _convolution(out: Tensor, x: Tensor, weight: Tensor, *rest: Any) -> int:
+    transposed = rest[4]
+    return 2 * (x if transposed else out).numel() * math.prod(weight.shape[1:])
+
+
+def _lookups(out: Tensor, tables: Sequence[Tensor], indices: Sequence[Tensor], *_: Any) -> int:
+    return sum(names.numel() * table.shape[1] for table, names in zip(tables, indices, strict=True))
+
+
 # For those that PyTorch has no formula for. Each takes the first result, and then the arguments.
 FORMULAS: dict[str, Callable[..., int]] = {
     "mtiac.matmul": _product,
+    "mtiac.grouped_matmul": _product,
+    "mtiac.convolution": _convolution,
+    "mtiac.weight_gradient": lambda out, x, gradient, *_: 2 * gradient.numel() * math.prod(out.shape[2:]),
+    "mtiac.embedding_bags": _lookups,
     "mtiac.attention": _attention,
     "mtiac.embedding_bag": lambda out, table, indices, *_: indices.numel() * table.shape[1],
     "aten._int_mm": _product,
