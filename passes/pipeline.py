@@ -23,6 +23,7 @@ from mtiac.passes.buffers.split_cores import SplitCores
 from mtiac.passes.buffers.strip_chains import StripChains
 from mtiac.passes.buffers.tile_commands import TileCommands
 from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
+from mtiac.passes.lowering.align_dma import AlignDma
 from mtiac.passes.lowering.check_lowered import CheckLowered
 from mtiac.passes.lowering.convert_mtia_to_llvm import ConvertMtiaToLlvm
 from mtiac.passes.lowering.encode_commands import EncodeCommands
@@ -125,7 +126,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
         TileCommands(),
-        options.pipeline and options.prefetch and PrefetchLoads(),
+        options.pipeline and options.prefetch and bool(machine.fabric.prefetch) and PrefetchLoads(),
         SplitCores(),
         *CLEAN,
     )
@@ -140,15 +141,16 @@ def to_registers(options: Options, machine: Machine) -> list[Step]:
     """From commands to register writes and vector loops, from which C or `llvm` is written."""
     return _for_machine(
         machine,
+        machine.fabric.alignment > 1 and AlignDma(),
         SynchronizeCores(),
-        EncodeCommands(options.indexed_dma),
+        EncodeCommands(options.indexed_dma and bool(machine.fabric.indexed_dma)),
         LegalizeArithmetic(),
         *CLEAN,
         VectorizeLanes(options.flatten_lanes, options.sparse_stores),
         *CLEAN,
         HOIST,
         options.hoist_registers and HoistRegisters(),
-        options.step_registers and StepRegisters(),
+        options.step_registers and bool(machine.commands.auto_increment) and StepRegisters(),
     )
 
 

@@ -1,5 +1,6 @@
 """Flags that several subcommands share."""
 
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import reduce
@@ -10,6 +11,7 @@ import click
 
 from mtiac.passes.options import Options
 from mtiac.runtime.settings import Settings
+from mtiac.target.builtin import FILES, built_in
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -46,11 +48,23 @@ def together(*flags: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
 
 
+class _MachineName(click.Path):
+    """The name of a built-in machine, or else a file."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not (built_in(value) or os.path.exists(value)):
+            self.fail(
+                f"File '{value}' does not exist, and the built-in machines are {' and '.join(FILES)}.", param, ctx
+            )
+        return built_in(value) or super().convert(value, param, ctx)
+
+
 machine_flag = click.option(
     "--machine",
     "machine_file",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="A TOML file that overrides any of the machine's parameters.",
+    type=_MachineName(dir_okay=False, resolve_path=True),
+    metavar="NAME|FILE",
+    help="mtia-2i, which is the default; mtia-v1; or a TOML file that overrides any of their parameters.",
 )
 dram_flag = click.option("--dram", multiple=True, callback=names, metavar="ARG,...", help="Parameters to hold in DRAM.")
 options_flag = click.option(

@@ -34,7 +34,7 @@ GPU_OPTIONS = (
 
 @dataclass(frozen=True)
 class Settings:
-    machine_file: str | None = None
+    machine_file: str | None = None  # or the name of a built-in machine
     machine_keys: dict[str, float] = field(default_factory=dict)  # such as `chip.rows`, laid over the file
     options: dict[str, str] = field(default_factory=dict)  # compiler options; a launch's keywords override them
     dram: list[str] = field(default_factory=list)  # kernel parameters to hold in DRAM
@@ -152,4 +152,4 @@ def _in_force() -> list[Settings]:
 def _machine(file: str | None, keys: tuple[tuple[str, float], ...]) -> Machine:
     if keys:
         return with_keys(_machine(file, ()), dict(keys))
-    return load_machine(Path(file)) if file else default_machine()
+    return load_machine(file) if file else default_machine()

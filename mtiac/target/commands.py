@@ -133,5 +133,7 @@ _TABLE = (
     _reduction(53, "max", "column"),
 )
 
+# The commands that a machine may lack, each with the key that says whether it has it.
+OPTIONAL = {"dma.in_row": "fabric.indexed_dma", "dma.out_row": "fabric.indexed_dma", "dma.prefetch": "fabric.prefetch"}
 COMMANDS = {command.name: command for command in _TABLE}
 BY_OPCODE = {command.opcode: command for command in _TABLE}

@@ -1,4 +1,4 @@
-"""The machine's parameters, read from `mtia-2i.toml`. Times are in cycles, sizes in bytes."""
+"""The machine's parameters, read from `mtia-2i.toml` and the files laid over it. Times are in cycles, sizes in bytes."""
 
 import re
 import reprlib
@@ -10,15 +10,17 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from mtiac.target.builtin import DEFAULT, FILES, built_in
 from mtiac.target.errors import CompileError, MtiacError, SourcePosition, did_you_mean
 from mtiac.target.files import decode, parse_toml, remember
 from mtiac.target.registers import AMOUNT, MAX_CONTEXTS
 
-DEFAULT_FILE = Path(__file__).with_name("mtia-2i.toml")
+DEFAULT_FILE = FILES[DEFAULT]
 # All that the passes and code generation may read. The grid of PEs reaches a kernel in its launch block.
 COMPILER_KEYS = (
     *("local.bytes", "local.circular_buffers", "local.granule", "vector.register_bytes"),
-    *("dpe.tile", "re.banks", "se.max_rows", "commands.contexts"),
+    *("dpe.tile", "re.banks", "se.max_rows", "commands.contexts", "commands.auto_increment"),
+    *("fabric.alignment", "fabric.indexed_dma", "fabric.prefetch"),
 )
 
 
@@ -62,6 +64,7 @@ class Local:
 class Commands:
     queue_depth: int
     contexts: int
+    auto_increment: int = field(repr=False)
     min_cycles: int
     result_latency: int
 
@@ -84,6 +87,7 @@ class Re:
 @dataclass(frozen=True)
 class Se:
     elements_per_cycle: float
+    int8_speedup: float = field(repr=False)
     max_rows: int
 
 
@@ -97,6 +101,9 @@ class Fabric:
     bytes_per_cycle: float
     beat: int
     in_flight: int
+    alignment: int = field(repr=False)
+    indexed_dma: int = field(repr=False)
+    prefetch: int = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ class Sram:
     bytes_per_cycle: float
     latency: int
     line: int
-    scratch_step: int = field(repr=False)  # the `repr` is in sweeps' stored digests, which must not change
+    scratch_step: int = field(repr=False)
     atomic_cycles: int
 
 
@@ -134,8 +141,19 @@ class Machine:
     sram: Sram
     dram: Dram
 
+    def __repr__(self) -> str:
+        """Stored sweeps hold digests of it. So a key added since shows only where it is not the default."""
+        shown = [f"{name}={table!r}" for name, table in vars(self).items()]
+        shown += [f"{key}={self[key]}" for key in _ADDED_KEYS if self[key] != default_machine()[key]]
+        return f"Machine({', '.join(shown)})"
+
+    def __getitem__(self, key: str) -> float:
+        value: float = attrgetter(key)(self)
+        return value
+
 
 KEYS = tuple(f"{table.name}.{key}" for table in fields(Machine) for key in table.type.__annotations__)
+_ADDED_KEYS = [f"{table.name}.{each.name}" for table in fields(Machine) for each in fields(table.type) if not each.repr]
 
 
 @cache
@@ -154,17 +172,30 @@ _LARGEST = {
     ("chip", "rows"): 64,
     ("chip", "columns"): 64,
     ("dpe", "tile"): 256,
+    ("fabric", "alignment"): 16,  # addresses are the host's, which vary in their higher bits from run to run
     ("re", "banks"): 256,
     ("vector", "register_bytes"): 8192,
 }
 _LARGEST_OF_ALL = 2**48
 _SMALLEST = {("vector", "register_bytes"): 16, ("fabric", "beat"): 8, ("local", "granule"): 8, ("sram", "line"): 8}
-_POWERS_OF_TWO = {*_SMALLEST, ("dpe", "tile")}
+_POWERS_OF_TWO = {*_SMALLEST, ("dpe", "tile"), ("fabric", "alignment")}
 _MAY_BE_ZERO = {"launch_cycles", "result_latency", "latency", "hop_cycles", "atomic_cycles"}
+_SWITCHES = {"auto_increment", "indexed_dma", "prefetch"}
 
 
 def load_machine(path: str | Path) -> Machine:
-    """The default machine, with the keys that a TOML file sets."""
+    """A built-in machine by its name, or the keys that a TOML file sets, laid over its `base`."""
+    base, tables = _read(path)
+    return _overridden(default_machine() if base == DEFAULT else load_machine(base), tables)
+
+
+def base_of(path: str | Path | None) -> str:
+    """The name of the built-in machine that `path` names or starts from."""
+    return built_in(path) or (_read(path)[0] if path else DEFAULT)
+
+
+def _read(path: str | Path) -> tuple[str, dict[str, Any]]:
+    path = FILES.get(built_in(path) or "", path)
     try:
         text = decode(Path(path).read_bytes())
         remember(str(path), text)
@@ -173,10 +204,12 @@ def load_machine(path: str | Path) -> Machine:
         raise MtiacError(f"{path}: error: cannot read the machine file: {error.strerror}") from None
     except CompileError as error:
         raise MtiacError(str(error)) from None
-    for table, key, problem in _problems(tables):
+    base = built_in(tables.pop("base", DEFAULT))
+    problems = _problems(tables) if base else [("base", "", f"base must be {' or '.join(map(repr, FILES))}")]
+    for table, key, problem in problems:
         position = SourcePosition(str(path), _line_of(text, table, key))
         raise MtiacError("\n".join([f"{position}: error: {problem}", *position.excerpt()]))
-    return _overridden(default_machine(), tables)
+    return str(base), tables
 
 
 def with_keys(machine: Machine, keys: Mapping[str, object]) -> Machine:
@@ -195,7 +228,7 @@ def with_keys(machine: Machine, keys: Mapping[str, object]) -> Machine:
 
 def as_compiler_sees(machine: Machine) -> Machine:
     """The default machine with this one's `COMPILER_KEYS`. Machines that agree in them share their ELFs."""
-    return with_keys(default_machine(), {key: attrgetter(key)(machine) for key in COMPILER_KEYS})
+    return with_keys(default_machine(), {key: machine[key] for key in COMPILER_KEYS})
 
 
 def machine_text(machine: Machine) -> str:
@@ -206,6 +239,7 @@ def machine_text(machine: Machine) -> str:
 
 
 def _overridden(machine: Machine, tables: dict[str, Any]) -> Machine:
+    tables = {name: {key: +value for key, value in table.items()} for name, table in tables.items()}  # true is 1
     machine = replace(machine, **{name: replace(getattr(machine, name), **table) for name, table in tables.items()})
     if "bytes_per_cycle" in tables.get("dram", ()):
         return replace(machine, dram=replace(machine.dram, gigabytes_per_second=0))
@@ -237,6 +271,8 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
 
 
 def _unmet_demand(table: str, key: str, value: object, *, whole: bool) -> str | None:
+    if key in _SWITCHES:
+        return None if isinstance(value, int) and value in (0, 1) else "0 or 1"
     if isinstance(value, bool) or not isinstance(value, int | float) or (whole and isinstance(value, float)):
         return "a whole number" if whole else "a number"
     smallest = _SMALLEST.get((table, key), 0 if key in _MAY_BE_ZERO else 1 if whole else 0.001)

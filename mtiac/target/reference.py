@@ -1,10 +1,11 @@
 """The generated tables of docs/reference/commands.md and parameters.md. `make docs` writes them."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from mtiac.target import registers
+from mtiac.target.builtin import DEFAULT, sourced_values
 from mtiac.target.commands import COMMANDS
-from mtiac.target.machine import DEFAULT_FILE
 from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import WORDS, Control, Element, Register, Space
 
@@ -65,18 +66,8 @@ def _commands() -> str:
     return markdown_table(["Opcode", "Command", "Operands", "Other registers", "Effect"], rows)
 
 
-def _parameters() -> str:
-    """Each key with its comment, which says where the value comes from unless its table's comment does."""
-    rows = []
-    table = table_note = ""
-    for line in DEFAULT_FILE.read_text(encoding="utf-8").splitlines():
-        setting, _, note = (part.strip() for part in line.partition("#"))
-        if setting.startswith("["):
-            table, table_note = setting.strip("[]"), note
-        elif setting:
-            key, value = (part.strip() for part in setting.split("="))
-            source = ["assumed"] if table_note.endswith("all assumed") else []
-            rows.append((f"`{table}.{key}`", value, "; ".join(filter(None, [*source, note]))))
+def _parameters(machine: str) -> str:
+    rows = [(f"`{key}`", *cells) for key, cells in sourced_values(machine).items()]
     return markdown_table(["Key", "Value", "Source"], rows)
 
 
@@ -89,5 +80,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "spaces": _spaces,
     "elements": _elements,
     "commands": _commands,
-    "parameters": _parameters,
+    "parameters": partial(_parameters, DEFAULT),
+    "parameters of v1": partial(_parameters, "mtia-v1"),
 }

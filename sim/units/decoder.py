@@ -11,7 +11,7 @@ from mtiac.sim.units.dpe import DpePlan
 from mtiac.sim.units.mlu import MluPlan
 from mtiac.sim.units.reduction import ChainPlan
 from mtiac.sim.units.se import plan_se
-from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, Command, Unit
+from mtiac.target.commands import BY_OPCODE, OPERAND_REGISTERS, OPTIONAL, Command, Unit
 from mtiac.target.machine import Machine
 from mtiac.target.registers import CONTEXT_SLOTS, ISSUE, STEPS, Register
 
@@ -42,6 +42,10 @@ class Decoder(Record):
         context, step, opcode = ISSUE.unpack(word)
         if opcode not in BY_OPCODE or word != ISSUE.pack(context=context, step=step, opcode=opcode):
             raise Refusal(f"bad command: the issue word {word % 2**64:#x} names no command")
+        if (key := OPTIONAL.get(name := BY_OPCODE[opcode].name)) and not machine[key]:
+            raise Refusal(f"bad command: this machine has no {name}, since its {key} is 0")
+        if step and not machine.commands.auto_increment:
+            raise Refusal("bad command: this machine cannot step registers, since its commands.auto_increment is 0")
         if context >= machine.commands.contexts:
             raise Refusal(f"bad command: there is no context {context}; a core has {machine.commands.contexts}")
         self.command = command = BY_OPCODE[opcode]

@@ -33,6 +33,7 @@ class DmaPlan(Plan):
     _row: tuple[int, int]  # its length and its stride
     _low: int  # the global bytes that it reaches, counting from its first element
     _high: int
+    _alignment: int
     _beat: int
     _line: int
     _phases: Table | None  # where in a beat, or in a line of DRAM, its first element has been
@@ -69,6 +70,9 @@ class DmaPlan(Plan):
         self._low, self._high = sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches) + size
         if any(stride % size for stride in strides):
             raise Refusal(f"its strides are not all multiples of its element's {size} bytes")
+        self._alignment = fields.machine.fabric.alignment
+        if any(stride % self._alignment for stride in (strides[:-1] if strides[-1] == size else strides)):
+            raise Refusal(f"its strides are not all multiples of this machine's fabric.alignment, {self._alignment}")
         if self._high - self._low > _ADDRESS_LIMIT:
             raise Refusal("its strides reach beyond the address space")
         self.far, self._both = Walk(size, shape, strides), Walk(size, shape, strides, near)
@@ -86,6 +90,11 @@ class DmaPlan(Plan):
         if address & self.element_bytes - 1:
             raise Refusal(
                 f"its address, {address % 2**64:#x}, is not a multiple of its element's {self.element_bytes} bytes"
+            )
+        if address & self._alignment - 1:
+            raise Refusal(
+                f"its address, {address % 2**64:#x}, is not a multiple of this machine's fabric.alignment, "
+                f"{self._alignment}"
             )
         memory = fabric.memory
         region = memory.find(address + self._low, self._high - self._low, self.write)

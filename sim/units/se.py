@@ -59,7 +59,9 @@ class _SePlan(LocalPlan):
     is_in_step: bool  # each result needs only the sources at its own place, and has that place to itself
 
     def __init__(self, fields: Fields, operands: list[Operand], rows: int, columns: int, elements: int) -> None:
-        super().__init__(fields, operands, ceil(elements / fields.machine.se.elements_per_cycle))
+        se, is_int8 = fields.machine.se, all(each.element == Element.INT8 for each in operands)
+        rate = se.elements_per_cycle * (se.int8_speedup if is_int8 else 1)
+        super().__init__(fields, operands, ceil(elements / rate))
         self.rows, self.columns = rows, columns
         self.steps = [
             (each.pitch * (each.rows > 1), each.size * (each.columns > 1)) if each.extent else (0, 0)

@@ -38,6 +38,12 @@ def test_the_se_does_32_elements_a_cycle_and_takes_at_least_4(elements, cycles):
     assert took == report.busy["se"] == cycles
 
 
+@pytest.mark.parametrize(("source", "cycles"), [(INT8, 50), (FP16, 100)])
+def test_the_se_may_be_quicker_where_every_operand_is_int8(source, cycles):
+    command = "se.neg", [3200], {"out": scratch(0, INT8), "a": scratch(4096, source)}
+    assert run(command, on=machine(se={"int8_speedup": 2}))[0] == cycles
+
+
 def test_se_rows_are_not_padded():
     assert run(("se.neg", [10, 64], {"out": scratch(0, pitch=40), "a": number(1)}))[0] == 640 // 32
 

@@ -13,6 +13,7 @@ from mtiac import ops
 from mtiac.target.machine import COMPILER_KEYS
 
 CHIPS = {
+    "v1": 'base = "mtia-v1"',
     "least": "chip = {rows = 1, columns = 1}\nlocal = {bytes = 32768, circular_buffers = 1, granule = 8}\n"
     "vector.register_bytes = 16\ndpe.tile = 8\nre.banks = 1\nse.max_rows = 5\nsram.bytes = 4096\n"
     "commands = {contexts = 1, queue_depth = 1}\nfabric = {in_flight = 1, beat = 8}",
@@ -134,12 +135,20 @@ def int8_matmul(kernels):
     return ops.matmul(a, b) - a.astype(np.int32) @ b.astype(np.int32), 0
 
 
+def gpu_int8_matmul(kernels):
+    (a, b), out = np.random.default_rng(0).integers(-64, 64, (2, 256, 256), np.int8), np.zeros((256, 256), np.int32)
+    kernels.matmul[(2,)](a, b, out, 256, 256, 256, 256, 1, 256, 1, tl.int32, 128, 256, 128, 8, dram=["b"])
+    return out - a.astype(np.float32) @ b.astype(np.float32), 0
+
+
 def softmax(kernels):
     x = normal(300, 40)
     return ops.softmax(x, axis=0) * 300, softmax_of(x.T).T * 300
 
 
+GPU = [gpu_add, gpu_gelu, gpu_softmax, gpu_layer_norm, gpu_transpose, gpu_matmul, gpu_int8_matmul, gpu_attention]
 WORKLOADS = {
+    "v1": [*GPU, gpu_embedding_bag, vector_core, matmul, attention, embedding_bag],
     "least": [gpu_add, gpu_transpose, gpu_embedding_bag, vector_core, int8_matmul],
     "odd": [gpu_softmax, gpu_matmul, gpu_layer_norm, matmul, layer_norm],
     "most": [gpu_gelu, gpu_attention, attention, softmax, embedding_bag],

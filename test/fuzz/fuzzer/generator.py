@@ -51,6 +51,9 @@ def _launch(seed, statements):
         (rows, columns), top, left = statements.pes, rng.randrange(2), rng.randrange(2)
         machine |= {"chip.rows": top + rows, "chip.columns": left + columns}
         keywords |= {"tile_height": rows, "tile_width": columns, "base_pe": top * (left + columns) + left}
+    if rng.random() < 0.15:  # what MTIA v1 lacks
+        machine |= {"commands.contexts": 1, "commands.auto_increment": 0}
+        machine |= {"fabric.alignment": 16, "fabric.indexed_dma": 0, "fabric.prefetch": 0}
     return keywords, machine
 
 
