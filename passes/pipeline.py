@@ -141,7 +141,7 @@ def to_registers(options: Options, machine: Machine) -> list[Step]:
     """From commands to register writes and vector loops, from which C or `llvm` is written."""
     return _for_machine(
         machine,
-        machine.fabric.alignment > 1 and AlignDma(),
+        AlignDma(),
         SynchronizeCores(),
         EncodeCommands(options.indexed_dma and bool(machine.fabric.indexed_dma)),
         LegalizeArithmetic(),

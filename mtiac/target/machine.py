@@ -1,4 +1,4 @@
-"""The machine's parameters, read from `mtia-2i.toml` and the files laid over it. Times are in cycles, sizes in bytes."""
+"""The machine's parameters, from `mtia-2i.toml` and the files laid over it. Times are in cycles, sizes in bytes."""
 
 import re
 import reprlib

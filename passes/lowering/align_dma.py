@@ -37,7 +37,7 @@ class AlignDma(Pass):
 
     def run(self, function: func.FuncOp) -> None:
         alignment = self.machine.fabric.alignment
-        for op in walk(function, mtia.Dma):
+        for op in walk(function, mtia.Dma) if alignment > 1 else ():
             if View.of(op.local).element_bytes < alignment:
                 with before(op):
                     move = _Move(op, alignment)
