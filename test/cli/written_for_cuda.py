@@ -122,3 +122,13 @@ def test_threads_and_children_have_it_too():
         assert pool.submit(lambda: bumped(torch.zeros(1, device="cuda"))).result().item() == 1
     child = "import torch; print(torch.ones(1).cuda().device)"
     assert subprocess.check_output([sys.executable, "-c", child], text=True) == "cuda:0\n"
+
+
+def test_code_for_any_accelerator_finds_it():
+    assert torch.get_device_module() is torch.cuda and torch.get_device_module("cpu") is torch.cpu
+    start, end = torch.Event("cuda", enable_timing=True), torch.Event(enable_timing=True)
+    with torch.Stream(device="cuda") as stream:
+        start.record(), bumped(torch.zeros(1).type("torch.cuda.HalfTensor")), end.record()
+        assert torch.cuda.current_stream() is stream
+    assert start.elapsed_time(end) > 0 and isinstance(torch.Stream("cpu"), torch.Stream)
+    assert issubclass(torch._C.Stream, torch.Stream) and torch.cuda.cudart().cudaProfilerStart() == 0

@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ContextDecorator
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any
 
@@ -115,12 +116,15 @@ def install() -> None:
     )
     answer(
         **dict.fromkeys(("is_available", "is_initialized", "is_bf16_supported", "is_tf32_supported"), always(True)),
-        **dict.fromkeys(("current_device", "get_sync_debug_mode", *in_use), always(0)),
+        **dict.fromkeys(("current_device", "get_sync_debug_mode", "utilization", *in_use), always(0)),
         **dict.fromkeys(("_exchange_device", "_maybe_exchange_device"), always(0)),
         **dict.fromkeys(nothing_to_do, always(None)),
         **dict.fromkeys(("device", "_DeviceGuard"), DeviceGuard),
         device_of=Block,
         device_count=always(1),
+        can_device_access_peer=always(False),
+        cudart=always(SimpleNamespace(cudaProfilerStart=always(0), cudaProfilerStop=always(0))),
+        memory_snapshot=lambda *args, **kwargs: [],
         set_device=set_device,
         get_device_properties=get_device_properties,
         get_device_name=lambda device=None: get_device_properties(device).name,
@@ -138,6 +142,8 @@ def install() -> None:
         device_index=DeviceGuard,
         get_memory_info=_free_and_total,
     )
+    module_of = torch.get_device_module
+    torch.get_device_module = wraps(module_of)(lambda device=None: module_of(device or DEVICE))
     marks = dict.fromkeys(("range_push", "range_pop", "range_start", "range_end", "mark"), always(0))
     answer(torch.cuda.nvtx, **marks)
     vars(torch.cuda.profiler).update(start=always(None), stop=always(None))

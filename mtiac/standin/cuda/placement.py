@@ -53,6 +53,8 @@ class AsCuda(TorchFunctionMode):
         if _is_users_operator(func):
             with self:  # its Python asks for CUDA too
                 return redispatch_function(func, types, args, kwargs)
+        if func is Tensor.type and args[1:] and isinstance(args[1], str):
+            args = args[0], args[1].replace(".cuda.", "."), *args[2:]
         if "pin_memory" in kwargs:
             kwargs["pin_memory"] = False
         if func in _WIDENING and (wide := kwargs.pop("out_dtype", None)):

@@ -8,7 +8,7 @@ import torch
 from mtiac.runtime import elapsed
 from mtiac.runtime.launching import history
 from mtiac.runtime.settings import active_settings
-from mtiac.standin.cuda.device import DEVICE, always, answer
+from mtiac.standin.cuda.device import DEVICE, always, answer, is_cuda
 from mtiac.target.errors import MtiacError
 
 
@@ -72,7 +72,27 @@ def _refuse_graphs(*args: Any, **kwargs: Any) -> NoReturn:
     raise MtiacError("--as-cuda cannot capture CUDA graphs; turn them off, and call the function itself")
 
 
+def _for_any_device(generic: Any, own: type) -> type:
+    """In place of `torch.Stream` or `torch.Event`, which would look for CUDA's driver."""
+
+    class Either(type):
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, generic if cls is chooser else ()) or super().__instancecheck__(instance)
+
+        def __subclasscheck__(cls, subclass: type) -> bool:
+            return issubclass(subclass, generic if cls is chooser else ()) or super().__subclasscheck__(subclass)
+
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            device = next(iter(args), kwargs.get("device"))
+            is_ours = cls is chooser and "stream_id" not in kwargs and (device is None or is_cuda(device))
+            return own(*args, **kwargs) if is_ours else super().__call__(*args, **kwargs)
+
+    chooser = Either(generic.__name__, (generic,), {})
+    return chooser
+
+
 def install() -> None:
+    torch.Stream, torch.Event = _for_any_device(torch.Stream, Stream), _for_any_device(torch.Event, Event)
     answer(
         **dict.fromkeys(("Stream", "ExternalStream"), Stream),
         StreamContext=StreamContext,
