@@ -7,13 +7,14 @@ from json import JSONDecodeError
 from pathlib import PurePath
 from typing import Any
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
 from mtiac.sim.basics.words import wrap
+from mtiac.target.elf import EM_RISCV, HEADER, IDENTITY, Object, read_object, read_segments
 from mtiac.target.errors import MtiacError, SourcePosition
 from mtiac.target.metadata import SECTION, Metadata
 from mtiac.target.registers import CODE_BASE, LAUNCH_BASE
+
+_CLASS_AND_ORDER = 6  # the bytes of an ELF's identity up to and with those
+_DAMAGED = "it is damaged or cut short; compile it again"
 
 
 class Image:
@@ -23,44 +24,14 @@ class Image:
         try:
             if not elf.startswith(b"\x7fELF"):
                 raise ValueError("it is some other kind of file; `mtiac compile` writes an ELF unless given --emit")
-            self._file = ELFFile(io.BytesIO(elf))
-            if self._file["e_machine"] != "EM_RISCV" or self._file.elfclass != 64:
-                raise ValueError("it is not for RV64")
-            self.metadata = self._read_metadata()
-            self.code = self._read_segments()
-            self.starts = {entry.core: self._address_of(entry.symbol) for entry in self.metadata.entries}
+            self._elf, parts = elf, _parse(elf)
+            self.metadata = _read_metadata(parts)
+            self.code = _read_segments(elf)
+            self.starts = {entry.core: _address_of(entry.symbol, parts) for entry in self.metadata.entries}
             if sorted(entry.core for entry in self.metadata.entries) not in ([0], [1], [0, 1]):
                 raise ValueError("it must have an entry for one core, or one for each of the two")
-        except Exception as error:  # on damaged bytes, pyelftools raises errors of every kind
-            reason = error if type(error) is ValueError else "it is damaged or cut short; compile it again"
-            raise MtiacError(f"cannot load the ELF: {reason}") from error
-
-    def _read_metadata(self) -> Metadata:
-        section = self._file.get_section_by_name(SECTION)
-        if section is None:
-            raise ValueError(f"it has no {SECTION} section, so mtiac did not make it")
-        try:
-            return Metadata.from_json(section.data().rstrip(b"\0").decode())
-        except (KeyError, TypeError, AttributeError, JSONDecodeError, UnicodeDecodeError) as error:
-            raise ValueError(f"its {SECTION} section is damaged; compile it again") from error
-
-    def _read_segments(self) -> bytes:
-        code = bytearray()
-        for segment in self._file.iter_segments("PT_LOAD"):
-            start, data = wrap(segment["p_vaddr"]) - CODE_BASE, segment.data()
-            stop = start + max(segment["p_memsz"], len(data))
-            if start < 0 or stop > LAUNCH_BASE - CODE_BASE:
-                raise ValueError(f"its segment at {segment['p_vaddr']:#x} is outside the code's address range")
-            code.extend(bytes(max(stop - len(code), 0)))
-            code[start : start + len(data)] = data
-        return bytes(code)
-
-    def _address_of(self, name: str) -> int:
-        table = self._file.get_section_by_name(".symtab")
-        symbols = table.get_symbol_by_name(name) if isinstance(table, SymbolTableSection) else None
-        if not symbols:
-            raise ValueError(f"it does not define its entry symbol '{name}'")
-        return wrap(symbols[0]["st_value"])
+        except Exception as error:  # damaged bytes lead to errors of every kind
+            raise MtiacError(f"cannot load the ELF: {error if type(error) is ValueError else _DAMAGED}") from error
 
     def position(self, pc: int) -> SourcePosition | None:
         """The kernel source that the instruction at `pc` came from."""
@@ -69,11 +40,14 @@ class Image:
 
     @cached_property
     def _line_table(self) -> list[tuple[int, SourcePosition | None]]:
+        from elftools.elf.elffile import ELFFile  # it is slow to load, and most launches ask for no line
+
         rows: list[tuple[int, SourcePosition | None]] = []
         try:
-            if not self._file.get_section_by_name(".debug_line"):
+            file = ELFFile(io.BytesIO(self._elf))
+            if not file.get_section_by_name(".debug_line"):
                 return []
-            dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
+            dwarf = file.get_dwarf_info(relocate_dwarf_sections=False)
             for unit in dwarf.iter_CUs():
                 if program := dwarf.line_program_for_CU(unit):
                     directory = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
@@ -81,6 +55,45 @@ class Image:
         except Exception:
             return []  # the fault being reported matters more than its line
         return sorted(rows, key=lambda row: (row[0], row[1] is not None))
+
+
+def _parse(elf: bytes) -> Object:
+    identity, _, machine, *_ = HEADER.unpack_from(elf)
+    if machine != EM_RISCV or identity[:_CLASS_AND_ORDER] != IDENTITY[:_CLASS_AND_ORDER]:
+        raise ValueError("it is not for RV64")
+    try:
+        return read_object(elf)
+    except ValueError as error:
+        raise ValueError(_DAMAGED) from error
+
+
+def _read_metadata(parts: Object) -> Metadata:
+    section = next((each for each in parts.sections if each.name == SECTION), None)
+    if section is None:
+        raise ValueError(f"it has no {SECTION} section, so mtiac did not make it")
+    try:
+        return Metadata.from_json(section.data.rstrip(b"\0").decode())
+    except (KeyError, TypeError, AttributeError, JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"its {SECTION} section is damaged; compile it again") from error
+
+
+def _read_segments(elf: bytes) -> bytes:
+    code = bytearray()
+    for address, size, data in read_segments(elf):
+        start = wrap(address) - CODE_BASE
+        stop = start + max(size, len(data))
+        if start < 0 or stop > LAUNCH_BASE - CODE_BASE:
+            raise ValueError(f"its segment at {address:#x} is outside the code's address range")
+        code.extend(bytes(max(stop - len(code), 0)))
+        code[start : start + len(data)] = data
+    return bytes(code)
+
+
+def _address_of(name: str, parts: Object) -> int:
+    for symbol in parts.symbols:
+        if symbol.name == name:
+            return wrap(symbol.offset)
+    raise ValueError(f"it does not define its entry symbol '{name}'")
 
 
 def _rows(program: Any, compile_directory: bytes) -> list[tuple[int, SourcePosition | None]]:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from mtiac.codegen.elf import Object, read_object
 from mtiac.codegen.link import check_size, link, undefined_names
 from mtiac.codegen.stacks import with_fitting_stacks
 from mtiac.target.assumptions import made_for
+from mtiac.target.elf import Object, read_object
 from mtiac.target.errors import CompileError
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import SECTION, Metadata

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from mtiac.codegen import elf
-from mtiac.codegen.elf import Object, Section, Symbol
 from mtiac.codegen.relocations import relocate
+from mtiac.target import elf
+from mtiac.target.elf import Object, Section, Symbol
 from mtiac.target.errors import CompileError
 from mtiac.target.metadata import SECTION, Metadata
 from mtiac.target.registers import CODE_BASE, LAUNCH_BASE

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mtiac.codegen.elf import Relocation, Section
+from mtiac.target.elf import Relocation, Section
 from mtiac.target.errors import CompileError
 
 

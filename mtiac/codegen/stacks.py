@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mtiac.codegen.elf import SHF_EXECINSTR, Object, align
+from mtiac.target.elf import SHF_EXECINSTR, Object, align
 from mtiac.target.errors import CompileError
 from mtiac.target.machine import Machine, with_keys
 from mtiac.target.metadata import STACK_ALIGNMENT, Metadata

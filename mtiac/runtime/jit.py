@@ -19,7 +19,7 @@ from mtiac.runtime.arguments.arrays import MockTensor
 from mtiac.runtime.arguments.specialize import cache_key, constants_in, specialize
 from mtiac.runtime.compiled import CompiledKernel, Source, current_target, gpu_options
 from mtiac.runtime.compiling.source_key import dependencies, source_key
-from mtiac.runtime.launching.executable import normal_grid
+from mtiac.runtime.launching.executable import normal_grid, warm_simulator
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
 from mtiac.target.errors import CompileError, LaunchError, did_you_mean
 
@@ -35,7 +35,7 @@ class KernelInterface:
         raise NotImplementedError
 
     def warmup(self, /, *args: Any, grid: Any, **kwargs: Any) -> Any:
-        """Compile without launching. A torch dtype may stand for a tensor."""
+        """Compile without launching, the simulator's engine too. A torch dtype may stand for a tensor."""
         return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
@@ -139,6 +139,8 @@ class JITFunction(JitFunction, KernelInterface):
         bound, keywords = self._bind(args, kwargs)
         special = specialize(self.params, bound)
         kernel = self.compile(special.arguments, keywords, warmup)
+        if warmup:
+            warm_simulator()
         if warmup or kernel is None:
             return kernel
         sizes = normal_grid(grid(bound) if callable(grid) else grid)

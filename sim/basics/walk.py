@@ -24,6 +24,11 @@ class Walk(Record):
         first, second, third, fourth = [(1, 0, 0)] * (4 - len(axes)) + axes
         self.run, self._axes = size, (first, second, third, fourth)
 
+    @property
+    def step(self) -> int:
+        """From most runs to the next, in the first place."""
+        return self._axes[3][1]
+
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Where each run starts in each place, counting from the first element."""
         first, second, third, fourth = self._axes

@@ -112,9 +112,9 @@ class Controls(Record):
             command.has_skipped_immediate |= bool(skipped[decoder.ats[index]] and operand.space == Space.IMMEDIATE)
             command.offsets.append(self._place(command, operand, at) if operand.extent else at)
         if plan.fills[1]:
-            command.writes.append((local.bytes + plan.fills[0], local.bytes + plan.fills[1]))
+            command.touch(local.bytes + plan.fills[0], local.bytes + plan.fills[1], True)
             if plan.adds_to_banks:
-                command.reads.append(command.writes[-1])
+                command.touch(local.bytes + plan.fills[0], local.bytes + plan.fills[1], False)
         if isinstance(plan, DmaPlan):
             if not plan.empty and (skipped[Register.ADDRESS] or (skipped[Register.INDEX] and plan.index_stride)):
                 raise Steered("an address")
@@ -136,7 +136,7 @@ class Controls(Record):
             if not 0 <= at <= limit - extent:
                 raise Refusal(_outside(operand, at, limit))
         start = operand.start(local, at)
-        (command.writes if operand.written else command.reads).append((start, start + extent))
+        command.touch(start, start + extent, operand.written)
         return at
 
     def _drain(self, mask: int, time: float, pc: int) -> bool:
@@ -171,9 +171,9 @@ class Controls(Record):
             case _:
                 raise Refusal(f"{_control_name(control)} cannot be read")
         if size:
-            wait.reads.append((start, start + size))
+            wait.touch(start, start + size, False)
             if control != Control.SCRATCH_READ:
-                wait.writes.append((start, start + size))
+                wait.touch(start, start + size, True)
         wait.value = LOCAL_BASE + start
         return wait
 

@@ -1,6 +1,6 @@
 """A PE's local memory and RE banks."""
 
-from mtiac.sim.basics.bits import Bits
+from mtiac.sim.basics.spans import Spans
 from mtiac.sim.basics.table import mix
 from mtiac.sim.basics.words import fill
 from mtiac.sim.memory.bandwidth import Leftovers
@@ -22,14 +22,14 @@ class LocalMemory(Record):
     bytes: int  # without the banks
     bank_bytes: int  # of all the banks
     bandwidth: Leftovers
-    skipped: Bits | None  # in a timing-only launch, the bytes whose values were not computed
+    skipped: Spans | None  # in a timing-only launch, the bytes whose values were not computed
     _data: Bytes
     _is_filled: Bytes  # for each page; a launch pays only for those that it touches
 
     def __init__(self, machine: Machine, skips: bool) -> None:
         self.bytes, self.bank_bytes = machine.local.bytes, machine.re.banks * bank_bytes(machine)
         self.bandwidth = Leftovers(machine.local.bytes_per_cycle)
-        self.skipped = Bits() if skips else None
+        self.skipped = Spans() if skips else None
         self._is_filled = zeros((self.bytes + self.bank_bytes) // _PAGE + 1)
         self._data = reserve(len(self._is_filled) * _PAGE)
 

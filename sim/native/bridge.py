@@ -26,6 +26,8 @@ P = ParamSpec("P")
 _BYTES = memoryview((ctypes.c_char * 2**60).from_address(WORD)).cast("B")
 _INTS, _FLOATS = _BYTES.cast("q"), _BYTES.cast("d")
 _MESSAGE_WORDS = 32
+_ARENA_BYTES = 48 * 2**20
+_spare_arena: list[np.ndarray[Any, Any]] = []
 _Entry = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)  # which raises what Python has set
 
 
@@ -92,6 +94,14 @@ def _field(word: int, type: Type) -> property:
     )
 
 
+def _take_arena() -> np.ndarray[Any, Any]:
+    """A heap's first memory. NumPy asks for huge pages, and using them again saves the next launch their faults."""
+    try:
+        return _spare_arena.pop()
+    except IndexError:
+        return np.empty(_ARENA_BYTES, np.uint8)
+
+
 class Heap:
     """The records of one run. Use it from one thread at a time. A `with` frees it promptly."""
 
@@ -102,6 +112,9 @@ class Heap:
         self._strings: dict[str, int] = {}  # equal ones are the same to native code
         self._memory = (ctypes.c_int64 * runtime.CONTEXT_WORDS)()
         self._context = ctypes.addressof(self._memory)
+        self._arena = _take_arena()
+        self._memory[runtime.ARENA] = self._arena.ctypes.data
+        self._memory[runtime.ARENA_END] = self._arena.ctypes.data + self._arena.size
         self._memory[runtime.CALLBACK] = id(self._objects[self._hold(self._answer)])
 
     def __enter__(self) -> Self:
@@ -120,6 +133,7 @@ class Heap:
             self.call(runtime.free_all)
             self.is_closed = True
             self._objects.clear()
+            _spare_arena[:] = [vars(self).pop("_arena")]
 
     @property
     def used_bytes(self) -> int:

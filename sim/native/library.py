@@ -36,7 +36,9 @@ def build(modules: Sequence[ModuleType]) -> Built:
     machine, module = _host_machine(), llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
+    tuning = llvm.create_pipeline_tuning_options(2)
+    tuning.loop_unrolling = tuning.slp_vectorization = False  # they lengthen the build, and gain nothing
+    passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return interface, machine.emit_object(module)
 

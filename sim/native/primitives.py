@@ -210,6 +210,22 @@ def store_pack(values: View[Single], at: int, x: Pack) -> None:
 def _compare(a: Bytes, b: Bytes, size: int) -> int: ...
 
 
+@llvm(
+    "%p = extractvalue {ptr, i64} %data, 0",
+    "%q = getelementptr i8, ptr %p, i64 %at",
+    "call void @llvm.prefetch(ptr %q, i32 0, i32 2, i32 1)",
+    "ret void",
+)
+def _prefetch(data: Bytes, at: int) -> None: ...
+
+
+@inline
+def prefetch(data: Bytes, start: int, size: int) -> None:
+    """Has the host's cache fetch bytes that will soon be needed. It is only a hint, so they may lie outside `data`."""
+    for at in range(start, start + size, 64):
+        _prefetch(data, at)
+
+
 @inline
 def same_bytes(a: Bytes, b: Bytes) -> bool:
     return len(a) == len(b) and not _compare(a, b, len(a))

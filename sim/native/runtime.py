@@ -5,24 +5,30 @@ unseen, so two heaps share nothing.
 """
 
 from mtiac.sim.native.language import Bytes, Record, entry, external, inline, llvm, outline
-from mtiac.sim.native.primitives import divide_unsigned
+from mtiac.sim.native.primitives import divide_unsigned, trailing_zeros
 
 WORD = 8
 # The words that head every object. REFERENCES has a bit for each of its words, or of an element's, that is one.
-NEXT, REFERENCES, SHAPE, GREY, HEADER = range(5)
-CLASS_BITS = 16  # of SHAPE, below the size in words
-LIST, BLOB = 0, 1  # the classes that are no records; a blob holds a list's elements
+REFERENCES, SHAPE, MARK, HEADER = range(4)
+CLASS_BITS, _PLACE_BITS = 16, 16  # of SHAPE: its class, its offset in its chunk, and then its size in words
+LIST, BLOB = 0, 1  # the classes that are no records; a blob holds the elements of a list that has grown
 FIRST_CLASS = 2
 LENGTH, DATA, END, STORE, STRIDE, LIST_WORDS = range(HEADER, HEADER + 6)
 
 # The words of a context.
-CALLBACK, MESSAGE, LANDING, REFUSAL, OBJECTS, USED, LIVE, CURSOR, LIMIT, BLOCKS, FREE = range(11)
-_SMALL = 96  # words; each size below this has a list of free objects
-CONTEXT_WORDS = FREE + _SMALL
+CALLBACK, MESSAGE, LANDING, REFUSAL, ARENA, ARENA_END, BLOCKS, USED, LIVE = range(9)
+CURSOR, LIMIT, CHUNK, CHUNKS, LARGE, EPOCH, CONTEXT_WORDS = range(9, 16)
 FAILED, REFUSED = 1, 2  # why the stack unwinds: Python has an exception set, or the context holds a refusal
 
-_CHUNK_BYTES = 2**16
-_LEAST_GARBAGE = 2**17  # words
+# Objects are laid one after another in chunks, over lines in which nothing survived the last collection. So what is
+# made together lies together, and garbage costs nothing. A chunk starts with a byte for each line, and then a link.
+_CHUNK_BYTES, _LINE = 2**_PLACE_BITS, 256
+_LINES = _CHUNK_BYTES // _LINE
+_LINK, _FIRST_LINE = _LINES // WORD, 2
+_LARGE = 256  # words; such an object is the C library's to place, behind a link
+_LEAST_GARBAGE = 2**19  # words
+_LEAST_ROOM = 32  # bytes, for a list's elements
+_MOST_BYTES = 2**33  # of an object, whose size must fit its SHAPE
 _CACHE_LINE = 64
 
 
@@ -97,10 +103,18 @@ def _obtain(size: int) -> int:
 
 
 def _permanent(size: int) -> int:
-    block = _obtain(size + _CACHE_LINE + WORD)
-    _poke(block, 0, _peek(_context(), BLOCKS))
-    _poke(_context(), BLOCKS, block)
-    return block + WORD + _CACHE_LINE - 1 & -_CACHE_LINE
+    address = _peek(_context(), ARENA) + _CACHE_LINE - 1 & -_CACHE_LINE
+    if size <= _peek(_context(), ARENA_END) - address:
+        _poke(_context(), ARENA, address + size)
+        return address
+    return _linked(BLOCKS, size + _CACHE_LINE) + _CACHE_LINE - 1 & -_CACHE_LINE
+
+
+def _linked(chain: int, size: int) -> int:
+    block = _obtain(size + WORD)
+    _poke(block, 0, _peek(_context(), chain))
+    _poke(_context(), chain, block)
+    return block + WORD
 
 
 @outline
@@ -122,36 +136,66 @@ def zeros(size: int) -> Bytes:
 @entry
 @outline
 def allocate(words: int, references: int, kind: int) -> int:
-    context = _context()
-    if words >= _SMALL:
-        address = _obtain(words * WORD)
-    elif _peek(context, FREE + words):
-        address = _peek(context, FREE + words)
-        _poke(context, FREE + words, _peek(address, NEXT))
+    address = _place(words, references, kind)
+    _zero(address + HEADER * WORD, (words - HEADER) * WORD)
+    return address
+
+
+@inline
+def _place(words: int, references: int, kind: int) -> int:
+    context, size, offset = _context(), words * WORD, 0
+    if words >= _LARGE:
+        address = _linked(LARGE, size)
     else:
-        if _peek(context, CURSOR) + words * WORD > _peek(context, LIMIT):
-            _poke(context, CURSOR, _permanent(_CHUNK_BYTES))
-            _poke(context, LIMIT, _peek(context, CURSOR) + _CHUNK_BYTES)
+        while _peek(context, CURSOR) + size > _peek(context, LIMIT):
+            _find_hole()
         address = _peek(context, CURSOR)
-        _poke(context, CURSOR, address + words * WORD)
-    if kind != BLOB:
-        _zero(address, words * WORD)
-    _poke(address, NEXT, _peek(context, OBJECTS))
+        offset = address - _peek(context, CHUNK)
+        _poke(context, CURSOR, address + size)
     _poke(address, REFERENCES, references)
-    _poke(address, SHAPE, words << CLASS_BITS | kind)
-    _poke(address, GREY, 0)
-    _poke(context, OBJECTS, address)
+    _poke(address, SHAPE, (words << _PLACE_BITS | offset) << CLASS_BITS | kind)
+    _poke(address, MARK, 0)
     _poke(context, USED, _peek(context, USED) + words)
     return address
 
 
+@outline
+def _find_hole() -> None:
+    """Moves the cursor on to the next run of free lines, which may be empty."""
+    context = _context()
+    chunk = _peek(context, CHUNK)
+    line = (_peek(context, LIMIT) - chunk) // _LINE
+    if not chunk or line == _LINES:
+        link = chunk + _LINK * WORD if chunk else context + CHUNKS * WORD
+        if not _peek(link, 0):
+            _poke(link, 0, _permanent(_CHUNK_BYTES))
+            _zero(_peek(link, 0), _FIRST_LINE * _LINE)
+        chunk, line = _peek(link, 0), _FIRST_LINE
+        _poke(context, CHUNK, chunk)
+    is_taken = _bytes(chunk, _LINES)
+    while line < _LINES and is_taken[line]:
+        line += 1
+    _poke(context, CURSOR, chunk + line * _LINE)
+    while line < _LINES and not is_taken[line]:
+        line += 1
+    _poke(context, LIMIT, chunk + line * _LINE)
+
+
+@outline
 def collect(root: Record) -> None:
     """Frees what `root` does not lead to, if there may be much. Its callers must hold nothing else."""
-    if _peek(_context(), USED) < 2 * _peek(_context(), LIVE) + _LEAST_GARBAGE:
+    context, live = _context(), 0
+    if _peek(context, USED) < 3 * _peek(context, LIVE) + _LEAST_GARBAGE:
         return
-    grey = _shade(_address(root), -1)
-    while grey != -1:
-        address, grey = grey, _peek(grey, GREY)
+    chunk = _peek(context, CHUNKS)
+    while chunk:
+        _zero(chunk, _LINES)
+        chunk = _peek(chunk, _LINK)
+    _poke(context, EPOCH, _peek(context, EPOCH) - 1)
+    grey = _shade(_address(root), 1)
+    while grey != 1:
+        address, grey = grey, _peek(grey, MARK)
+        live += _keep(address)
         references = _peek(address, REFERENCES)
         if _peek(address, SHAPE) & 2**CLASS_BITS - 1 != LIST:
             grey = _shade_all(address, references, grey)
@@ -159,86 +203,103 @@ def collect(root: Record) -> None:
         grey = _shade(_peek(address, STORE), grey)
         for index in range(_peek(address, LENGTH) if references else 0):
             grey = _shade_all(_peek(address, DATA) + index * _peek(address, STRIDE), references, grey)
-    _sweep()
+    _free_large(_peek(context, EPOCH))
+    _zero(context + CURSOR * WORD, (CHUNKS - CURSOR) * WORD)
+    _poke(context, USED, live)
+    _poke(context, LIVE, live)
 
 
 def _shade(address: int, grey: int) -> int:
-    """Marks an object, by putting it at the head of those still to be looked through."""
-    if not address or _peek(address, GREY):
+    """Puts an object at the head of those still to be looked through, unless it is or has been among them.
+
+    Its mark is a link while it is, and then the collection's number, which is negative.
+    """
+    if not address or _peek(address, MARK) > 0 or _peek(address, MARK) == _peek(_context(), EPOCH):
         return grey
-    _poke(address, GREY, grey)
+    _poke(address, MARK, grey)
     return address
 
 
 def _shade_all(address: int, references: int, grey: int) -> int:
     while references:
-        if references & 1:
-            grey = _shade(_peek(address, 0), grey)
-        address, references = address + WORD, references >> 1
+        grey = _shade(_peek(address, trailing_zeros(references)), grey)
+        references &= references - 1
     return grey
 
 
-def _sweep() -> None:
-    context, kept, live = _context(), 0, 0
-    following = _peek(context, OBJECTS)
-    while following:
-        address, following = following, _peek(following, NEXT)
-        words = _peek(address, SHAPE) >> CLASS_BITS
-        if _peek(address, GREY):
-            _poke(address, GREY, 0)
-            _poke(address, NEXT, kept)
-            kept, live = address, live + words
-        elif words < _SMALL:
-            _poke(address, NEXT, _peek(context, FREE + words))
-            _poke(context, FREE + words, address)
+def _keep(address: int) -> int:
+    """Gives its words."""
+    _poke(address, MARK, _peek(_context(), EPOCH))
+    words, offset = (
+        _peek(address, SHAPE) >> CLASS_BITS + _PLACE_BITS,
+        _peek(address, SHAPE) >> CLASS_BITS & _CHUNK_BYTES - 1,
+    )
+    for line in range(offset // _LINE, (offset + words * WORD - 1) // _LINE + 1 if offset else 0):
+        _bytes(address - offset, _LINES)[line] = True
+    return words
+
+
+def _free_large(kept: int) -> None:
+    """But for those with this mark."""
+    link = _context() + LARGE * WORD
+    while _peek(link, 0):
+        block = _peek(link, 0)
+        if _peek(block + WORD, MARK) == kept:
+            link = block
         else:
-            _free(address)
-    _poke(context, OBJECTS, kept)
-    _poke(context, USED, live)
-    _poke(context, LIVE, live)
+            _poke(link, 0, _peek(block, 0))
+            _free(block)
 
 
 @entry
 def free_all() -> None:
-    _sweep()
+    _free_large(1)
     while _peek(_context(), BLOCKS):
         block = _peek(_context(), BLOCKS)
         _poke(_context(), BLOCKS, _peek(block, 0))
         _free(block)
 
 
-# Lists. Their elements need not start where their blob does, so a list is a quick queue too.
+# Lists. The elements follow a list until they outgrow that room, and need not start where their room does, so a list is
+# a quick queue too.
 
 
 @entry
 @outline
 def new_list(length: int, stride: int, references: int) -> int:
     """The caller fills in its elements."""
-    assert 0 <= length < 2**48
-    address = allocate(LIST_WORDS, references, LIST)
+    assert 0 <= length < _MOST_BYTES and length * stride < _MOST_BYTES
+    room = max(length * stride, _LEAST_ROOM)
+    address = _place(LIST_WORDS + room // WORD, references, LIST)
+    _poke(address, LENGTH, length)
+    _poke(address, DATA, address + LIST_WORDS * WORD)
+    _poke(address, END, address + LIST_WORDS * WORD + room)
+    _poke(address, STORE, 0)
     _poke(address, STRIDE, stride)
-    if length:
-        _rehouse(address, length)
-        _poke(address, LENGTH, length)
     return address
 
 
 @outline
-def _rehouse(address: int, room: int) -> None:
-    stride = _peek(address, STRIDE)
-    blob, size = allocate(HEADER + room * stride // WORD, 0, BLOB), _peek(address, LENGTH) * stride
-    _bytes(blob + HEADER * WORD, size)[:] = _bytes(_peek(address, DATA), size)
-    _poke(address, STORE, blob)
-    _poke(address, DATA, blob + HEADER * WORD)
-    _poke(address, END, blob + HEADER * WORD + room * stride)
+def _make_room(address: int) -> None:
+    store, stride, data = _peek(address, STORE), _peek(address, STRIDE), _peek(address, DATA)
+    start, size = store + HEADER * WORD if store else address + LIST_WORDS * WORD, _peek(address, LENGTH) * stride
+    if data - start < max(size, stride):
+        room = 2 * size + 4 * stride
+        assert room < _MOST_BYTES
+        store = _place(HEADER + room // WORD, 0, BLOB)
+        start = store + HEADER * WORD
+        _poke(address, STORE, store)
+        _poke(address, END, start + room)
+    _bytes(start, size)[:] = _bytes(data, size)
+    _poke(address, DATA, start)
 
 
 @outline
 def lengthen(address: int) -> int:
     """Gives the place of a new last element."""
     length, stride = _peek(address, LENGTH), _peek(address, STRIDE)
-    if _peek(address, DATA) + length * stride == _peek(address, END):
-        _rehouse(address, 2 * length + 4)
+    if _peek(address, DATA) + (length + 1) * stride > _peek(address, END):
+        _make_room(address)
     _poke(address, LENGTH, length + 1)
     return _peek(address, DATA) + length * stride
 

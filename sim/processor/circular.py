@@ -37,8 +37,19 @@ class Job(Task):
     queue: int  # which of its PE's it is in
     done: bool  # it has had its effect
     retired: bool  # its results may be read
-    on_done: list[Action]
-    on_retired: list[Action]
+    on_done: list[Action] | None
+    on_retired: list[Action] | None
+
+    @outline
+    def wake_when(self, has_retired: bool, wake: Action) -> None:
+        """Once it is done, or else once it has retired."""
+        waiters = self.on_retired if has_retired else self.on_done
+        if waiters is not None:
+            waiters.append(wake)
+        elif has_retired:
+            self.on_retired = [wake]
+        else:
+            self.on_done = [wake]
 
 
 class Advance(Task):
@@ -140,10 +151,10 @@ class Pointer(Record):
         """If not, arranges to be woken."""
         for command in advance.after:
             if self.back and not command.retired:  # a push hands over results, and so waits out their latency
-                command.on_retired.append(self._wake)
+                command.wake_when(True, self._wake)
                 return False
             if not command.done:
-                command.on_done.append(self._wake)
+                command.wake_when(False, self._wake)
                 return False
         if self.lacks(advance.target) > 0:
             self.other.waiters.append(self._wake)

@@ -10,6 +10,7 @@ from mtiac.sim.memory.contents import Places
 from mtiac.sim.memory.fabric import Transfer
 from mtiac.sim.memory.local import LocalMemory
 from mtiac.sim.native.language import Record, outline
+from mtiac.sim.native.primitives import shift_right
 from mtiac.sim.processor.circular import Job, Pointer, PointerObserver, wake_all
 from mtiac.sim.processor.plan import Plan
 from mtiac.sim.riscv.port import Stop
@@ -30,6 +31,7 @@ class Stall(IntEnum):
 
 Resume = Callable[[int, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
 Span = tuple[int, int]  # local bytes from, and up to
+_ZONE = 4096  # bytes
 
 
 def _overlap(these: list[Span], those: list[Span]) -> bool:
@@ -43,6 +45,8 @@ def _overlap(these: list[Span], those: list[Span]) -> bool:
 class Access(Job):
     """Something a core wants done to local memory: a command, or the core's own work after a blocking read."""
 
+    _zones_read: int  # these two have a bit for each zone of its spans, which shows most overlaps to be impossible
+    _zones_written: int
     window: Window
     stall: Stall  # why it last had to wait
     reads: list[Span]
@@ -53,6 +57,18 @@ class Access(Job):
     def __init__(self, window: Window, time: float, pc: int) -> None:
         self.window, self.pe, self.core, self.time, self.pc = window, window.pe, window.core, time, pc
         self.reads, self.writes, self.needs, self.queue = [], [], [], -1
+
+    @outline
+    def touch(self, low: int, high: int, is_written: bool) -> None:
+        first, count = low // _ZONE, (high - 1) // _ZONE - low // _ZONE + 1
+        zones = -1 if count >= 64 else (1 << count) - 1
+        zones = zones << first | shift_right(zones, -first)  # they wrap round
+        if is_written:
+            self.writes.append((low, high))
+            self._zones_written |= zones
+        else:
+            self.reads.append((low, high))
+            self._zones_read |= zones
 
     def wake(self) -> None:
         raise NotImplementedError
@@ -71,14 +87,15 @@ class Access(Job):
         commands, reads, writes = self.window.commands, self.reads, self.writes
         for index in range(self.window.place_of(self) - 1, -1, -1):  # youngest first: the others mostly go before it
             earlier = commands[index]
-            if _overlap(reads, earlier.writes):
-                earlier.on_retired.append(self.wake)
+            if self._zones_read & earlier._zones_written and _overlap(reads, earlier.writes):
+                earlier.wake_when(True, self.wake)
             elif (
                 earlier.queue != self.queue  # a unit's own commands take effect in order
                 and not earlier.done
+                and self._zones_written & (earlier._zones_read | earlier._zones_written)
                 and (_overlap(writes, earlier.reads) or _overlap(writes, earlier.writes))
             ):
-                earlier.on_done.append(self.wake)
+                earlier.wake_when(False, self.wake)
             else:
                 continue
             self.stall = Stall.DEPENDENCY
@@ -100,7 +117,7 @@ class Command(Access):
     def __init__(self, window: Window, time: float, pc: int, engine: Engine, plan: Plan) -> None:
         super().__init__(window, time, pc)
         self.engine, self.plan, self.cycles, self.queue = engine, plan, plan.cycles, 2 * plan.unit + window.core
-        self.offsets, self.on_done, self.on_retired = [], [], []
+        self.offsets = []
 
     def wake(self) -> None:
         self.waiting = False
@@ -137,7 +154,7 @@ class Command(Access):
             clock.at(clock.now + latency, self._retire)
         else:
             self._retire()
-        if self.on_done:
+        if self.on_done is not None:
             wake_all(self.on_done)
         if window.held and window.outstanding < window.depth:  # a core woken above may have filled it again
             window.admit_held(clock.now)
@@ -145,7 +162,7 @@ class Command(Access):
     def _retire(self) -> None:
         self.retired = True
         self.window.commands.pop(self.window.place_of(self))
-        if self.on_retired:
+        if self.on_retired is not None:
             wake_all(self.on_retired)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mtiac.sim.basics.walk import Walk
 from mtiac.sim.memory.local import LocalMemory
 from mtiac.sim.native.language import Bytes, Opaque, Record, Refusal, outline
+from mtiac.sim.native.primitives import prefetch
 from mtiac.target import commands
 from mtiac.target.commands import Unit
 from mtiac.target.machine import Machine
@@ -67,7 +68,10 @@ class Operand(Record):
 
     @outline
     def bytes(self, local: LocalMemory, at: int) -> Bytes:
-        return local.span(self.start(local, at) if self.extent else 0, self.extent)
+        data = local.span(self.start(local, at) if self.extent else 0, self.extent)
+        if self.extent <= 2 * self.traffic:  # the other PEs have pushed it out of the host's cache
+            prefetch(data, 0, self.extent)
+        return data
 
     @outline
     def is_skipped(self, local: LocalMemory, at: int) -> bool:
@@ -80,7 +84,7 @@ class Operand(Record):
 
     @outline
     def mark(self, local: LocalMemory, at: int, is_skipped: bool) -> None:
-        if self.extent and local.skipped:
+        if self.extent and local.skipped and not local.skipped.is_all(self.start(local, at), self.extent, is_skipped):
             for start in self.walk.starts():
                 local.mark(self.start(local, at) + start, self.walk.run, is_skipped)
 

@@ -19,7 +19,7 @@ class Wait(Access):
         if self.drains:
             for command in reversed(self.window.commands):
                 if self.drains >> command.plan.unit & 1:
-                    command.on_retired.append(self.wake)
+                    command.wake_when(True, self.wake)
                     return True
         if self.must_wait():
             return True

@@ -12,6 +12,8 @@ from mtiac.sim.riscv.vector_table import CONTIGUOUS, INDEXED, STRIDED
 
 FLOATS = 32  # the float registers follow the others
 NONE = -1
+ONE_BY_ONE = {"csrs", "count", "pick", "high", "quotient", "unsigned_quotient", "classify"}  # not worth `lanes`
+_NOT_BY_WORD = ONE_BY_ONE | {"v0", "to_integer", "from_integer", "below"}
 _UNIMP = 0xC0001073  # a write to a read-only CSR, which is how LLVM traps
 
 
@@ -59,6 +61,7 @@ class Op(Record):
 
     kind: Kind
     effect: int
+    word_effect: int  # zero if it has none
     rd: int
     rs1: int
     rs2: int
@@ -101,6 +104,14 @@ def effects(is_vector: bool) -> dict[tuple[str, str], int]:
     return {key: number for number, key in enumerate(dict.fromkeys(keys))}
 
 
+@cache
+def word_effects() -> dict[tuple[str, str], int]:
+    """A number for each effect, with its types, that makes a lane from lanes of that width and place alone."""
+    rows = [each for each in INSTRUCTIONS if each.kind is Kind.VECTOR and {*each.types} <= {*"usfr- "}]
+    keys = [(each.effect, each.types) for each in rows if not {*WORD.findall(each.effect)} & _NOT_BY_WORD]
+    return {key: number for number, key in enumerate(dict.fromkeys(keys), 1)}
+
+
 def _effect_of(row: Instruction) -> tuple[str, str]:
     if row.kind is not Kind.VECTOR or row.types.startswith("x"):
         return row.effect * (row.kind is not Kind.VECTOR_MEMORY), "scalar"
@@ -113,7 +124,7 @@ def _type_code(type: str) -> int:
     return ord(type[0]) | extent << 8 | fixed << 10 | {"*2": 1, "/2": -1, "/4": -2, "/8": -3}.get(scale, 0) << 14
 
 
-_MASK, _MATCH, _KIND, _COST, _EFFECT, _FIELDS, _SIZE, _TRAITS, _TYPES = range(9)
+_MASK, _MATCH, _KIND, _COST, _EFFECT, _FIELDS, _SIZE, _TRAITS, _WORD_EFFECT, _TYPES = range(10)
 _COLUMNS = _TYPES + 3
 _SIGNED, _READS_V0, _READS_D, _ALWAYS_WRITES = (1 << bit for bit in range(4))
 
@@ -133,6 +144,7 @@ def _rows() -> Iterator[int]:
         yield from (sum(1 << bit for bit, name in enumerate(FIELDS) if name in row.fields), size)
         traits = row.types.islower(), row.operands.endswith("v0"), "d" in names or "D" in names, "old" not in names
         yield sum(trait << bit for bit, trait in enumerate(traits))
+        yield word_effects().get((row.effect, row.types), 0)
         yield from map(_type_code, types)
 
 
@@ -191,6 +203,7 @@ def _fill_in(op: Op, at: int) -> None:
         op.d, op.a, op.b = Group(row[_TYPES], op.vd), Group(row[_TYPES + 1], op.vs2), Group(row[_TYPES + 2], op.vs1)
         op.reads_v0, op.reads_d = bool(op.is_masked or row[_TRAITS] & _READS_V0), bool(row[_TRAITS] & _READS_D)
         op.segments, op.configured = max(op.size, 1), (0, NONE)
+        op.word_effect = 0 if op.is_masked else row[_WORD_EFFECT]
     op.problem = _problem(op)
     op.is_special = bool(op.problem or op.kind >= Kind.CONFIGURE or op.csr >= Csr.VSTART)
 

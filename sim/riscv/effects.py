@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from mtiac.sim.basics import words
 from mtiac.sim.native import language, primitives
-from mtiac.sim.native.language import View, generated, outline
+from mtiac.sim.native.language import U32, View, generated, outline
 from mtiac.sim.riscv import formats, fpu, integers
 from mtiac.sim.riscv.csrs import Csrs
-from mtiac.sim.riscv.decoding import Op, effects
+from mtiac.sim.riscv.decoding import ONE_BY_ONE, Op, effects, word_effects
 from mtiac.sim.riscv.instruction import WORD
 
 _FOR_EFFECTS = (integers, formats, fpu, words, primitives, language)
@@ -19,7 +19,6 @@ _SCALAR_NAMES = {
     **{name: f"unbox(op.size, rs{place})" for place, name in enumerate("abc", 1)},
 }
 _LANE_NAMES = {"a": "A[i]", "b": "B[i]", "d": "D[i]", "v0": "V[i]"}
-_ONE_BY_ONE = {"csrs", "count", "pick", "high", "quotient", "unsigned_quotient", "classify"}  # not worth `lanes`
 
 
 def _bindings(effect: str, meanings: dict[str, str]) -> list[str]:
@@ -48,7 +47,7 @@ def _vector_lines(effect: str, shape: str, is_parallel: bool) -> list[str]:
     step = "; ".join(
         [*_bindings(effect, _LANE_NAMES), f"R[i] = int({effect})", *["count += A[i]"] * ("count" in names)]
     )
-    if is_parallel and not names & _ONE_BY_ONE:
+    if is_parallel and not names & ONE_BY_ONE:
         return [f"for i in lanes(len(R)): {step}"]
     return ["for i in range(len(R)):", f"    if not op.is_masked or V[i]: {step}"]  # the others must raise no flags
 
@@ -68,7 +67,23 @@ def _vector_cases(form: int = 0) -> Iterator[str]:
     yield "return True"
 
 
+def _word_cases() -> Iterator[str]:
+    yield "fpu, F, rm, size, bits, top, ones = csrs.fpu, S, HOST, 4, 32, 31, 2**32 - 1"
+    yield "match op.word_effect:"
+    for (effect, types), number in word_effects().items():
+        kinds = zip("dab", types.split(), strict=True)
+        named = {name: _LANE_NAMES[name] + " << 32 >> 32" * (kind == "s") for name, kind in kinds}
+        yield f"    case {number}:"
+        yield f"        for i in lanes(len(D)): {'; '.join([*_bindings(effect, named), f'D[i] = int({effect})'])}"
+
+
 Values = View[int]
+
+
+@outline
+@generated(_word_cases, *_FOR_EFFECTS)
+def evaluate_words(op: Op, csrs: Csrs, D: View[U32], A: View[U32], B: View[U32]) -> None:
+    """The commonest effects once more, in the registers themselves: for 32 bits, no mask and the host's rounding."""
 
 
 @outline

@@ -1,14 +1,15 @@
 """The vector registers, and the instructions that compute with them."""
 
-from mtiac.sim.basics.bits import Bits
-from mtiac.sim.basics.words import low_bytes, pack, signed, unpack
+from mtiac.sim.basics.spans import Spans
+from mtiac.sim.basics.words import fill, low_bytes, pack, signed, unpack
 from mtiac.sim.native.language import Bytes, Record, Refusal, View, inline, lanes, outline
 from mtiac.sim.native.primitives import ceil, shift_right
 from mtiac.sim.native.runtime import zeros
 from mtiac.sim.riscv.csrs import Csrs, element_bytes
 from mtiac.sim.riscv.decoding import FLOATS, NONE, Extent, Group, Lanes, Op
-from mtiac.sim.riscv.effects import evaluate_lanes
+from mtiac.sim.riscv.effects import evaluate_lanes, evaluate_words
 from mtiac.sim.riscv.formats import unbox
+from mtiac.sim.riscv.fpu import HOST
 from mtiac.sim.riscv.instruction import Cost, Kind
 from mtiac.sim.riscv.isa import OPCODE_BITS
 from mtiac.sim.riscv.program import Program
@@ -21,13 +22,13 @@ class VectorUnit(Record):
     """An instruction reads all its sources, into lanes of 64 bits, before it writes."""
 
     registers: Bytes
-    skipped: Bits | None  # in a timing-only launch, the bits of the registers whose values were not computed
+    skipped: Spans | None  # in a timing-only launch, the bits of the registers whose values were not computed
     csrs: Csrs
     _program: Program
 
     def __init__(self, program: Program, csrs: Csrs, skips: bool) -> None:
         self.registers, self.csrs, self._program = zeros(32 * csrs.register_bytes), csrs, program
-        self.skipped = Bits() if skips else None
+        self.skipped = Spans() if skips else None
 
     # An instruction's view of the registers, under one vtype and vl.
 
@@ -113,6 +114,10 @@ class VectorUnit(Record):
         d, rooms, csrs = op.d, self._program.lanes, self.csrs
         if not csrs.vl and d.lanes not in (Lanes.SCALAR, Lanes.WHOLE):
             return 0
+        rounding = csrs.fpu.frm + self._program.unflagged
+        if op.word_effect and d.size == 4 and (rounding == HOST or d.lanes != Lanes.FLOAT):
+            self._compute_words(op, scalar)
+            return 0
         results = rooms[_RESULTS][: 1 if d.lanes == Lanes.SCALAR else d.count]
         merges = op.is_masked and d.register != NONE and d.extent != Extent.FIRST
         v0 = self.mask() if op.reads_v0 else results
@@ -123,7 +128,7 @@ class VectorUnit(Record):
             for i in lanes(len(a)):
                 a[i] &= v0[i]
         form = d.size if d.lanes == Lanes.FLOAT else op.a.size
-        evaluate_lanes(op, csrs, form, csrs.fpu.frm + self._program.unflagged, results, old, a, b, v0)
+        evaluate_lanes(op, csrs, form, rounding, results, old, a, b, v0)
         if merges:
             for i in lanes(len(results)):
                 new, kept = results[i], old[i]
@@ -134,11 +139,17 @@ class VectorUnit(Record):
             pack(self.bytes_from(d.register), d.size, results)
         return results[0]
 
+    def _compute_words(self, op: Op, scalar: int) -> None:
+        d = self.bytes_from(op.vd).u32()[: op.d.count]
+        b = (self._program.lanes[_B].u8() if op.vs1 == NONE else self.bytes_from(op.vs1)).u32()
+        if op.vs1 == NONE:
+            fill(b[: len(d)].u8(), 4, _scalar_operand(op, scalar))
+        evaluate_words(op, self.csrs, d, d if op.vs2 == NONE else self.bytes_from(op.vs2).u32(), b)
+
     def _spread(self, op: Op, scalar: int, count: int) -> View[int]:
-        b, values = op.b, self._program.lanes[_B][:count]
-        if b.lanes != Lanes.ABSENT:
-            value = unbox(b.size, scalar) if op.rs1 >= FLOATS else scalar if op.is_indirect else op.imm
-            value = signed(value, b.size) if b.lanes == Lanes.SIGNED else low_bytes(value, b.size)
+        values = self._program.lanes[_B][:count]
+        if op.b.lanes != Lanes.ABSENT:
+            value = _scalar_operand(op, scalar)
             for i in lanes(count):
                 values[i] = value
         return values
@@ -171,6 +182,13 @@ class VectorUnit(Record):
                 width = d.bits // d.count
                 for lane, is_active in enumerate(self.mask()):
                     skipped.mark(start + lane * width, width * is_active, False)
+
+
+@inline
+def _scalar_operand(op: Op, scalar: int) -> int:
+    b = op.b
+    value = unbox(b.size, scalar) if op.rs1 >= FLOATS else scalar if op.is_indirect else op.imm
+    return signed(value, b.size) if b.lanes == Lanes.SIGNED else low_bytes(value, b.size)
 
 
 @inline

@@ -9,7 +9,7 @@ from mtiac.sim.memory.contents import GlobalMemory
 from mtiac.sim.memory.fabric import Fabric, Footprint, Transfer, lines_touched
 from mtiac.sim.memory.local import LocalMemory
 from mtiac.sim.native.language import Refusal, outline
-from mtiac.sim.native.primitives import trailing_zeros
+from mtiac.sim.native.primitives import prefetch, trailing_zeros
 from mtiac.sim.processor.command import Command, Engine
 from mtiac.sim.processor.meetings import JointCommand
 from mtiac.sim.processor.plan import Fields, Operand, Plan
@@ -18,6 +18,7 @@ from mtiac.target.machine import Machine
 from mtiac.target.registers import Register
 
 _ADDRESS_LIMIT = 2**62
+_RUNS_AHEAD = 8  # that the host's cache is asked for
 
 
 class DmaPlan(Plan):
@@ -148,6 +149,7 @@ class DmaPlan(Plan):
             if places:
                 region, index = places.region(index), index + 1
             assert region
+            prefetch(region.data, transfer.address - region.start + there + _RUNS_AHEAD * walk.step, min(run, 512))
             if not self.write:
                 local.mark(at + here, run, memory.read(region, transfer.address + there, near[here : here + run]))
             elif local.is_skipped(at + here, run):

@@ -80,7 +80,10 @@ def _multiply(bench: Bench, a: Operand, left: Bytes, b: Operand, right: Bytes, f
     for k in range(first, stop, DEPTH):
         depth = min(DEPTH, stop - k)
         _widen_right(bench, b, right[k * b.pitch :], depth, pitch)
-        if a.step == a.size:
+        if a.step == a.size and a.pitch == depth * a.size:
+            widen(bench.left[: rows * depth], left[k * a.size :], a.element)
+            _accumulate(bench, rows, depth, pitch, depth, 1)
+        elif a.step == a.size:
             for row in range(rows):
                 widen(bench.left[row * depth :][:depth], left[row * a.pitch + k * a.size :], a.element)
             _accumulate(bench, rows, depth, pitch, depth, 1)

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtiac.codegen import elf
 from mtiac.sim.interface import Buffer
 from mtiac.sim.launch import simulate
 from mtiac.sim.riscv.instruction import FIELDS
 from mtiac.sim.riscv.isa import INSTRUCTIONS
-from mtiac.target import registers
+from mtiac.target import elf, registers
 from mtiac.target.commands import COMMANDS, OPERAND_REGISTERS, SIZES, STRIDES, Unit
 from mtiac.target.machine import default_machine
 from mtiac.target.metadata import SECTION, Entry, Metadata, Parameter

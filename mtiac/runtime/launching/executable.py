@@ -140,6 +140,13 @@ def load(file: str | os.PathLike[str]) -> Executable:
         raise MtiacError(f"{file}: {error}") from None
 
 
+def warm_simulator() -> None:
+    """Loads its engine, or builds that, so that the first launch need not."""
+    from mtiac.sim import launch
+
+    launch.engine.library()
+
+
 def normal_grid(grid: Any) -> Grid:
     try:
         x, y, z = [operator.index(size) for size in grid] + [1] * (3 - (len(grid) or 3))

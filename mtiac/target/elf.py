@@ -1,4 +1,4 @@
-"""The ELF64 container: reading the objects that LLVM emits, and writing an executable."""
+"""The ELF64 container: reading objects and executables, and writing an executable."""
 
 import struct
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ def align(offset: int, alignment: int) -> int:
 
 def read_object(image: bytes) -> Object:
     _, _, _, _, _, _, start, _, _, _, _, size, count, names_index = HEADER.unpack_from(image)
-    headers = list(SECTION_HEADER.iter_unpack(image[start : start + size * count]))
+    headers = [SECTION_HEADER.unpack_from(image, start + size * index) for index in range(count)]
 
     def string(table: int, offset: int) -> str:
         first = headers[table][4] + offset
@@ -76,12 +76,20 @@ def read_object(image: bytes) -> Object:
     for section in sections:
         if section.kind == SHT_RELA:
             sections[section.info].relocations = [Relocation(*row) for row in RELOCATION.iter_unpack(section.data)]
-    (table,) = (section for section in sections if section.kind == SHT_SYMTAB)
     symbols = [
         Symbol(string(table.link, name), info >> 4, info & 15, sections[at] if 0 < at < count else None, offset, size)
+        for table in sections
+        if table.kind == SHT_SYMTAB
         for name, info, _, at, offset, size in SYMBOL.iter_unpack(table.data)
     ]
     return Object(sections, symbols)
+
+
+def read_segments(image: bytes) -> list[tuple[int, int, bytes]]:
+    """Of each that is loaded: its address, its size in memory, and the bytes that it starts with."""
+    _, _, _, _, _, start, _, _, _, size, count, *_ = HEADER.unpack_from(image)
+    headers = [PROGRAM_HEADER.unpack_from(image, start + size * index) for index in range(count)]
+    return [(to, whole, image[at : at + stored]) for kind, _, at, to, _, stored, whole, _ in headers if kind == PT_LOAD]
 
 
 def attributes_section(architecture: str) -> Section:
