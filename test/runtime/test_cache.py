@@ -9,7 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ import mtiac
 import mtiac.language as tl
 from mtiac.cli import main
 from mtiac.runtime.compiling import cache
-from mtiac.runtime.compiling.compiler import Compilation
+from mtiac.runtime.compiling.compiler import Stages
 from mtiac.standin.driver import Driver
 
 SOURCE = """\
@@ -51,8 +51,10 @@ def kernel(x, BLOCK: tl.constexpr = 16):
 @pytest.fixture(autouse=True)
 def builds(monkeypatch):
     """Gets an item each time that the passes and LLVM make an executable."""
-    made, build = [], Compilation._build
-    monkeypatch.setattr(Compilation, "_build", lambda self: made.append(self.key) or build(self))
+    made, stage = [], vars(Stages)["_built"]
+    monkeypatch.setattr(
+        stage, "_compute", wraps(build := stage._compute)(lambda self: made.append(self.key) or build(self))
+    )
     return made
 
 

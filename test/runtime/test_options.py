@@ -5,7 +5,7 @@ import pytest
 
 import mtiac
 import mtiac.language as tl
-from mtiac.runtime.compiling import compiler
+from mtiac.codegen import backend
 from mtiac.standin.knobs import GROUPS
 
 
@@ -68,8 +68,8 @@ def test_the_autotuners_listener_hears_of_each_tuning():
 
 
 def test_always_compile_passes_over_the_disk(monkeypatch):
-    builds, build = [], compiler.Compilation._build
-    monkeypatch.setattr(compiler.Compilation, "_build", lambda self: builds.append(1) or build(self))
+    builds, build = [], backend.build_elf
+    monkeypatch.setattr(backend, "build_elf", lambda *arguments: builds.append(1) or build(*arguments))
     for always in "001":
         monkeypatch.setenv("TRITON_ALWAYS_COMPILE", always)
         mtiac.jit(square_plus.fn).warmup(np.zeros(32), grid=(1,))

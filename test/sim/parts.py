@@ -3,6 +3,7 @@
 from mtiac.sim.basics.bits import Bits
 from mtiac.sim.basics.clock import Clock
 from mtiac.sim.basics.lists import sort
+from mtiac.sim.basics.spans import Spans
 from mtiac.sim.basics.table import ABSENT, Table
 from mtiac.sim.memory.bandwidth import Channel, Leftovers
 from mtiac.sim.native.language import Record, entry
@@ -76,3 +77,13 @@ def painted(strokes: list[tuple[int, int, int]], first: int, size: int) -> tuple
         for _ in range(length):
             numbers.append(number)
     return numbers, bits.count(), bits.has_any(first, size)
+
+
+@entry
+def spanned(strokes: list[tuple[int, int, int]], first: int, size: int) -> tuple[list[int], bool, bool]:
+    """Of the odd numbers in a range: their edges, whether there are any, and whether there is nothing else."""
+    spans, bits = Spans(), Bits()
+    for start, length, number in strokes:
+        spans.mark(start, length, number % 2 == 1)
+        bits.mark(start, length, number % 2 == 1)
+    return bits.edges(first, first + size), spans.has_any(first, size), spans.is_all(first, size, True)

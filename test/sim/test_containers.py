@@ -25,3 +25,17 @@ def test_shadows_and_bits_agree_with_an_array(native, strokes, first, size):
         array[start : start + length] = number
     part = array[first : first + size]
     assert native(parts.painted, strokes, first, size) == (part.tolist(), (array % 2).sum(), (part % 2).any())
+
+
+SMALL = st.integers(0, 12) | st.integers(0, 12).map(lambda each: each * 4096)
+
+
+@settings(quick, max_examples=300)
+@given(st.lists(st.tuples(SMALL, SMALL, st.integers(0, 1)), max_size=12), SMALL, SMALL.filter(bool))
+def test_spans_and_edges_agree_with_an_array(native, strokes, first, size):
+    array = np.zeros(100_000, int)
+    for start, length, number in strokes:
+        array[start : start + length] = number
+    part = array[first : first + size]
+    edges = first + np.flatnonzero(np.diff(part, prepend=0, append=0))
+    assert native(parts.spanned, strokes, first, size) == (edges.tolist(), part.any(), part.all())

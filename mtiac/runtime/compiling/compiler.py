@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from mtiac.dialects import mlir_context, mtia
+from mtiac.dialects import mlir_context, mtia, tt
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.ir.mlir import ir, to_llvm_ir
@@ -102,7 +102,7 @@ class Stages(Mapping[str, str]):
         from mtiac.passes.pipeline import metadata_of, to_llvm
 
         module = self._after(self._mtia, to_llvm(self._options, self._planned), self._instruments)
-        return to_llvm_ir(module), replace(metadata_of(module), own_mapping=_has_own_mapping(self._mtia))
+        return to_llvm_ir(module), replace(metadata_of(module), own_mapping=_has_own_mapping(self._start))
 
     @property
     def llvm(self) -> str:
@@ -174,7 +174,8 @@ class Stages(Mapping[str, str]):
 
 
 def _has_own_mapping(module: ir.Operation) -> bool:
-    return any(mtia.PROGRAMS.of(op) == OWN_MAPPING for op in walk(module))
+    """At either level. It is asked before the passes, which drop the loop of a mapping that deals nothing."""
+    return any(isinstance(op, tt.PidMapping) or mtia.PROGRAMS.of(op) == OWN_MAPPING for op in walk(module))
 
 
 class Compilation(Stages):
