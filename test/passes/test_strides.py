@@ -102,9 +102,7 @@ def test_a_short_period_splits_its_axis(plan_for, offset, periods, slopes):
     assert [level for level in plan.levels if level.cuts] == []
 
 
-@pytest.mark.parametrize(
-    ("offset", "reason"), [("i * j", "lane by lane"), ("j * j + i % 3", "too short")]
-)
+@pytest.mark.parametrize(("offset", "reason"), [("i * j", "lane by lane"), ("j * j + i % 3", "too short")])
 def test_what_is_left_to_the_vector_core(plan_for, offset, reason):
     assert reason in plan_for(offset)
 

@@ -112,6 +112,15 @@ def test_a_masked_off_lane_that_matters_is_reported_with_both_lines(case):
     run(case, 17, check=True)  # no lane is masked off
 
 
+def test_check_mode_can_leave_masked_off_lanes_alone(use_settings):
+    case = next(iter(HARMFUL))
+    use_settings(check=True)
+    with pytest.raises(SimulationError):
+        run(case, 11)
+    use_settings(check=True, options={"check": "0"})
+    run(case, 11)
+
+
 @pytest.mark.parametrize("case", HARMLESS)
 def test_one_that_does_not_matter_is_let_be(case):
     np.testing.assert_array_equal(run(case, 11, check=True), run(case, 11))
