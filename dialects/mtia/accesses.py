@@ -92,12 +92,13 @@ class AtomicCas(Atomic, name="atomic_cas"):
 class Update(Atomic, name="update"):
     """`mtia.atomic_rmw` on a strided block, as of a DMA, with the old values in `out`.
 
-    It is one piece of a tensor, whose rows may be `gathered`. It has finished after the loops over the pieces, which
-    stand in the block that makes the buffer of `out`.
+    It is one piece of a tensor, whose rows may be `gathered`; `pitch` is a guess at the bytes between those of the
+    array. It has finished after the loops over the pieces, which stand in the block that makes the buffer of `out`.
     """
 
     out: Written
     value: ReadOrScalar
+    pitch: Integer
     sizes: Sequence[Integer]
     strides: Sequence[Integer]
     kind: AtomicKind

@@ -114,8 +114,8 @@ def _grid(function: func.FuncOp, atomics: list[mtia.Atomic], table: LockTable, l
         height = min(rows, largest // width)
         if model.gathered:  # its rows mostly come alone, and should not lock their neighbours
             height = min(height, max(GATHERED_CELL_BYTES // width, LOCKS_TO_A_WORD))
-        stride = _for_whole_launch(model.strides[-2]) if rows > 1 else None
-    pitch = Int(width) if stride is None else choose(both(stride > 0, stride < 2**40), stride, width)
+        stride = _for_whole_launch(model.pitch) if rows > 1 else None
+    pitch = Int(width) if stride is None else choose(both(stride >= smallest, stride < 2**40), stride, width)
     arrays = arrays_of(function, groups_of(*atomics))
     # A whole number of cells before the array, so that no offset is negative.
     origin = updates.lowest(arrays) - Int(_FAR) // (pitch * height) * (pitch * height) if arrays else None
@@ -195,7 +195,7 @@ class _Mover:
         above = Int(0) if rows == 1 else row % grid.height
         cells = (above + rows + (grid.height - 1)) // grid.height
         with loop(cells) as turn:
-            if most_rows > grid.height:  # PEs that have the same block start at different places
+            if most_rows > grid.height and not op.gathered:  # PEs that have the same block start at different places
                 turn = (turn + pe_id() + (pe_id() >> 3)) % cells
             top = (turn * grid.height - above).max(0)
             height = ((turn + 1) * grid.height - above).min(rows) - top

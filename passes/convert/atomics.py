@@ -4,12 +4,15 @@ from mtiac.dialects import mtia
 from mtiac.ir import build
 from mtiac.ir.edit import recreate
 from mtiac.ir.ints import Int
+from mtiac.ir.mlir import arith
 from mtiac.ir.types import element_of, shape_of
 from mtiac.passes.analysis.atomics import plan_update
 from mtiac.passes.analysis.boxes import split_mask
+from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.analysis.plans import Plan
+from mtiac.passes.analysis.strides import Term
 from mtiac.passes.building import commands
-from mtiac.passes.building.tensors import extents
+from mtiac.passes.building.tensors import extents, scalar_of
 from mtiac.passes.building.views import View
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.pieces import Piece, PieceWalker
@@ -46,6 +49,7 @@ def _in_pieces(converter: Converter, op: mtia.AtomicRmw, plan: Plan, sizes: list
             value=values.at(piece.start).pick(plan.order) if isinstance(values, View) else values,
             sizes=[piece.sizes[each] for each in plan.order],
             strides=strides,
+            pitch=_pitch(plan.address, plan.single) if plan.single else [0, *strides][-2],
             kind=op.kind,
             sem=op.sem,
             groups=op.groups,
@@ -56,4 +60,14 @@ def _in_pieces(converter: Converter, op: mtia.AtomicRmw, plan: Plan, sizes: list
     def skip(piece: Piece) -> None:
         commands.copy(old.at(piece.start), build.constant(0, old.element), piece.sizes)
 
-    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes).walk(move, skip)
+    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes, joins_rows=True).walk(move, skip)
+
+
+def _pitch(address: Term, gathered: frozenset[int]) -> Int:
+    """What the index of a gathered row is multiplied by."""
+    match address.op, [each for each in address.inputs if each.depends & gathered]:
+        case arith.MulIOp(), [index] if is_uniform(factor := address.inputs[address.inputs[0] is index].value):
+            return _pitch(index, gathered) * Int.of(scalar_of(factor))
+        case arith.AddIOp() | arith.ExtSIOp() | arith.ExtUIOp(), [index]:
+            return _pitch(index, gathered)
+    return Int(1)
