@@ -20,4 +20,9 @@ BOUNDS = {
         LAUNCH + 2048 / PES * 104,
         "Each of a PE's 32 rows may be another PE's too, so it takes one atomic of 104 cycles to lock it.",
     ),
+    "lora_shrink": Bound(
+        "SRAM bandwidth",
+        LAUNCH + (2048 * 4096 * 2 * 1.5 + 8 * 2048 * 16 * 4 * 2) / 2000,
+        "Each 32 rows load their adapter again, and each of the eight splits reads and writes the output.",
+    ),
 }

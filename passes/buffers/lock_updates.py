@@ -195,7 +195,7 @@ class _Mover:
         above = Int(0) if rows == 1 else row % grid.height
         cells = (above + rows + (grid.height - 1)) // grid.height
         with loop(cells) as turn:
-            if most_rows > grid.height and not op.gathered:  # PEs that have the same block start at different places
+            if most_rows > grid.height and rows != 1:  # PEs that have the same block start at different places
                 turn = (turn + pe_id() + (pe_id() >> 3)) % cells
             top = (turn * grid.height - above).max(0)
             height = ((turn + 1) * grid.height - above).min(rows) - top

@@ -18,8 +18,9 @@ from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
 from mtiac.passes.building.views import Source, View
+from mtiac.passes.convert.consecutive import walk_pieces
 from mtiac.passes.convert.converter import Converter, rule
-from mtiac.passes.convert.pieces import Piece, PieceWalker
+from mtiac.passes.convert.pieces import Piece
 from mtiac.passes.convert.simd import fill_outside
 
 
@@ -80,7 +81,7 @@ def _store(converter: Converter, op: mtia.Store) -> None:
         view, sizes = local.at(piece.start).pick(plan.order), [piece.sizes[each] for each in plan.order]
         mtia.DmaOut(source=view, address=address, sizes=sizes, strides=strides, groups=op.groups)
 
-    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes).walk(move, lambda _: None)
+    walk_pieces(converter, op, plan, sizes, move, lambda _: None)
 
 
 def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: View | None, why: str) -> None:
@@ -113,7 +114,7 @@ def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[In
         if not filled:
             commands.copy(local.at(piece.start), padding, _clipped(piece.sizes, local))
 
-    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes).walk(move, skip)
+    walk_pieces(converter, op, plan, sizes, move, skip)
 
 
 def _is_chequered(plan: Plan) -> bool:

@@ -14,8 +14,9 @@ from mtiac.passes.analysis.strides import Term
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
 from mtiac.passes.building.views import View
+from mtiac.passes.convert.consecutive import walk_pieces
 from mtiac.passes.convert.converter import Converter, rule
-from mtiac.passes.convert.pieces import Piece, PieceWalker
+from mtiac.passes.convert.pieces import Piece
 from mtiac.passes.convert.simd import fill_outside, readable_with
 
 
@@ -60,7 +61,7 @@ def _in_pieces(converter: Converter, op: mtia.AtomicRmw, plan: Plan, sizes: list
     def skip(piece: Piece) -> None:
         commands.copy(old.at(piece.start), build.constant(0, old.element), piece.sizes)
 
-    PieceWalker(plan, converter.lane_builder(see_through_integers=True), sizes, joins_rows=True).walk(move, skip)
+    walk_pieces(converter, op, plan, sizes, move, skip)
 
 
 def _pitch(address: Term, gathered: frozenset[int]) -> Int:

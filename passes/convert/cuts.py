@@ -1,7 +1,6 @@
 """Emits the arithmetic on a piece's terms: their slopes, how far they go before they cut, and whether they overflow."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 
@@ -34,12 +33,6 @@ class Corner:
     lanes: LaneBuilder
     ranges: Ranges
     index: Sequence[Int]  # along each axis of the tensor
-
-    def moved(self, axis: int, lanes: Int) -> "Corner":
-        """Further along an axis. What it builds is not used again, so it may be in a region of its own."""
-        builder = copy(self.lanes)
-        builder.built = dict(builder.built)
-        return Corner(builder, self.ranges, [at + lanes if each == axis else at for each, at in enumerate(self.index)])
 
     def lane(self, term: Term) -> ir.Value:
         return self.lanes.at(term.value, follow(term.axes, self.index, Int(0)))

@@ -5,9 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import reduce
 
-from mtiac.ir import build
 from mtiac.ir.control import advancing, branch, loop, when
-from mtiac.ir.ints import Flag, Int, both, choose, either, flag_value, ints
+from mtiac.ir.ints import Flag, Int, both, choose, either, ints
 from mtiac.passes.analysis.plans import Level, Plan
 from mtiac.passes.analysis.ranges import Ranges
 from mtiac.passes.analysis.strides import Kind
@@ -30,12 +29,8 @@ Move = Callable[[Piece, Int, list[Int]], None]  # takes the first address, and t
 
 
 class PieceWalker:
-    def __init__(self, plan: Plan, lanes: LaneBuilder, extents: Sequence[Int], joins_rows: bool = False) -> None:
-        """With `joins_rows`, gathered rows that turn out to be evenly spaced make one piece. Finding that out takes
-        about as long as issuing them, so it is for accesses that pay more than a command for each piece.
-        """
-        self.plan, self.extents, self.joins_rows = plan, list(extents), joins_rows
-        self.pitches: dict[int, Int] = {}
+    def __init__(self, plan: Plan, lanes: LaneBuilder, extents: Sequence[Int]) -> None:
+        self.plan, self.extents = plan, list(extents)
         sizes = [Int(plan.periods[axis]) if axis in plan.periods else size for axis, size in enumerate(extents)]
         sizes += [(extents[axis] + (period - 1)) // period for axis, period in plan.periods.items()]
         self.piece = Piece([Int(0)] * len(sizes), sizes)
@@ -50,12 +45,7 @@ class PieceWalker:
             indexed -= {level.dimension for level in self.plan.levels[:1]}
             nest.enter_context(when(reduce(both, (self.extents[axis] > 0 for axis in sorted(indexed)), True)))
             for level in self.plan.levels:
-                if not level.is_single:
-                    nest.enter_context(self._cut(level))
-                elif self.joins_rows and level is self.plan.levels[-1] and not self.plan.periods:
-                    nest.enter_context(self._runs(level.dimension))
-                else:
-                    nest.enter_context(self._single(level))
+                nest.enter_context(self._single(level) if level.is_single else self._cut(level))
             branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
 
     def _is_live(self, corner: Corner) -> Flag:
@@ -76,34 +66,6 @@ class PieceWalker:
             self._advance(level.dimension, position)
             self.piece.sizes[level.dimension] = Int(1)
             yield
-
-    @contextmanager
-    def _runs(self, dimension: int) -> Iterator[None]:
-        extent, address = self.piece.sizes[dimension], self.plan.address
-        with advancing(lambda position: position < extent) as cursor:
-            self._advance(dimension, cursor.position)
-            last, first = extent - cursor.position - 1, self.corner.number(address)
-            pitch = self.pitches[dimension] = self.corner.moved(dimension, last.min(1)).number(address) - first
-            live, slopes = (
-                flag_value(self._is_live(self.corner)),
-                [self.corner.slope(address, x) for x in address.slopes],
-            )
-
-            def goes_on(further: Int) -> Flag:
-                row = self.corner.moved(dimension, (further + 1).min(last))
-                tests = [further < last, row.number(address).equals(first + pitch * (further + 1))]
-                tests += [
-                    row.slope(address, each).equals(slope) for each, slope in zip(address.slopes, slopes, strict=True)
-                ]
-                tests += [build.compare("eq", flag_value(self._is_live(row)), live)]
-                tests += [Int.of(flag_value(test(self.piece.sizes))).equals(0) for test in self._overflow_tests(row)]
-                return reduce(both, tests)
-
-            with advancing(goes_on) as run:
-                run.position += 1
-            size = self.piece.sizes[dimension] = run.position + 1
-            yield
-            cursor.position += size
 
     @contextmanager
     def _cut(self, level: Level) -> Iterator[None]:
@@ -136,5 +98,5 @@ class PieceWalker:
                 overflows = reduce(either, (test(sizes) for test in tests))
                 with when(reduce(both, (size > 0 for size in sizes), overflows)):
                     commands.trap(_OVERFLOW, guards_dma=True)
-        strides = [self.pitches.get(each) or self.corner.slope(plan.address, each) for each in plan.order]
+        strides = [self.corner.slope(plan.address, each) for each in plan.order]
         move(self.piece, self.corner.number(plan.address), strides)

@@ -51,3 +51,18 @@ def paged_rows(cache: F32, pages: I32, out: F32, first: tl.int32):
     rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
     slots = tl.load(pages + (first + rows) // 16) * 16 + (first + rows) % 16
     tl.store(out + rows * 32 + columns, tl.load(cache + slots * 32 + columns))
+
+
+# An index that a loop uses again and again is looked at once. If it counts up, one command moves all the rows.
+# CHECK-LABEL: @consecutive
+# CHECK: scf.while
+# CHECK: scf.for
+# CHECK: scf.if
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c8_i64, %c64_i64, %c4096_i64, %c4_i64)
+# CHECK: } else {
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c1_i64, %c64_i64,
+@mtiac.jit
+def consecutive(table: tl.pointer_type(tl.float32), ids: tl.pointer_type(tl.int64), out: tl.pointer_type(tl.float32)):
+    rows, columns = tl.load(ids + tl.arange(0, 8)), tl.arange(0, 64)
+    for first in range(0, 1024, 64):
+        tl.store(out + first + columns, tl.sum(tl.load(table + rows[:, None] * 1024 + first + columns[None, :]), 0))
