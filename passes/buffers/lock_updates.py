@@ -23,7 +23,7 @@ from mtiac.target.commands import Unit
 
 CELLS_TO_LOCAL_MEMORY = 48  # a cell is at most this fraction of it
 CELLS_UNDER_WAY = 2  # of the largest size
-GATHERED_CELL_BYTES = 1024
+SMALLEST_CELL_BYTES, GATHERED_CELL_BYTES = 32, 1024
 MOST_HELD = 8  # more would save little waiting, and keep more PEs out
 _FAR = 2**56  # further than any two addresses are apart
 
@@ -56,13 +56,15 @@ class LockUpdates(Pass):
         start, parts = ops_in(function.entry_block)[0], rivals(locked)
         with ir.InsertionPoint(start), unnamed(locked[0].location):
             table = LockTable(function)
-            grids = [_grid(function, each, table, largest, self.machine.fabric.beat) for each in parts]
+            grids = [_grid(function, each, table, largest) for each in parts]
             blocks = [op for op in locked if isinstance(op, mtia.Update)]
             mover = _Mover(largest * CELLS_UNDER_WAY, any(map(is_pinned, walk(function)))) if blocks else None
         # Check mode lets a core's load meet an atomic, but not a DMA.
         loads = [op for op in accesses if isinstance(op, mtia.Load) and not op.why]
-        parts = [[*each, *(op for op in loads if groups_of(op) <= groups_of(*each))] for each in parts]
-        for members, grid in zip(parts, grids, strict=True):
+        guarded: list[list[ir.OpView]] = [
+            [*each, *(op for op in loads if groups_of(op) <= groups_of(*each))] for each in parts
+        ]
+        for members, grid in zip(guarded, grids, strict=True):
             for op in members:
                 if isinstance(op, mtia.Update):
                     assert mover is not None
@@ -104,10 +106,10 @@ class _Grid:
         return Lock(word, choose(is_whole, 0, row % self.height // band), is_whole)
 
 
-def _grid(function: func.FuncOp, atomics: list[mtia.Atomic], table: LockTable, largest: int, smallest: int) -> _Grid:
+def _grid(function: func.FuncOp, atomics: list[mtia.Atomic], table: LockTable, largest: int) -> _Grid:
     """It goes by the block that has the longest rows."""
     blocks = [op for op in atomics if isinstance(op, mtia.Update)]
-    height, width, stride = 1, smallest, None
+    height, width, stride = 1, SMALLEST_CELL_BYTES, None
     if model := max(blocks, key=lambda op: shape_of(op.out.type)[::-1], default=None):
         *_, rows, columns = 1, *shape_of(model.out.type)
         width = min(columns * bytes_of(model.out.type), largest)
@@ -115,7 +117,7 @@ def _grid(function: func.FuncOp, atomics: list[mtia.Atomic], table: LockTable, l
         if model.gathered:  # its rows mostly come alone, and should not lock their neighbours
             height = min(height, max(GATHERED_CELL_BYTES // width, LOCKS_TO_A_WORD))
         stride = _for_whole_launch(model.pitch) if rows > 1 else None
-    pitch = Int(width) if stride is None else choose(both(stride >= smallest, stride < 2**40), stride, width)
+    pitch = Int(width) if stride is None else choose(both(stride >= SMALLEST_CELL_BYTES, stride < 2**40), stride, width)
     arrays = arrays_of(function, groups_of(*atomics))
     # A whole number of cells before the array, so that no offset is negative.
     origin = updates.lowest(arrays) - Int(_FAR) // (pitch * height) * (pitch * height) if arrays else None

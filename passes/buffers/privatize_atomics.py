@@ -20,7 +20,7 @@ from mtiac.passes.building import commands, updates
 from mtiac.passes.building.launch import array_bytes, pe_count, pe_id, program_count, reserve_spill
 from mtiac.passes.building.views import View
 from mtiac.target.commands import Unit
-from mtiac.target.machine import Machine
+from mtiac.target.machine import default_machine
 
 Site = mtia.AtomicRmw | mtia.Update
 
@@ -52,7 +52,7 @@ class PrivatizeAtomics(Pass):
 
     def run(self, function: func.FuncOp) -> None:
         accesses = walk(function, mtia.Access, mtia.Dma)
-        parts = rivals(op for op in accesses if isinstance(op, mtia.Atomic))
+        parts = rivals(op for op in accesses if isinstance(op, Site))
         parts = [each for each in parts if _only_updates(each, accesses) and arrays_of(function, groups_of(*each))]
         # A PE that wrongly skips one of the author's barriers must not meet the others at ours.
         if not parts or any(op.all_pes for op in walk(function, tt.Barrier)):
@@ -65,17 +65,16 @@ class PrivatizeAtomics(Pass):
         for sites in parts:
             if (most := min(spare, local // min(map(_share, sites)))) >= SMALLEST_COPY:
                 with ir.InsertionPoint(first), unnamed(sites[0].location):
-                    copies.append(_Copy(function, sites, 1 << most.bit_length() - 1, self.machine))
+                    copies.append(_Copy(function, sites, 1 << most.bit_length() - 1))
         with ir.InsertionPoint(end):
             _merge(copies)
 
 
-def _only_updates(atomics: list[mtia.Atomic], accesses: list[ir.OpView]) -> bool:
-    if not all(isinstance(op, Site) and op.kind is not tt.AtomicKind.EXCH for op in atomics):
+def _only_updates(sites: list[Site], accesses: list[ir.OpView]) -> bool:
+    if any(op.kind is tt.AtomicKind.EXCH or updates.gives_old_values(op) for op in sites):
         return False
-    others = groups_of(*(op for op in accesses if not isinstance(op, mtia.Atomic)))
-    alike = len({(op.kind, element_of(op.out.type)) for op in atomics if isinstance(op, Site)}) == 1
-    return alike and not any(map(updates.gives_old_values, atomics)) and not may_overlap(groups_of(*atomics), others)
+    others = groups_of(*(op for op in accesses if not isinstance(op, Site)))
+    return len({(op.kind, element_of(op.out.type)) for op in sites}) == 1 and not may_overlap(groups_of(*sites), others)
 
 
 def _share(op: Site) -> int:
@@ -91,7 +90,7 @@ def _work(op: Site) -> tuple[int, int]:
         trips = LOCK_TRIPS * (prod(shape[:-1]) if op.gathered else 1)
     else:
         home = parent_of(op) if op.why else op
-        shape = home.shape if op.why else ()
+        shape = home.shape if isinstance(home, mtia.Lanes) else ()
         trips = prod(shape) * (1 if is_native(op) and not op.locked else LOCK_TRIPS // 2)
     times = USUAL_ITERATIONS if loop_depth(home) > 1 else 1
     return prod(shape) * times, trips * times
@@ -110,7 +109,7 @@ def _as(type_: ir.Type, value: ir.Value) -> ir.Value:
 class _Copy:
     """A PE's updates to the first `copied` bytes of an array. Make it at the start of the function."""
 
-    def __init__(self, function: func.FuncOp, sites: list[Site], size: int, machine: Machine) -> None:
+    def __init__(self, function: func.FuncOp, sites: list[Site], size: int) -> None:
         self.location, self._kind, self._groups = ir.Location.current, sites[0].kind, sites[0].groups
         self._element = element_of(sites[0].out.type)
         is_narrow = self._kind is tt.AtomicKind.FADD and bytes_of(self._element) < 4
@@ -121,7 +120,7 @@ class _Copy:
         self._origin = updates.lowest(arrays)
         span = reduce(Int.max, (Int(each) + array_bytes(each) for each in arrays)) - self._origin
         length = span // bytes_of(self._element)
-        self.length = choose(both(length <= self._data.shape[0], self._pays(sites, length, machine)), length, 0)
+        self.length = choose(both(length <= self._data.shape[0], self._pays(sites, length)), length, 0)
         self._copied = self.length * bytes_of(self._element)
         with when(self.length > 0):
             commands.copy(self._data, updates.neutral(self._kind, kept), [self.length])
@@ -130,9 +129,10 @@ class _Copy:
                 self._divert_block(op) if isinstance(op, mtia.Update) else self._divert_lane(op)
             op.erase()
 
-    def _pays(self, sites: list[Site], length: Int, machine: Machine) -> Flag:
+    def _pays(self, sites: list[Site], length: Int) -> Flag:
+        """By the default machine's rates, so that one ELF serves chips that differ only in those."""
         lanes, trips = map(sum, zip(*map(_work, sites), strict=True))
-        programs, pes, sram = program_count(), pe_count(), machine.sram
+        programs, pes, sram = program_count(), pe_count(), default_machine().sram
         turn = sram.atomic_cycles if is_native(sites[0]) and not sites[0].locked else LOCK_TRIPS * sram.latency
         waiting, queueing = (
             (programs + pes - 1) // pes * (trips * sram.latency),

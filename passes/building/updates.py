@@ -99,7 +99,7 @@ def matrices_of(op: mtia.Update) -> Iterator[Matrix]:
     with loops(block.sizes[:-2]) as outer:
 
         def inner(view: View) -> View:
-            return view.at([*outer, 0, 0][:rank]).pick([rank - 2 if rank > 1 else None, rank - 1])
+            return view.at([*outer, Int(0), Int(0)][:rank]).pick([rank - 2 if rank > 1 else None, rank - 1])
 
         matrix = Block(block.address_of(outer), [Int(1), *block.sizes][-2:], [Int(0), *block.strides][-2:])
         yield Matrix(matrix, inner(View.of(op.out)), inner(value) if isinstance(value, View) else value)

@@ -173,6 +173,15 @@ def test_gathers_scatters_and_atomics(agree, define):
     agree(define(body, *arguments), (1,), **arguments)
 
 
+@pytest.mark.parametrize("length", [200, 2**15], ids=["in copies", "under locks"])
+def test_blocks_of_atomics(agree, define, length):
+    body = """
+        tl.atomic_add(out + tl.arange(0, 8)[:, None] * pitch + tl.arange(0, 16)[None, :], 1.0)
+        tl.atomic_add(out + 1, 2.0)
+    """
+    agree(define(body, "out", "pitch"), (12,), out=np.zeros(length, f32), pitch=20)
+
+
 def test_names_and_text_that_mean_something_to_c(agree, define):
     body = """
         long = tl.load(out) + double + \\

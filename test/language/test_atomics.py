@@ -80,6 +80,18 @@ def test_tiles_of_many_cells():
     run_tiles("add", np.float32, (2, 8192), (2, 5000), (5100, 1), programs=4, **WAYS["locks"])
 
 
+@mtiac.jit
+def huge(out, old):
+    i = tl.arange(0, 2**17)
+    tl.store(old + tl.program_id(0) * 2**17 + i, tl.atomic_add(out + i, i.to(tl.float32)))
+
+
+def test_a_block_that_is_spilled():
+    out, old = np.ones(2**17, np.float32), np.zeros((2, 2**17), np.float32)
+    huge[(2,)](out, old)
+    np.testing.assert_array_equal([*np.sort(old, 0), out], 1 + np.arange(3)[:, None] * np.arange(2**17))
+
+
 def test_extrema_order_zeros_infinities_and_nans_as_single_lanes_do():
     edges = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 1.5, -1.5], np.float32)
     x, starts = np.resize(np.repeat(edges, 8), (13, 8, 16)), np.zeros(13, np.int32)
