@@ -3,7 +3,7 @@
 import math
 import os
 import runpy
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +72,8 @@ MISTAKES = {
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_decides_the_results_of_an_early_seed(monkeypatch, family):
     def is_decided(case, right):
-        with monkeypatch.context() as broken, np.errstate(all="ignore"):
+        # A mistake may leave a kernel undefined, which says nothing of its results.
+        with monkeypatch.context() as broken, np.errstate(all="ignore"), suppress(Undefined):
             broken.setattr(*MISTAKES[family])
             pairs = zip(evaluate(case).values(), right.values(), strict=True)
             return any(
