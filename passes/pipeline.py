@@ -20,6 +20,7 @@ from mtiac.passes.buffers.reuse_buffers import ReuseBuffers
 from mtiac.passes.buffers.schedule_dma import ScheduleDma
 from mtiac.passes.buffers.spill_buffers import SpillBuffers
 from mtiac.passes.buffers.split_cores import SplitCores
+from mtiac.passes.buffers.steal_programs import StealPrograms
 from mtiac.passes.buffers.strip_chains import StripChains
 from mtiac.passes.buffers.tile_commands import TileCommands
 from mtiac.passes.convert.tt_to_mtia import ConvertTtToMtia
@@ -128,12 +129,13 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         TileCommands(),
         options.pipeline and options.prefetch and bool(machine.fabric.prefetch) and PrefetchLoads(),
         SplitCores(),
+        options.steal_programs and StealPrograms(enabled=not _wants_each_alone(options)),
         *CLEAN,
     )
 
 
 def _wants_each_alone(options: Options) -> int:
-    """Check mode sees no race within a run, and an author who deals the programs means each by itself."""
+    """Merging and stealing would hide races from check mode, and overrule an author who deals the programs."""
     return int(options.check or options.pid_mapping != "auto")
 
 

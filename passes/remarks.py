@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, buffer_bytes
 from mtiac.ir.locations import hinted_core, positions_of
-from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.mlir import func, ir
 from mtiac.ir.query import constant_of, function_of, is_elementwise, loop_depth, name_of, parent_of, walk
 from mtiac.ir.types import bytes_of
 from mtiac.passes.analysis.atomics import unless_copied
@@ -93,7 +93,7 @@ def _command(op: mtia.Command) -> str:
 
 
 def _summary(module: ir.OpView) -> Iterator[str]:
-    for mapping in {mtia.PROGRAMS.of(op) for op in walk(module, scf.ForOp) if is_program_loop(op)}:
+    for mapping in {mtia.PROGRAMS.of(op) for op in walk(module) if is_program_loop(op)} - {mtia.RUNS}:
         yield f"programs are dealt to PEs by {mapping}"
     definitions = {op.cb: op for op in walk(module, mtia.DefineCb)}
     for number, op in sorted(definitions.items()):

@@ -29,6 +29,7 @@ from mtiac.dialects.mtia.base import (
     METADATA,
     PROGRAM_AXIS,
     PROGRAMS,
+    RUNS,
     SPILL_BYTES,
     Core,
     Mtia,

@@ -8,6 +8,7 @@ from mtiac.ir.mlir import ext
 from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 PROGRAMS: Note[str | None] = Note("programs", None)  # on the loop over a PE's programs: how they are dealt
+RUNS = "runs"  # in place of that, on the loop inside it that cuts merged programs into runs that are alike
 PROGRAM_AXIS: Note[int | None] = Note("program_axis", None)  # on what gives a program's id
 IN_RANGE = Note("in_range", False)  # on a conversion of floats to bytes that surely hold them
 # On a function:

@@ -64,10 +64,11 @@ class AllocateBuffers(Pass):
         self._deepen(buffers, streams)
         self._place(function, buffers, [each for each in streams if each.slots])
 
-    def _fits(self, buffers: list[Lifetime], streams: list[_Stream]) -> bool:
-        used = [each for each in streams if each.slots]
-        room = self.machine.local.bytes - FIRST_FREE_BYTE - sum(each.bytes for each in used)
-        return len(used) <= self.machine.local.circular_buffers and pack(_in_scratch(buffers, used))[1] <= room
+    def _fits(self, buffers: list[Lifetime], streams: list[_Stream], spare: int = 0) -> bool:
+        """With room for `spare` more circular buffers of scalars."""
+        used, local = [each for each in streams if each.slots], self.machine.local
+        room = local.bytes - FIRST_FREE_BYTE - sum(each.bytes for each in used) - spare * DEEPEST * local.granule
+        return len(used) + spare <= local.circular_buffers and pack(_in_scratch(buffers, used))[1] <= room
 
     def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
         growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]
@@ -76,7 +77,7 @@ class AllocateBuffers(Pass):
             for stream in list(growing):
                 previous, wanted = stream.slots, min(slots + stream.lead, deepest)
                 stream.slots = wanted if wanted > 1 else previous
-                if not self._fits(buffers, streams):
+                if not self._fits(buffers, streams, spare=1):  # for `steal-programs`
                     stream.slots = previous
                     growing.remove(stream)
             if not growing:

@@ -47,6 +47,7 @@ class CacheTiles(Pass):
             return
         streamed = {buffer_of(op.local) for op in walk(function, mtia.Dma)}
         needed = pack(lifetimes(function, self.machine))[1] + (SLOTS_KEPT - 1) * sum(map(buffer_bytes, streamed))
+        needed += sum(map(buffer_bytes, {buffer_of(op.out) for op in walk(function, mtia.Matmul)} - streamed))
         wanted = sum(_bytes(op) * _most_tiles(op) for op in loads)
         if (size := min(wanted, self.machine.local.bytes - FIRST_FREE_BYTE - needed)) < min(map(_bytes, loads)):
             return

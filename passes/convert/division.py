@@ -18,7 +18,7 @@ from mtiac.passes.building.tensors import scalar_of
 from mtiac.passes.building.views import Source, View
 from mtiac.passes.convert.converter import Converter, rule
 from mtiac.passes.convert.elementwise import convert_formula
-from mtiac.passes.convert.simd import readable_with, se_result, sole_narrowing
+from mtiac.passes.convert.simd import se_result, sole_narrowing
 
 # Past these sizes a divisor's reciprocal is subnormal or overflows, so the divisor is scaled first.
 HUGE, SHRINK = 2.0**126, 0.25
@@ -32,16 +32,20 @@ def divide(converter: Converter, op: arith.DivFOp) -> None:
         return
     dividend, divisor = op.lhs, op.rhs
     sizes, moderate = converter.sizes(op.result), _is_moderate(converter, divisor)
-    narrowing = sole_narrowing(op) if is_tensor(op.result) and (moderate or constant_of(dividend) == 1) else None
+    ends_surely = moderate or constant_of(dividend) == 1 or not is_uniform(divisor)  # with one and the same command
+    narrowing = sole_narrowing(op) if is_tensor(op.result) and ends_surely else None
     result = op.result if narrowing is None else narrowing.result
     if constant_of(dividend) == 1:
         out = se_result(SeFunction.RECIPROCAL, result.type, [converter.source(divisor, for_se=True)], sizes)
     else:
         inverse, scale = _inverse(converter, divisor, sizes, moderate)
-        out = se_result(SeFunction.MUL, result.type, [converter.source(dividend, for_se=True), inverse], sizes)
-        if scale is not None:
-            with when(isinstance(scale, View) or build.compare("une", scale, _number(1))):
-                commands.se(SeFunction.MUL, out, [out, readable_with(out, scale, sizes)], sizes)
+        product = result.type if scale is None else op.result.type
+        out = se_result(SeFunction.MUL, product, [converter.source(dividend, for_se=True), inverse], sizes)
+        if isinstance(scale, View):
+            out = se_result(SeFunction.MUL, result.type, [out, scale], sizes)
+        elif scale is not None:
+            with when(build.compare("une", scale, _number(1))):
+                commands.se(SeFunction.MUL, out, [out, scale], sizes)
     converter.define(result, out)
 
 

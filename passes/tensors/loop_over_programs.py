@@ -25,7 +25,7 @@ class LoopOverPrograms(Pass):
         scf.if %count > 0 { scf.for %turn = 0 to %count { %id = (%turn * %pes + %pe) % %grid_x; ... } {programs} }
 
     `linear` gives each PE one run of programs, `round_robin` deals them in turn, and `zigzag` deals every other round
-    backwards. `auto` takes zigzag if a loop's length depends on the program, and round robin otherwise. A
+    backwards. `auto` takes zigzag if a loop's length is computed from the program's id, and round robin otherwise. A
     `tt.pid_mapping` in the kernel overrides them all, in whatever order it gives. Where programs have been merged, it
     deals runs of them.
     """
@@ -105,7 +105,7 @@ def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
     def divided() -> list[ir.Value]:
         row = number // grid[0]
         (plane,) = branch(row < grid[1], lambda: [Int(0).value], lambda: [(row // grid[1]).value], [integer(64)])
-        return [(number - row * grid[0]).value, (row - Int(plane) * grid[1]).value, plane]
+        return [(number % grid[0]).value, (row - Int(plane) * grid[1]).value, plane]
 
     return ints(branch(number < grid[0], lambda: [number.value, *[Int(0).value] * 2], divided, [integer(64)] * 3))
 
@@ -149,4 +149,5 @@ class _CustomDeal:
 def _is_uneven(function: func.FuncOp) -> bool:
     loops = walk(function, scf.ForOp) if walk(function, mtia.RunLength) else walk(function, *LOOPS)
     limits = [each for op in loops for each in controls(op)]
-    return any(producer(each, tt.GetProgramId) for each in closure(limits, depends_on))
+    computed = closure(limits, lambda value: [] if producer(value, mtia.Load) else depends_on(value))
+    return any(producer(each, tt.GetProgramId) for each in computed)

@@ -5,7 +5,18 @@ from mtiac.ir import build
 from mtiac.ir.edit import before, replace
 from mtiac.ir.flow import passed_by
 from mtiac.ir.mlir import arith, func, ir, scf
-from mtiac.ir.query import blocks_of, constant_of, dialect_of, is_a, ops_in, producer, terminator_of, users, walk
+from mtiac.ir.query import (
+    block_around,
+    blocks_of,
+    constant_of,
+    dialect_of,
+    is_a,
+    ops_in,
+    producer,
+    terminator_of,
+    users,
+    walk,
+)
 from mtiac.ir.types import is_tensor, shape_of
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import splat
@@ -18,6 +29,7 @@ class MergeBranchLoads(Pass):
     """Makes one load of a branch that only chooses between a masked load and the same load without the mask.
 
     GPU kernels do that to spare whole blocks their masks, which cost DMA nothing. Out of the branch, it can run ahead.
+    So it can where the other arm gives the constant that the load pads with.
 
     Before:
         %x = scf.if %edge { mtia.load %p, %mask, 0 } else { mtia.load %p, true }
@@ -29,6 +41,8 @@ class MergeBranchLoads(Pass):
         for branch in walk(function, scf.IfOp):
             if len(branch.results) and all(map(is_tensor, branch.results)) and _only_differs_by_masks(branch):
                 _merge(branch)
+            elif (load := _sole_load(branch)) is not None:
+                _mask_by_condition(load, branch)
 
 
 def _pairs(branch: scf.IfOp) -> list[tuple[mtia.Load | None, ...]]:
@@ -44,13 +58,39 @@ def _only_differs_by_masks(branch: scf.IfOp) -> bool:
         return False
     if any(len(users(load.out)) > 1 for load in loads):
         return False
-    if not all(op in loads or is_a(op, tt.Rearrangement, tt.MakeRange) or _is_safe(op) for op in inside):
+    if not all(op in loads or _may_run_anyway(op) for op in inside):
         return False
     return all(
         _same(first.address, second.address, 8) and 1 in (constant_of(first.mask), constant_of(second.mask))
         for first, second in pairs
         if first is not None and second is not None
     )
+
+
+def _sole_load(branch: scf.IfOp) -> mtia.Load | None:
+    """The load of a branch that does nothing else, and otherwise gives its `other`."""
+    if len(branch.results) != 1 or not is_tensor(branch.result):
+        return None
+    match [op for block in blocks_of(branch) for op in ops_in(block)[:-1] if not _may_run_anyway(op)]:
+        case [mtia.Load(is_pinned=False) as load] if len(users(load.out)) == 1:
+            arms = [passed_by(terminator_of(block))[0] for block in blocks_of(branch)]
+            padding = [repr(constant_of(each)) for each in (load.other, *arms) if each != load.out]
+            return load if len(padding) == 2 and padding[0] == padding[1] != "None" else None
+    return None
+
+
+def _mask_by_condition(load: mtia.Load, branch: scf.IfOp) -> None:
+    with before(load):
+        flag, is_then = branch.condition, block_around(load) == branch.then_block
+        flag = flag if is_then else arith.xori(flag, build.constant(True, flag.type))
+        load.mask = arith.andi(splat(flag, shape_of(load.mask.type)), load.mask)
+    for op in (op for block in blocks_of(branch) for op in ops_in(block)[:-1]):
+        op.move_before(branch)
+    replace(branch, [load.out])
+
+
+def _may_run_anyway(op: ir.OpView) -> bool:
+    return is_a(op, tt.Rearrangement, tt.MakeRange) or _is_safe(op)
 
 
 def _is_safe(op: ir.OpView) -> bool:

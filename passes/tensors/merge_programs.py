@@ -103,7 +103,7 @@ def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bo
             marker = owner_of(build.constant(0, integer(64)))
             done.position += count
     if is_cut:
-        mtia.PROGRAMS.put(parent_of(marker), "runs")
+        mtia.PROGRAMS.put(parent_of(marker), mtia.RUNS)
     for op in kernel:
         op.move_before(marker)
     for op, agreed in steered.items():

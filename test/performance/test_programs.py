@@ -75,3 +75,29 @@ def test_tiles_that_heads_share_are_read_once(group, define):
     np.testing.assert_array_equal(*results)
     np.testing.assert_allclose(results[1, 0, 1], w[0].sum((0, 1)), atol=1e-4)
     assert group == 2 or reports[1].bytes["sram"] < reports[0].bytes["sram"] / 8
+
+
+RAGGED = """
+i, total = tl.arange(0, 256), tl.zeros([256], tl.float32)
+for row in range(tl.load(lengths + tl.program_id(0))):
+    total += tl.sin(tl.load(x + row * 256 + i))
+tl.store(out + tl.program_id(0) * 256 + i, tl.load(out + tl.program_id(0) * 256 + i) + total)
+"""
+
+
+@pytest.mark.parametrize(("programs", "pes"), [(1, 2), (3, 2), (37, 3), (130, 8), (700, 8), (200, 9)])
+@pytest.mark.parametrize("two_cores", [True, False])
+def test_each_program_runs_once_whoever_steals_it(programs, pes, two_cores, define, use_settings):
+    use_settings(machine_keys={"chip.rows": pes, "chip.columns": pes})
+    kernel, x = define(RAGGED, "x", "lengths", "out"), normal(40, 256)
+    lengths, out = (rng.random(programs) ** 4 * 40).astype(np.int32), np.zeros((programs, 256), np.float32)
+    compiled = kernel.warmup(x, lengths, out, grid=(1,), use_dual_core=two_cores)
+    compiled.executable[(programs,)](x, lengths, out, check=True, jitter=programs)
+    np.testing.assert_allclose(out, np.vstack([x[:1] * 0, np.sin(x)]).cumsum(0)[lengths], atol=1e-4)
+
+
+def test_idle_pes_relieve_those_with_long_programs(define):
+    kernel, x = define(RAGGED, "x", "lengths", "out"), normal(100, 256)
+    lengths, out = np.tile(np.int32([100] + [0] * 7), 32), np.zeros((256, 256), np.float32)
+    dealt, stolen = (kernel[(256,)](x, lengths, out, steal_programs=each).report.cycles for each in (False, True))
+    assert stolen < dealt / 2
