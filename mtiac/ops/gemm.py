@@ -73,6 +73,8 @@ def matmul(
         epilogue_bytes=sum(each.layout.itemsize for each in extras if all(strides[each.name][-2:])),
         dram_bytes=in_dram,
         widened=right.type != left.type,
+        along_k=(left.strides[-1] == 1, right.strides[-2] == 1),
+        result_in_dram=bool(dram_bytes(target, machine, keywords, is_result=True)),
     )
     plan, arguments = best_plan(product, machine), {each.name: each.argument(strides[each.name]) for each in by_rows}
     launch(

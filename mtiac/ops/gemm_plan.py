@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from mtiac.runtime.arithmetic import cdiv, next_power_of_2
@@ -37,6 +37,8 @@ class Product:
     epilogue_bytes: int  # likewise, of the operands that have a value for each
     dram_bytes: tuple[int, int] = (0, 0)  # of a and b
     widened: bool = False  # whether b is INT8, which the SE converts to the type of a
+    along_k: tuple[bool, bool] = (True, False)  # whether the elements of a, and of b, are neighbours along K
+    result_in_dram: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,14 @@ class Plan:
 
 @lru_cache(maxsize=1024)
 def best_plan(product: Product, machine: Machine) -> Plan:
-    """The fastest of those that fit local memory, or else the smallest."""
+    """The fastest of those that fit local memory, or else the smallest.
+
+    What lies in DRAM may be cached or not, so both times count.
+    """
 
     def rank(plan: Plan) -> tuple[int, float]:
         cost = Cost(plan, product, machine)
-        return max(cost.local_bytes(), machine.local.bytes), cost.cycles()
+        return max(cost.local_bytes(), machine.local.bytes), cost.cycles() + cost.cold_cycles()
 
     return min(_plans(product, machine), key=rank)
 
@@ -96,7 +101,7 @@ class _Factor(NamedTuple):
     block_bytes: int
     slots: int
     load: float  # on the link or at the SRAM, when all PEs load theirs at once
-    mean_load: float  # less where the block is resident, and more where DRAM sets the pace
+    mean_load: float  # less where the block is resident
     mean_sram: float
 
 
@@ -115,20 +120,19 @@ class Cost:
         self.split = product.factor_bytes == 4  # the DPE multiplies FP32 in BF16 parts
         self.in_banks = self.block <= self.costs.bank_elements() and not (plan.resident or self.split)
         self.factors = (
-            self._factor(plan.m, self.m, "n", plan.resident == "a", product.dram_bytes[0], False),
-            self._factor(plan.n, self.n, "m", plan.resident == "b", product.dram_bytes[1], product.widened),
+            self._factor(plan.m, self.m, "n", plan.resident == "a", False),
+            self._factor(plan.n, self.n, "m", plan.resident == "b", product.widened),
         )
 
-    def _factor(self, side: int, live: int, lacks: str, resident: bool, dram_bytes: int, widened: bool) -> _Factor:
+    def _factor(self, side: int, live: int, lacks: str, resident: bool, widened: bool) -> _Factor:
         machine, element_bytes = self.machine, self.product.factor_bytes
         sharing = {"right": machine.chip.columns, "down": machine.chip.rows, None: 1}[self.plan.direction(lacks)]
         reads = max(self.storing * self.plan.ways("k", machine) / sharing, 1)
         moved, uses = live * self.depth * (1 if widened else element_bytes), self.turns[lacks] if resident else 1
         sram, load = self.costs.sram(moved * reads), self.costs.transfer(moved, reads)
-        dram = self.costs.dram(dram_bytes) / self.tiles
         slots = min(self.tiles // uses, 2) if resident else FACTOR_SLOTS
         block_bytes = next_power_of_2(side) * self.plan.k * element_bytes
-        return _Factor(block_bytes, slots + widened, load, max(load / uses, dram), sram / uses)
+        return _Factor(block_bytes, slots + widened, load, load / uses, sram / uses)
 
     def local_bytes(self) -> int:
         """Enough for the units to overlap: a few steps of factors, and two of each result if more tiles follow."""
@@ -140,7 +144,32 @@ class Cost:
         return factors + (4 * sums + copies * (self.product.result_bytes + self.product.epilogue_bytes)) * self.block
 
     def cycles(self) -> float:
-        """The busiest resource's, plus the first step's loads and the last tile's way out, which nothing overlaps."""
+        """With all in SRAM or in its cache."""
+        tile, ends = self._times
+        return self.tiles * tile + ends
+
+    def cold_cycles(self) -> float:
+        """With nothing cached. Only the first tile that needs a block waits for DRAM, and later ones cannot help it."""
+        plan, product, line, (tile, _) = self.plan, self.product, self.machine.sram.line, self._times
+        cycles = self.cycles()
+        for index, (name, lacks, side) in enumerate((("a", "n", plan.m), ("b", "m", plan.n))):
+            if product.dram_bytes[index]:
+                own, other, fetches = self.factors[index], self.factors[1 - index], self.tiles / self.turns[lacks]
+                dram = self.costs.dram(product.dram_bytes[index]) / fetches
+                if plan.resident == name:  # its next block waits in line behind the other factor's loads
+                    cycles += dram + (fetches - 1) * max(dram - tile, 0)
+                    continue
+                # DRAM rests while the link passes the other factor, or the rest of lines that a step left behind.
+                run = plan.k if product.along_k[index] else side
+                hits = max(1 - run * (1 if index and product.widened else product.factor_bytes) / line, 0)
+                cycles += fetches * (overlapped(tile, dram + other.mean_load + hits * own.load) - tile)
+        splits_lines = product.result_in_dram and plan.n < product.n and plan.n * product.result_bytes % line
+        fills = self.costs.dram(product.batch * product.m * product.n * product.result_bytes) * bool(splits_lines)
+        return max(cycles, self.costs.dram(sum(product.dram_bytes)) + fills * (1 - 1 / self.tiles)) + fills / self.tiles
+
+    @cached_property
+    def _times(self) -> tuple[float, float]:
+        """A tile's on the busiest resource; and the first loads and the last tile's way out, which nothing overlaps."""
         costs, product, (a, b) = self.costs, self.product, self.factors
         result_bytes = self.m * self.n * product.result_bytes
         sram_store, store = costs.sram(result_bytes * self.storing), costs.transfer(result_bytes, self.storing)
@@ -157,11 +186,12 @@ class Cost:
         first_step = min(a.load + b.load, compute) / cdiv(self.depth, self.plan.k)
         if self.plan.resident:
             first_step = max(first_step, (a if self.plan.resident == "a" else b).load)
-        return first_step + self.tiles * tile + network + epilogue + store
+        return tile, first_step + network + epilogue + store
 
     def _compute(self) -> float:
         """The DPE's time for a tile, with its waits."""
-        costs, area, steps = self.costs, self.plan.m * self.plan.n, cdiv(self.depth, self.plan.k)
+        costs, steps = self.costs, cdiv(self.depth, self.plan.k)
+        area = self.block if self.reductions else self.plan.m * self.plan.n  # the network takes whole blocks
         products = SPLIT_PRODUCTS if self.split else 1
         busy, port = costs.dpe(area * self.depth * products, self.product.factor_bytes), costs.bank_port(area)
         if self.in_banks:  # each step waits for the last, and the next tile for the banks to be read

@@ -7,6 +7,7 @@ from typing import Any
 from mtiac.ops.blocks import Strided
 from mtiac.ops.operands import Operand
 from mtiac.runtime.jit import LAUNCH_KEYWORDS
+from mtiac.runtime.launching.device import is_in_devices_dram
 from mtiac.runtime.settings import active_settings
 from mtiac.target.errors import ArgumentError, LaunchError, did_you_mean
 from mtiac.target.machine import Machine
@@ -36,13 +37,14 @@ def block_elements(machine: Machine) -> int:
     return power_of_2_within(machine.local.bytes // (4 * BLOCKS_IN_MEMORY))
 
 
-def dram_bytes(array: Operand, machine: Machine, keywords: Mapping[str, Any]) -> int:
-    """The array's size if it is sure to lie in DRAM, and otherwise zero."""
+def dram_bytes(array: Operand, machine: Machine, keywords: Mapping[str, Any], is_result: bool = False) -> int:
+    """The array's size if it lies in DRAM, and otherwise zero. It may be cached, but plans do not change with that."""
     asked = keywords.get("dram") or []
     if not isinstance(asked, Collection):
         raise ArgumentError("dram", f"must be an array's name or a list of names, not {asked!r}")
     names = [*active_settings().dram, *([asked] if isinstance(asked, str) else asked)]
-    return array.layout.nbytes if array.name in names or array.layout.nbytes > machine.sram.bytes else 0
+    size = array.layout.nbytes
+    return size if array.name in names or size > machine.sram.bytes or is_in_devices_dram(array.array, is_result) else 0
 
 
 def launch(kernel: Any, programs: int, keywords: Mapping[str, Any], **arguments: Any) -> None:

@@ -121,6 +121,19 @@ def test_the_other_factor_stays_resident_while_one_streams_from_dram():
     assert best_plan(product, default_machine()).resident == "a"
 
 
+@pytest.mark.parametrize(("rows", "transposed"), [(1, True), (256, True), (384, False)])
+def test_weights_on_a_device_stream_from_dram_and_are_then_cached(use_settings, rows, transposed):
+    use_settings()
+    weights, (x, out) = np.empty((2048, 2048), np.float16), np.empty((2, rows, 2048), np.float16)
+    with mtiac.Device() as device, ops.reports() as reports:
+        for each in (x, out):
+            device.place(each, "sram")
+        for _ in range(2):
+            ops.matmul(x, weights.T if transposed else weights, out=out, timing_only=True)
+    assert [each.bytes["dram"] for each in reports] == [weights.nbytes, 0]
+    assert weights.nbytes / default_machine().dram.bytes_per_cycle > 0.85 * reports[0].cycles
+
+
 def test_a_square_product_is_near_the_dpe_rate_as_estimated(normal, close):
     a, b, machine = normal(512, 512), normal(512, 512), machine_for({})
     with ops.reports() as reports:

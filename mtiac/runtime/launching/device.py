@@ -61,6 +61,12 @@ def current_residents() -> Residents | None:
     return _lasting_device()._residents if _entered.get() or active_settings().device else None
 
 
+def is_in_devices_dram(array: Any, is_written: bool) -> bool:
+    """Whether a launch now would be on a device, and would find some of this array in its DRAM."""
+    seen = as_array("array", array) if (residents := current_residents()) else None
+    return bool(residents and seen and seen.memory and residents.is_in_dram(seen.memory, is_written))
+
+
 def _lasting_device() -> Device:
     return entered[-1] if (entered := _entered.get()) else _process_device(active_settings().machine())
 

@@ -75,10 +75,13 @@ class Residents:
             self.peak = max(self.peak, self.memory.held)
             return report
 
-    def is_in_dram(self, buffer: Buffer) -> bool:
-        """Whether any of it is."""
-        span = span_of(buffer)
-        return any(not home.is_in_scratch(span) for home in self.memory.overlapping(span))
+    def is_in_dram(self, buffer: Buffer, is_written: bool = False) -> bool:
+        """Whether any of it is, or would be in a launch now."""
+        with _lock:
+            home = self._home_of(buffer) if buffer.data.size else None
+            if not home and is_written and self.temporaries is not None:
+                return self.memory.held + buffer.data.size > self.memory.most_scratch
+            return not (home and home.is_in_scratch(span_of(buffer)))
 
     def place(self, buffer: Buffer, in_scratch: bool) -> None:
         with _lock:
