@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mtiac.language.arithmetic import promote
+from mtiac.language.arithmetic import maximum, promote
 from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import to_tensor
 from mtiac.language.dtypes import float32, get_int_dtype, int32, int64
@@ -25,6 +25,7 @@ def get_pe_id(axis: int) -> tensor:
     """This PE's row (axis 0) or column (axis 1), counted within the launch's tile."""
     require_option("axis", axis, (0, 1))
     number, columns = emit("mtia.pe_id", [], int64).to(int32), get_pe_grid_size(1)
+    columns = maximum(columns, 1)  # spares the division its guard against zero
     return number % columns if axis else number // columns
 
 

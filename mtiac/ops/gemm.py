@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant, Span, activate, load, load_distinct, multiply, pick, span, store
+from mtiac.ops.blocks import Constant, Span, activate, load, load_distinct, multiply, pick, store
 from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
 from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, operands_of, optional, result
@@ -80,13 +80,15 @@ def matmul(
     launch(
         matmul_kernel,
         machine.chip.pes if target.layout.size else 0,
-        keywords,
+        {"cache_tiles": False} | keywords,  # the plan has spent local memory already
         **{name: arguments.get(name) for name in ("a", "out", *epilogue)},
         operands=tuple(arguments[each.name] for each in others),
         b=right.argument((*right.strides[: len(batch)], *right.strides[-2:])),
         batch=batch,
         sizes=sizes,
-        shares=(plan.m, plan.n, plan.depth(product, machine)),
+        depth=Constant(depth) if (depth := plan.depth(product, machine)) == plan.k else depth,
+        turns=tuple(plan.turns(product, machine).values()),
+        TILE=(plan.m, plan.n),
         BLOCKS=(next_power_of_2(plan.m), next_power_of_2(plan.n), plan.k),
         CUTS=(plan.down, plan.right),
         DIRECTIONS=(plan.direction("n"), plan.direction("m")),
@@ -101,19 +103,22 @@ class _Walk(NamedTuple):
 
     size: Any
     tile: Any
+    turns: Any
     seat: Any
     ways: Any
 
 
 @jit
-def _turns(walk: _Walk) -> Any:
-    return tl.cdiv(walk.size, walk.ways * walk.tile)
+def _span(first: Any, count: Any, BLOCK: Constant) -> Span:
+    """Its mask only ever sizes a DMA, so the core need not narrow the count."""
+    lanes = tl.arange(0, BLOCK)
+    return Span(first + lanes, lanes < count)
 
 
 @jit
 def _tile(walk: _Walk, turn: Any, wanted: Any, BLOCK: Constant) -> Span:
     first = (turn * walk.ways + walk.seat) * walk.tile
-    return span(first, tl.where(wanted, tl.minimum(walk.size - first, walk.tile), 0), BLOCK)
+    return _span(first, tl.where(wanted, tl.minimum(walk.size - first, walk.tile), 0), BLOCK)
 
 
 @jit
@@ -133,7 +138,7 @@ def _in_steps(
 ) -> Any:
     total = tl.zeros(BLOCKS[:2], tl.int32 if a.data.dtype.element_ty == tl.int8 else tl.float32)
     for first in range(start, stop, BLOCKS[2]):
-        inner = span(first, stop - first, BLOCKS[2])
+        inner = _span(first, stop - first, BLOCKS[2])
         total = multiply(load(a, rows, inner, DIRECTIONS[0]), load(b, inner, columns, DIRECTIONS[1]), total)
     return total
 
@@ -149,7 +154,9 @@ def matmul_kernel(
     out: Any,
     batch: Any,
     sizes: Any,
-    shares: Any,
+    depth: Any,
+    turns: Any,
+    TILE: Constant,
     BLOCKS: Constant,
     CUTS: Constant,
     DIRECTIONS: Constant,
@@ -157,20 +164,22 @@ def matmul_kernel(
     ACTIVATION: Constant,
 ) -> None:
     """A program is a PE's whole share. All PEs take as many turns, with empty tiles where they have run out."""
-    (matrices, m, n, k), (height, width, depth) = sizes, shares
+    matrices, m, n, k = sizes
     (k_seat, k_ways), (batch_seat, batch_ways) = _seat("k", CUTS), _seat("batch", CUTS)
-    k_start, k_stop = k_seat * depth, tl.minimum(k_seat * depth + depth, k)
-    down, across = _Walk(m, height, *_seat("m", CUTS)), _Walk(n, width, *_seat("n", CUTS))
+    k_start = k_seat * depth
+    k_stop = k_start + tl.minimum(k - k_start, depth)
+    down, across = _Walk(m, TILE[0], turns[1], *_seat("m", CUTS)), _Walk(n, TILE[1], turns[2], *_seat("n", CUTS))
     outer, inner = (down, across) if RESIDENT == "a" else (across, down)
-    for turn in range(tl.cdiv(matrices, batch_ways) * _turns(outer)):
-        which, slow = turn // _turns(outer) * batch_ways + batch_seat, turn % _turns(outer)
+    for turn in range(tl.cast(turns[0], tl.int64) * outer.turns):
+        matrix_turn, slow = (turn // outer.turns, turn % outer.turns) if len(batch) else (0, turn)
+        which = matrix_turn * batch_ways + batch_seat
         lhs, rhs, exists = pick(a, which, batch), pick(b, which, batch), which < matrices
-        whole_depth = span(k_start, k_stop - k_start, BLOCKS[2])
+        whole_depth = _span(k_start, k_stop - k_start, BLOCKS[2])
         if RESIDENT == "a":
             kept = load(lhs, _tile(down, slow, exists, BLOCKS[0]), whole_depth, DIRECTIONS[0])
         elif RESIDENT == "b":
             kept = load(rhs, whole_depth, _tile(across, slow, exists, BLOCKS[1]), DIRECTIONS[1])
-        for fast in range(_turns(inner)):
+        for fast in range(tl.cast(inner.turns, tl.int64)):
             m_turn, n_turn = (slow, fast) if RESIDENT == "a" else (fast, slow)
             rows, columns = _tile(down, m_turn, exists, BLOCKS[0]), _tile(across, n_turn, exists, BLOCKS[1])
             if RESIDENT == "a":

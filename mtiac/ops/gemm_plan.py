@@ -18,6 +18,7 @@ from mtiac.target.costs import (
     overlapped,
 )
 from mtiac.target.machine import Machine
+from mtiac.target.metadata import STACK_BYTES
 
 DIMENSIONS = ("m", "n", "k", "batch")
 FACTOR_SLOTS = 3  # one step in the DPE, the next one ready, and a third on its way
@@ -58,6 +59,13 @@ class Plan:
             machine.chip.columns if self.right == dimension else 1
         )
 
+    def tiles(self, product: Product) -> dict[str, int]:
+        return {"batch": product.batch, "m": cdiv(product.m, self.m), "n": cdiv(product.n, self.n)}
+
+    def turns(self, product: Product, machine: Machine) -> dict[str, int]:
+        """How many of them each PE takes."""
+        return {name: cdiv(count, self.ways(name, machine)) for name, count in self.tiles(product).items()}
+
     def direction(self, dimension: str) -> str | None:
         """The line along which PEs differ only in that dimension, and so share the factor that lacks it."""
         return "right" if self.right == dimension else "down" if self.down == dimension else None
@@ -77,7 +85,8 @@ def best_plan(product: Product, machine: Machine) -> Plan:
 
     def rank(plan: Plan) -> tuple[int, float]:
         cost = Cost(plan, product, machine)
-        return max(cost.local_bytes(), machine.local.bytes), cost.cycles() + cost.cold_cycles()
+        needed = cost.local_bytes() + sum(STACK_BYTES.values())
+        return max(needed, machine.local.bytes), cost.cycles() + cost.cold_cycles()
 
     return min(_plans(product, machine), key=rank)
 
@@ -110,8 +119,7 @@ class Cost:
 
     def __init__(self, plan: Plan, product: Product, machine: Machine) -> None:
         self.plan, self.product, self.machine, self.costs = plan, product, machine, Costs(machine)
-        tiles = {"batch": product.batch, "m": cdiv(product.m, plan.m), "n": cdiv(product.n, plan.n)}
-        self.turns = {name: cdiv(count, plan.ways(name, machine)) for name, count in tiles.items()}
+        tiles, self.turns = plan.tiles(product), plan.turns(product, machine)
         self.tiles = math.prod(self.turns.values())
         self.storing = math.prod(min(count, plan.ways(name, machine)) for name, count in tiles.items())  # PEs
         self.m, self.n, self.depth = min(plan.m, product.m), min(plan.n, product.n), plan.depth(product, machine)
@@ -174,7 +182,10 @@ class Cost:
         result_bytes = self.m * self.n * product.result_bytes
         sram_store, store = costs.sram(result_bytes * self.storing), costs.transfer(result_bytes, self.storing)
         # Broadcasts keep the PEs in step, so all load a and then all load b: the two times add up.
-        memory = max(a.mean_load + b.mean_load, a.mean_sram + b.mean_sram + sram_store, store)
+        loads = a.mean_load + b.mean_load
+        if self.tiles > 1 and not any(product.dram_bytes):  # they get no more of the SRAM than each store does
+            loads += max(sram_store - costs.link(result_bytes), 0)
+        memory = max(loads, a.mean_sram + b.mean_sram + sram_store, store)
         network = costs.network(self.reductions * self.block)
         epilogue = costs.se(self.m * self.n * product.epilogue_commands)
         splitting = costs.se((self.m + self.n) * self.depth * SPLIT_COMMANDS * self.split)

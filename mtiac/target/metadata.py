@@ -8,10 +8,12 @@ from enum import IntEnum
 from typing import TypeVar, get_args, get_origin, get_type_hints
 
 from mtiac.target.machine import COMPILER_KEYS
+from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 
 FORMAT = 2  # which added `machine`
 SECTION = ".mtiac"
 STACK_ALIGNMENT = 16
+STACK_BYTES = {VECTOR_CORE: 12 * 1024, SCALAR_CORE: 4 * 1024}  # compiled code's, at the start of local memory
 
 
 class LaunchSlot(IntEnum):

@@ -12,10 +12,8 @@ from mtiac.ir.query import walk
 from mtiac.passes.analysis.buffers import holders_of
 from mtiac.passes.analysis.slices import core_slices
 from mtiac.target.machine import Machine
-from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
+from mtiac.target.metadata import STACK_BYTES
 
-# The stacks sit at the start of local memory.
-STACK_BYTES = {VECTOR_CORE: 12 * 1024, SCALAR_CORE: 4 * 1024}
 _STRETCH = 64  # operations; a buffer is compared only with those in its stretches, so packing stays linear
 FIRST_FREE_BYTE = sum(STACK_BYTES.values())
 

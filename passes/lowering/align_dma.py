@@ -11,6 +11,7 @@ from mtiac.ir.ints import Flag, Int, choose, either, flag_value
 from mtiac.ir.mlir import arith, func
 from mtiac.ir.query import walk
 from mtiac.ir.types import integer
+from mtiac.passes.analysis.ranges import Ranges
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
 from mtiac.passes.building.commands import Block
@@ -24,7 +25,8 @@ WORD_BYTES = 8  # the most that a core moves at once
 class AlignDma(Pass):
     """On a machine without unaligned DMA, has the core move each row's elements up to its first aligned address.
 
-    An aligned block costs one test. Where the elements of a row have gaps between them, the core moves them all.
+    A block that is not known to be aligned is tested. Where the elements of a row have gaps between them, the core
+    moves them all.
 
     Before:
         mtia.dma_in %x, %p, %rows, %n
@@ -36,12 +38,13 @@ class AlignDma(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        alignment = self.machine.fabric.alignment
+        alignment, ranges = self.machine.fabric.alignment, Ranges()
         for op in walk(function, mtia.Dma) if alignment > 1 else ():
-            if View.of(op.local).element_bytes < alignment:
-                with before(op):
-                    move = _Move(op, alignment)
-                    branch(move.is_aligned(), move.whole, move.in_rows)
+            with before(op):
+                move = _Move(op, alignment)
+                if (is_aligned := move.is_aligned(ranges)) is not True:
+                    branch(is_aligned, move.whole, move.in_rows)
+            if is_aligned is not True:
                 op.erase()
 
 
@@ -54,13 +57,17 @@ class _Move:
             self._local, self._block = self._local.pick([None]), Block(self._block.address, [Int(1)], [Int(0)])
         self._is_contiguous = either(self._local.shape[-1] == 1, self._block.strides[-1].equals(self._bytes))
 
-    def is_aligned(self) -> Flag:
-        block, starts = self._block, self._block.address
+    def is_aligned(self, ranges: Ranges) -> Flag:
+        def is_in_doubt(number: Int) -> bool:
+            return max(2 ** ranges.of(number.value).zeros, self._bytes) <= self._low_bits
+
+        block = self._block
+        starts = block.address if is_in_doubt(block.address) else Int(0)
         strides = [*block.strides[:-1], choose(self._is_contiguous, 0, block.strides[-1])]
         for stride, size, most in zip(strides, block.sizes, self._local.shape, strict=True):
-            # The PEs of a broadcast must all go one way, and need not agree in what does not matter to the block.
-            stride = choose(size > 1, stride, 0) if self._op.is_pinned else stride
-            if most > 1 and (stride.known is None or stride.known & self._low_bits):
+            if most > 1 and is_in_doubt(stride):
+                # The PEs of a broadcast must all go one way, and need not agree in what does not matter to the block.
+                stride = choose(size > 1, stride, 0) if self._op.is_pinned else stride
                 starts = Int(arith.ori(starts.value, stride.value))
         empty = [size.equals(0) for size in block.sizes if self._op.is_pinned]
         return reduce(either, empty, (starts & self._low_bits).equals(0))

@@ -14,7 +14,6 @@ from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import constant_of, ops_in, walk
 from mtiac.ir.rules import Rules
 from mtiac.ir.types import bits_of, bytes_of, integer, is_bool, is_float, types_of, with_element
-from mtiac.passes.analysis.lifetimes import STACK_BYTES
 from mtiac.passes.base import Pass
 from mtiac.target import metadata
 from mtiac.target.metadata import LaunchSlot
@@ -66,8 +65,8 @@ def _parameter(argument: ir.BlockArgument, given: tt.Argument) -> metadata.Param
 
 def _entry_point(function: func.FuncOp) -> metadata.Entry:
     core = mtia.FUNCTION_CORE.of(function)
-    offset = 0 if core == VECTOR_CORE else STACK_BYTES[VECTOR_CORE]
-    return metadata.Entry(core, function.sym_name.value, offset, STACK_BYTES[core])
+    offset = 0 if core == VECTOR_CORE else metadata.STACK_BYTES[VECTOR_CORE]
+    return metadata.Entry(core, function.sym_name.value, offset, metadata.STACK_BYTES[core])
 
 
 class _Messages(dict[metadata.Message, int]):
