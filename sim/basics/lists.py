@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from mtiac.sim.native.language import inline
+from mtiac.sim.native.runtime import heed_signals
 
 T = TypeVar("T")
 Keyed = TypeVar("Keyed", bound=tuple[Any, ...])  # ordered by its first two parts
@@ -55,6 +56,7 @@ def sort(numbers: list[int]) -> None:
         ordered += 1
     gap = len(numbers) if ordered < len(numbers) else 1
     while gap > 1:
+        heed_signals()
         gap = max(gap * 7 // 16, 1) | 1
         for index in range(gap, len(numbers)):
             number, at = numbers[index], index

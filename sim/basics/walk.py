@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from mtiac.sim.native.language import Record
+from mtiac.sim.native.runtime import heed_signals
 
 _Axis = tuple[int, int, int]  # its length, and its stride in each of the two places
+_RUNS_A_LOOK = 2**14  # for Ctrl-C
 _FAR = 2**62  # no block that reaches this far passes the checks that come before its use
 
 
@@ -31,7 +33,7 @@ class Walk(Record):
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Where each run starts in each place, counting from the first element."""
-        first, second, third, fourth = self._axes
+        (first, second, third, fourth), count = self._axes, 0
         for i in range(first[0]):
             for j in range(second[0]):
                 for k in range(third[0]):
@@ -41,7 +43,9 @@ class Walk(Record):
                     )
                     for _ in range(fourth[0]):
                         yield here, there
-                        here, there = here + fourth[1], there + fourth[2]
+                        here, there, count = here + fourth[1], there + fourth[2], count + 1
+                        if not count % _RUNS_A_LOOK:
+                            heed_signals()
 
     def starts(self) -> Iterator[int]:
         for here, _ in self.pairs():

@@ -100,11 +100,12 @@ class DmaPlan(Plan):
         memory = fabric.memory
         region = memory.find(address + self._low, self._high - self._low, self.write)
         if not region:
-            memory.locate(address, self.element_bytes, self.write)
-            # This names the first element that is out of bounds, or finds the buffers that the elements are in.
-            places = memory.scattered(self._elements.listed(address), self.element_bytes, self.write)
+            for start in self._elements.starts():  # names the first that is out of bounds, or finds their buffers
+                if not (region and region.start <= address + start <= region.stop - self.element_bytes):
+                    region = memory.locate(address + start, self.element_bytes, self.write)
             region = memory.find(address + self._low, self._high - self._low, self.write)
             if not region:
+                places = memory.scattered(self._elements.listed(address), self.element_bytes, self.write)
                 return Transfer(address, None, places, fabric.footprint(places))
 
         position = address + region.shift
