@@ -8,8 +8,8 @@ from mtiac.dialects.mtia import SeFunction
 from mtiac.ir import build
 from mtiac.ir.control import when
 from mtiac.ir.ints import Int
-from mtiac.ir.mlir import arith, ir, math
-from mtiac.ir.query import constant_of, producer
+from mtiac.ir.mlir import arith, func, ir, math
+from mtiac.ir.query import constant_of, owner_of, producer
 from mtiac.ir.types import element_of, integer, is_tensor
 from mtiac.passes.analysis.layout import is_uniform, look_through
 from mtiac.passes.analysis.units import is_fp32
@@ -32,7 +32,7 @@ def divide(converter: Converter, op: arith.DivFOp) -> None:
         return
     dividend, divisor = op.lhs, op.rhs
     sizes, moderate = converter.sizes(op.result), _is_moderate(converter, divisor)
-    ends_surely = moderate or constant_of(dividend) == 1 or not is_uniform(divisor)  # with one and the same command
+    ends_surely = moderate or constant_of(dividend) == 1 or _is_data(divisor)  # with one and the same command
     narrowing = sole_narrowing(op) if is_tensor(op.result) and ends_surely else None
     result = op.result if narrowing is None else narrowing.result
     if constant_of(dividend) == 1:
@@ -41,12 +41,17 @@ def divide(converter: Converter, op: arith.DivFOp) -> None:
         inverse, scale = _inverse(converter, divisor, sizes, moderate)
         product = result.type if scale is None else op.result.type
         out = se_result(SeFunction.MUL, product, [converter.source(dividend, for_se=True), inverse], sizes)
-        if isinstance(scale, View):
+        if scale is not None and _is_data(divisor):
             out = se_result(SeFunction.MUL, result.type, [out, scale], sizes)
         elif scale is not None:
             with when(build.compare("une", scale, _number(1))):
                 commands.se(SeFunction.MUL, out, [out, scale], sizes)
     converter.define(result, out)
+
+
+def _is_data(divisor: ir.Value) -> bool:
+    """Whether it is more than an argument. A branch on data would stop a timing-only launch."""
+    return not isinstance(owner_of(look_through(divisor)[0]), func.FuncOp)
 
 
 def _number(number: float) -> ir.Value:
@@ -90,7 +95,8 @@ def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate
 def _inverse_on_core(divisor: ir.Value, moderate: bool) -> tuple[Source, Source | None]:
     if moderate:
         return arith.divf(_number(1), divisor), None
-    size = math.absf(divisor)
-    scale = arith.select(build.compare("ogt", size, _number(HUGE)), _number(SHRINK), _number(1))
-    scale = arith.select(build.compare("olt", size, _number(TINY)), _number(GROW), scale)
+    size, scale = math.absf(divisor), _number(1)
+    for predicate, limit, factor in (("ogt", HUGE, SHRINK), ("olt", TINY, GROW)):  # a select would be a branch
+        holds = arith.uitofp(scale.type, build.compare(predicate, size, _number(limit)))
+        scale = math.fma(holds, _number(factor - 1), scale)
     return arith.divf(_number(1), arith.mulf(divisor, scale)), scale

@@ -65,6 +65,15 @@ def test_floats_are_neither_read_nor_written():
     assert timed == full and full.computed and (out == 2 * floats(100 * N)).all()
 
 
+@pytest.mark.parametrize("type_", [np.float32, np.float16])
+def test_the_compiler_adds_no_branch_on_data_to_a_softmax(workload_kernels, type_):
+    x = floats().astype(type_)
+    timed, full = (
+        workload_kernels.softmax[(1,)](x, x.copy(), N, N - 1, N, timing_only=each).report for each in (True, False)
+    )
+    assert timed == full and not timed.computed
+
+
 def test_integers_are_computed():
     out = np.zeros(N, np.int32)
     assert double[(1,)](np.arange(N, dtype=np.int32), out, timing_only=True).report.computed

@@ -17,7 +17,7 @@ def by_constant(x: F32, out: F32):
     tl.store(out + i, tl.load(x + i) / 4)
 
 
-# The core inverts a scalar. Only if that was huge or tiny does it take a second command.
+# The core inverts a scalar. Only if an argument was huge or tiny does it take a second command.
 # CHECK-LABEL: @by_scalar
 # CHECK: %[[INVERSE:\w+]] = arith.divf
 # CHECK: "mtia.binary"(%[[OUT:\w+]], %{{\w+}}, %[[INVERSE]], %c64_i64) {function = "mul"}
