@@ -10,6 +10,7 @@ from mtiac.passes.buffers.accumulate_in_re import AccumulateInRe
 from mtiac.passes.buffers.allocate_buffers import AllocateBuffers
 from mtiac.passes.buffers.cache_loads import CacheLoads
 from mtiac.passes.buffers.cache_tiles import CacheTiles
+from mtiac.passes.buffers.copy_indices import CopyIndices
 from mtiac.passes.buffers.fuse_lanes import FuseLanes
 from mtiac.passes.buffers.lock_updates import LockUpdates
 from mtiac.passes.buffers.order_accesses import OrderAccesses
@@ -34,7 +35,7 @@ from mtiac.passes.lowering.step_registers import StepRegisters
 from mtiac.passes.lowering.synchronize_cores import SynchronizeCores
 from mtiac.passes.lowering.vectorize_lanes import VectorizeLanes
 from mtiac.passes.options import Options
-from mtiac.passes.tensors.batch_scalar_loads import BatchScalarLoads
+from mtiac.passes.tensors.batch_loads import BatchLoads
 from mtiac.passes.tensors.bound_masks import BoundMasks
 from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
@@ -48,6 +49,7 @@ from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
 from mtiac.passes.tensors.merge_programs import MergePrograms
 from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
+from mtiac.passes.tensors.permute_loads import PermuteLoads
 from mtiac.passes.tensors.pick_lanes import PickLanes
 from mtiac.passes.tensors.plan_atomics import PlanAtomics
 from mtiac.passes.tensors.round_on_se import RoundOnSe
@@ -80,7 +82,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         CarryOffsets(),
         *CLEAN,
         options.merge_pieces and MergeBranchLoads(),
-        options.batch_loads and BatchScalarLoads(),
+        options.permute_loads and PermuteLoads(),
+        options.batch_loads and BatchLoads(),
         SimplifyTensors(),
         options.pick_lanes and PickLanes(),
         BoundMasks(),
@@ -115,6 +118,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         *CLEAN,
         # Decide what overlaps, and where everything lives.
         OrderAccesses(synchronous=not options.pipeline, compare_ranges=options.compare_ranges),
+        options.pipeline and options.use_dual_core and options.copy_indices and CopyIndices(),
         options.pipeline and options.use_dual_core and ScheduleDma(),
         options.private_atomics and PrivatizeAtomics(),
         options.block_atomics and LockUpdates(),

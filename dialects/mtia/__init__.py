@@ -22,6 +22,7 @@ from mtiac.dialects.mtia.accesses import (
     VectorStore,
 )
 from mtiac.dialects.mtia.base import (
+    BATCHES,
     FUNCTION_CORE,
     IN_RANGE,
     KERNEL,
@@ -73,4 +74,15 @@ from mtiac.dialects.mtia.commands import (
 )
 from mtiac.dialects.mtia.launch import BeginProgram, LaunchValue, Message, PeId
 from mtiac.dialects.mtia.registers import Issue, ReadControl, Set, WriteControl
-from mtiac.dialects.mtia.tensors import Concat, Dot, Fold, Prefix, Program, Reduction, RunLength, SelectWithin, Unpack
+from mtiac.dialects.mtia.tensors import (
+    Concat,
+    Dot,
+    Fetched,
+    Fold,
+    Prefix,
+    Program,
+    Reduction,
+    RunLength,
+    SelectWithin,
+    Unpack,
+)

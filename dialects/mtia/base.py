@@ -10,6 +10,7 @@ from mtiac.target.registers import SCALAR_CORE, VECTOR_CORE
 PROGRAMS: Note[str | None] = Note("programs", None)  # on the loop over a PE's programs: how they are dealt
 RUNS = "runs"  # in place of that, on the loop inside it that cuts merged programs into runs that are alike
 PROGRAM_AXIS: Note[int | None] = Note("program_axis", None)  # on what gives a program's id
+BATCHES = Note("batches", False)  # on a loop whose body is some turns, at least one, of the loop in it
 IN_RANGE = Note("in_range", False)  # on a conversion of floats to bytes that surely hold them
 # On a function:
 KERNEL: Note[str | None] = Note("mtia.kernel", None)  # whose share it is, once each core has its own

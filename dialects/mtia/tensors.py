@@ -62,6 +62,20 @@ class Concat(MtiaOp, name="concat", traits=Trait.PURE):
         self.require_types(*[part] * len(self.parts), tensor(shape, element_of(part)))
 
 
+class Fetched(MtiaOp, name="fetched", traits=Trait.PURE):
+    """What `mtia.load` gives for `address`, `mask` and `other`, which `batch` holds at `turn` along its first axis."""
+
+    batch: Operand
+    turn: Integer
+    address: Operand
+    mask: Operand
+    other: Operand
+    out: Result
+
+    def check(self) -> None:
+        self.require(shape_of(self.batch.type)[1:] == shape_of(self.out.type), "needs a batch of what it gives")
+
+
 class Fold(MtiaOp, name="fold", traits=Trait.PURE):
     """The sum, min or max of the first `count` lanes along `axis` and of `seed`, one lane of FP32."""
 

@@ -76,6 +76,8 @@ class Demand(dict[ir.Value, Box]):
                 return [within, box if outside else within, within if outside else box]
             case mtia.Concat(axis=axis):
                 return [tuple(bound for bound in box if bound[0] != axis)] * len(op.parts)
+            case mtia.Fetched():
+                return [tuple((axis + 1, count) for axis, count in box)]
             case mtia.Fold(axis=axis):
                 kept = tuple((each + (each >= axis), count) for each, count in box)
                 return [kept + _first(axis, op.count, op.source), kept]

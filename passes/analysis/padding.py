@@ -17,8 +17,10 @@ _CASTS = (
 def masked_value(op: ir.OpView, bound: Bound) -> ir.Value | None:
     """The operand that a load or a select gives beyond `bound`, if its mask is false there."""
     match op:
-        case mtia.Load(mask=mask, other=other) | arith.SelectOp(condition=mask, false_value=other):
-            return other if bound in split_mask(mask)[0] else None
+        case mtia.Load() | mtia.Fetched():
+            return op.other if bound in split_mask(op.mask)[0] else None
+        case arith.SelectOp():
+            return op.false_value if bound in split_mask(op.condition)[0] else None
     return None
 
 
@@ -44,6 +46,6 @@ class Candidates(dict[tuple[ir.Value, int], Box]):
                 return tuple(bound for bound in split_mask(op.out)[0] if bound[0] == axis)
             case tt.Rearrangement() if (axes := source_axes(op)) is not None and axis in axes:
                 return tuple((axis, count) for _, count in self[op.source, axes.index(axis)])
-            case mtia.Load():
+            case mtia.Load() | mtia.Fetched():
                 return self[op.mask, axis]
         return intersect(*(self[each, axis] for each in op.operands)) if op is not None and is_elementwise(op) else ()

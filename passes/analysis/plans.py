@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import gcd, prod
+from functools import cache
+from math import gcd, inf, prod
 from operator import attrgetter
 
-from mtiac.ir.mlir import ir
+from mtiac.ir.mlir import arith, ir
 from mtiac.ir.query import constant_of, predicate_of, producer
 from mtiac.ir.types import bits_of, shape_of
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.layout import own_axes
-from mtiac.passes.analysis.ranges import Ranges
+from mtiac.passes.analysis.ranges import Ranges, trailing_zeros
 from mtiac.passes.analysis.strides import BITWISE, UNSIGNED, Kind, Reader, Term, is_integer_formula, outer_dimensions
 
 # In lanes of a gather on the vector core: what a core spends on a piece that it has to find, and on one more row.
 PIECE_LANES, ROW_LANES = 10, 4
+FAR_BYTES = 32  # elements this far apart share no beat
 SPLIT_PIECES = 2  # a split costs as much as this many pieces
 
 _STEPPING = (Kind.QUOTIENT, Kind.REMAINDER)
@@ -140,16 +142,30 @@ class _Planner:
             single |= reader.opaque
 
     def _order(self, root: Term, shape: tuple[int, ...], outer: dict[int, int], single: frozenset[int]) -> list[int]:
-        """The tensor's own order, but with the dimension whose elements lie closest innermost."""
+        """The tensor's own, but with single dimensions outermost and the one whose elements lie closest innermost."""
 
-        def closeness(each: int) -> tuple[bool, bool, int]:
-            return root.slopes.get(each) == self.element_bytes, each in root.slopes, order.index(each)
+        def closeness(each: int) -> tuple[bool, bool, int, int]:
+            least = 4 * 2 ** self._zeros(root, each) if (slope := root.slopes.get(each)) is None else slope
+            return slope == self.element_bytes, each in root.slopes, -min(abs(least), FAR_BYTES), order.index(each)
 
         axes = [axis for axis in range(len(shape) - len(outer)) if shape[axis] > 1]
         order = [each for axis in axes for each in (outer.get(axis), axis) if each is not None]
         inner = max((each for each in order if each not in single), key=closeness, default=None)
         partner = next((x for pair in outer.items() if inner in pair for x in pair if x != inner), None)
-        return sorted(order, key=lambda each: (each == inner, each == partner))
+        return sorted(order, key=lambda each: (each == inner, each == partner, each not in single))
+
+    def _zeros(self, root: Term, dimension: int) -> int:
+        """The low bits of a slope that are zero. A stride that the launch knows no factor of is likely the smaller."""
+
+        @cache
+        def zeros(term: Term) -> int:
+            if (slope := term.slopes.get(dimension, 0)) is not None:
+                return trailing_zeros(slope)
+            moving = min(map(zeros, term.inputs))
+            is_product = isinstance(term.op, arith.MulIOp)
+            return moving + is_product * sum(each.zeros or 0 for each in term.inputs if not each.slopes)
+
+        return min(zeros(root), 64)
 
 
 def _repeating(terms: list[Term]) -> Iterator[tuple[int, int]]:
@@ -160,8 +176,13 @@ def _repeating(terms: list[Term]) -> Iterator[tuple[int, int]]:
 
 
 def _in_order(term: Term, order: list[int]) -> list[int]:
-    """The dimensions that it cuts: first those along which it repeats as long as its operand keeps its sign."""
-    return sorted(term.cuts, key=lambda each: (each not in term.repeats, order.index(each)))
+    """The dimensions that it cuts: those along which it repeats while its operand keeps its sign, then the steepest."""
+
+    def place(dimension: int) -> tuple[bool, float, int]:
+        slopes = (operand.slopes.get(dimension, 0) for operand in term.inputs)
+        return dimension not in term.repeats, -max(inf if x is None else abs(x) for x in slopes), order.index(dimension)
+
+    return sorted(term.cuts, key=place)
 
 
 def _is_steep(term: Term) -> bool:
@@ -173,19 +194,22 @@ def _is_steep(term: Term) -> bool:
 def _levels(terms: list[Term], order: list[int], single: frozenset[int], outer: dict[int, int]) -> list[Level]:
     """Each term cuts once its operands are linear. Single dimensions come late, so that their loops are tight."""
     levels = [Level(dimension, split_axis=axis) for axis, dimension in outer.items()]
-    settled: dict[Term, int] = {}  # the level from which a term has no more cuts
-    twins: dict[object, int] = {}
-    first = 0
+    # The terms with cuts that each term comes after, and how many of them lie on the longest way to it.
+    awaited: dict[Term, set[Term]] = {}
+    depth: dict[Term, int] = {}
+    for term in terms:
+        awaited[term] = {each for x in term.inputs for each in ([x] if x.cuts else awaited.get(x, ()))}
+        depth[term] = max((depth[each] + 1 for each in awaited[term]), default=0)
+    settled: dict[object, int] = {}  # the level from which the terms with a key have no more cuts
     for late in (False, True):
-        if late and single:
+        if late:
             levels += [Level(each, is_single=True) for each in order if each in single]
-            first = len(levels)
-        for term in terms:
-            if late == bool(term.depends & single):
-                at = max([first * late, *(settled.get(each, 0) for each in term.inputs)])
-                if term.cuts and (key := _cut_key(term)) not in twins:
-                    twins[key] = _place(term, _in_order(term, order), levels, at)
-                settled[term] = max(at, twins[_cut_key(term)]) if term.cuts else at
+        first = len(levels) if late else 0
+        cutting = [term for term in terms if term.cuts and late == bool(term.depends & single)]
+        for term in sorted(cutting, key=lambda each: (depth[each], -len(each.cuts))):
+            if (key := _cut_key(term)) not in settled:
+                at = max([first, *(settled[_cut_key(each)] for each in awaited[term])])
+                settled[key] = _place(term, _in_order(term, order), levels, at)
     return levels
 
 

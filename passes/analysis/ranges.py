@@ -46,6 +46,7 @@ class Ranges:
     def of(self, value: ir.Value) -> Range:
         if value not in self._known:
             found, whole = self._unbounded(value), signed_range(bits_of(value.type))
+            found = Range(found.low, found.low, trailing_zeros(found.low)) if found.low == found.high else found
             # Wrapping loses the range and keeps the low bits.
             fits = whole.low <= found.low and found.high <= whole.high
             self._known[value] = found if fits else signed_range(bits_of(value.type), found.zeros)

@@ -135,7 +135,7 @@ class Reader:
             if (axes[op.axis], op.count) in self.box:
                 return Term(value, axes, Kind.FLAT)
             return Term(value, axes, Kind.PREFIX, [index], jumps=index.depends, cuts=frozenset(index.slopes))
-        if self.through_loads and isinstance(op, mtia.Load) and not op.is_pinned:
+        if self.through_loads and isinstance(op, mtia.Load | mtia.Fetched) and not op.is_pinned:
             return self._loaded(op, axes)
         if op is None or not is_integer_formula(op):
             depends = _depends([self._index(value, axes, axis) for axis in axes])
@@ -152,7 +152,7 @@ class Reader:
             term.jumps |= term.cuts
         return term
 
-    def _loaded(self, op: mtia.Load, axes: Axes) -> Term:
+    def _loaded(self, op: mtia.Load | mtia.Fetched, axes: Axes) -> Term:
         """Lanes that have one address and one mask hold one value."""
         inputs = [self.term(each, axes) for each in (op.address, op.mask, op.other)]
         self.opaque.update(each for term in inputs for each in term.slopes)

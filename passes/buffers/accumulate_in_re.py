@@ -1,11 +1,12 @@
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import accesses_of, buffer_of
 from mtiac.ir import build
 from mtiac.ir.control import branch, when
 from mtiac.ir.edit import after, before, set_operands
-from mtiac.ir.ints import Int, ints
+from mtiac.ir.ints import Int, both, ints
 from mtiac.ir.locations import pass_name
 from mtiac.ir.mlir import func, ir, scf
 from mtiac.ir.query import constant_of, parent_of, walk
@@ -39,9 +40,15 @@ class AccumulateInRe(Pass):
                 _rewrite(fill, product, tile if fits and len(products) == 1 else None)
 
 
+def _loops_around(product: mtia.Matmul) -> list[ir.OpView]:
+    """Its own, and the loop over the batches that `batch-loads` may have cut that into."""
+    loop = parent_of(product)
+    return [loop, outer] if isinstance(loop, scf.ForOp) and mtia.BATCHES.of(outer := parent_of(loop)) else [loop]
+
+
 def _zero_fill(product: mtia.Matmul) -> mtia.Unary | None:
     """The fill in front of the loop in which `product` accumulates, if nothing else in the loop sees the sum first."""
-    loop, out = parent_of(product), View.of(product.out)
+    loop, out = _loops_around(product)[-1], View.of(product.out)
     if not (isinstance(loop, scf.ForOp) and out == source_of(product.c) and out.is_dense()):
         return None
     fill, *later = holders_of(out.buffer)
@@ -54,7 +61,7 @@ def _zero_fill(product: mtia.Matmul) -> mtia.Unary | None:
 
 def _rewrite(fill: mtia.Unary, product: mtia.Matmul, tile: int | None) -> None:
     """With a `tile`, the sum may stay in the banks."""
-    loop, zero, extents = parent_of(product), fill.a, ints(fill.sizes)
+    loop, zero, extents = _loops_around(product)[-1], fill.a, ints(fill.sizes)
     total, a, b, sizes = View.of(product.out), View.of(product.a), View.of(product.b), ints(product.sizes)
     kept = total
     alone = set(walk(loop)).intersection(accesses_of(total.buffer)) == {product}
@@ -73,8 +80,8 @@ def _rewrite(fill: mtia.Unary, product: mtia.Matmul, tile: int | None) -> None:
         def add_to(start: Source) -> None:
             product.like(out=kept, a=a, b=b, c=start, sizes=sizes)
 
-        first = build.compare("eq", loop.induction_variable, loop.lowerBound)
-        branch(first, lambda: add_to(zero), lambda: add_to(kept))
+        firsts = [build.compare("eq", each.induction_variable, each.lowerBound) for each in _loops_around(product)]
+        branch(reduce(both, firsts), lambda: add_to(zero), lambda: add_to(kept))
     fill.erase()
     product.erase()
     if kept != total and not _feed_epilogue(total, kept):

@@ -5,7 +5,7 @@ from mtiac.dialects.mtia import Core, accesses_of
 from mtiac.ir.edit import after, before, erase_unused, redirect
 from mtiac.ir.locations import error_at, pass_name, unnamed
 from mtiac.ir.mlir import func, ir
-from mtiac.ir.query import ancestor_in, block_of, loop_depth, ops_in, owner_of
+from mtiac.ir.query import ancestor_in, ancestors, block_of, constant_of, loop_depth, ops_in, owner_of
 from mtiac.passes.analysis.buffers import holders_of, writes_to
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
 from mtiac.passes.analysis.slices import core_slice
@@ -77,8 +77,9 @@ class AllocateBuffers(Pass):
             for stream in list(growing):
                 previous, wanted = stream.slots, min(slots + stream.lead, deepest)
                 stream.slots = wanted if wanted > 1 else previous
-                if not self._fits(buffers, streams, spare=1):  # for `steal-programs`
-                    stream.slots = previous
+                while stream.slots > previous and not self._fits(buffers, streams, spare=1):  # for `steal-programs`
+                    stream.slots = stream.slots - 1 if stream.slots > 2 else previous
+                if wanted > max(stream.slots, 1):
                     growing.remove(stream)
             if not growing:
                 break
@@ -123,7 +124,17 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     for stream in streams:
         skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, mtia.DmaIn)]
         stream.lead = int(any(block_of(each.buffer) in staged for each in skipping))
+        stream.lead += max((_turns_behind_a_batch(each, handed_over) for each in skipping), default=0)
     return streams
+
+
+def _turns_behind_a_batch(load: Lifetime, handed_over: set[Lifetime]) -> int:
+    """While the scalar core fetches a large batch, the units need that batch's turns of the loop's other loads."""
+    outer = list(ancestors(owner_of(load.buffer)))[1:2]
+    if not outer or not mtia.BATCHES.of(outer[0]):
+        return 0
+    is_large = any(block_of(each.buffer) == outer[0].body and each.bytes > load.bytes for each in handed_over)
+    return int(constant_of(outer[0].step)) - 1 if is_large else 0
 
 
 def _is_written_by(lifetime: Lifetime, kind: type) -> bool:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from mtiac.dialects import mtia
 from mtiac.ir.control import branch, loop, loops, strips
 from mtiac.ir.edit import before
-from mtiac.ir.ints import Int, both, ints
+from mtiac.ir.ints import Int, both, choose, ints
 from mtiac.ir.mlir import func
 from mtiac.ir.query import walk
 from mtiac.ir.types import shape_of
@@ -41,7 +41,7 @@ class TileCommands(Pass):
                     case mtia.Reduce():
                         _in_fewest_commands(op, self._tile_reduction)
                     case mtia.Dma():
-                        _tile_dma(op, View.of(op.local), Block.of(op))
+                        _tile_dma(op, *_with_rows_joined(op, self.machine.fabric.beat))
                     case _:
                         _in_fewest_commands(op, _tile_elementwise)
             op.erase()
@@ -169,6 +169,19 @@ def _tile_elementwise(op: mtia.Command, sources: list[Source], sizes: list[Int])
         rows = _unit(sources)
     with _matrices(sources, outer, rows, columns) as matrices:
         commands.like(op, matrices, [rows.size, columns.size])
+
+
+def _with_rows_joined(op: mtia.Dma, beat: int) -> tuple[View, Block]:
+    """Each row pays for whole beats, so rows shorter than one go as one row if they turn out to adjoin."""
+    local, block = View.of(op.local), Block.of(op)
+    if len(local.shape) < 2 or not block.is_contiguous(local.element_bytes) or op.is_pinned:
+        return local, block
+    *outer, rows, columns = block.sizes
+    pitch = local.strides[-2] * local.element_bytes
+    if not 0 < pitch < beat or rows == 1:
+        return local, block
+    adjoin = both(block.strides[-2].equals(pitch), columns.equals(local.strides[-2]))
+    return local, replace(block, sizes=[*outer, choose(adjoin, 1, rows), choose(adjoin, rows * columns, columns)])
 
 
 def _tile_dma(op: mtia.Dma, local: View, block: Block) -> None:

@@ -55,6 +55,12 @@ def _load(converter: Converter, op: mtia.Load) -> None:
     converter.views[op.out] = out.broadcast(shape)
 
 
+@rule(mtia.Fetched)
+def _fetched(converter: Converter, op: mtia.Fetched) -> None:
+    rank = len(shape_of(op.out.type))
+    converter.views[op.out] = converter.view(op.batch).at([Int.of(op.turn), *[0] * rank]).pick(range(1, rank + 1))
+
+
 @rule(mtia.Store)
 def _store(converter: Converter, op: mtia.Store) -> None:
     value = op.value
@@ -112,7 +118,8 @@ def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[In
 
     def skip(piece: Piece) -> None:
         if not filled:
-            commands.copy(local.at(piece.start), padding, _clipped(piece.sizes, local))
+            shape = [1 if each in plan.single else most for each, most in enumerate(local.shape)]
+            commands.copy(local.at(piece.start, shape), padding, _clipped(piece.sizes, local))
 
     walk_pieces(converter, op, plan, sizes, move, skip)
 

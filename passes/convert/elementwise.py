@@ -127,11 +127,18 @@ def _join(converter: Converter, op: tt.Join) -> None:
     shape = shape_of(op.left.type)
     rank, sources = len(shape), [converter.source(each) for each in op.operands]
     # Unless they can go straight to where a reshape wants them, the halves lie one after the other.
-    are_dense = all(isinstance(each, View) and each.is_dense() for each in sources)
+    are_dense = all(isinstance(each, View) and _is_even(each) for each in sources)
     order = (_order_to_reshape(op.result) if are_dense else None) or [rank, *range(rank)]
     out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), order)
     for half, source in enumerate(sources):
         commands.copy(out.at([0] * rank + [half]).pick(range(rank)), source, shape)
+
+
+def _is_even(view: View) -> bool:
+    """Whether its lanes lie at one distance from each other, in order, as those of a dense view or a split do."""
+    distance = view.strides[-1] if view.strides else 1
+    wanted = zip(view.shape, view.strides, dense_strides(view.shape), strict=True)
+    return view.is_dense() or (distance > 0 and all(size == 1 or a == b * distance for size, a, b in wanted))
 
 
 def _order_to_reshape(pairs: ir.Value) -> list[int] | None:

@@ -1,29 +1,18 @@
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, is_a, predicate_of, producer, walk
+from mtiac.ir.query import constant_of, predicate_of, producer, walk
 from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.intervals import Intervals
+from mtiac.passes.analysis.numbers import Numbers
 from mtiac.passes.base import Pass
 
 MOST_FIELDS = 32
-_FOLDED: dict[type, Callable[[Any, Any], Any]] = {
-    **{arith.AddIOp: operator.add, arith.SubIOp: operator.sub, arith.MulIOp: operator.mul},
-    **{arith.AndIOp: operator.and_, arith.OrIOp: operator.or_, arith.XOrIOp: operator.xor},
-    **dict.fromkeys((arith.DivSIOp, arith.DivUIOp), operator.floordiv),
-    **dict.fromkeys((arith.RemSIOp, arith.RemUIOp), operator.mod),
-    **dict.fromkeys((arith.ShRSIOp, arith.ShRUIOp), operator.rshift),
-    **{arith.ShLIOp: operator.lshift, arith.MinUIOp: np.minimum},
-}
-_CASTS = (arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp)
 
 
 @dataclass(frozen=True)
@@ -40,7 +29,7 @@ class UnpackFields(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        intervals, numbers = Intervals(), _Numbers()
+        intervals, numbers = Intervals(), Numbers()
         for op in walk(function, arith.AndIOp, arith.SelectOp, arith.MinUIOp):
             if is_tensor(op.result) and not is_bool(op.result.type):
                 with before(op):
@@ -57,12 +46,14 @@ def _unguarded(op: arith.SelectOp | arith.MinUIOp, intervals: Intervals) -> ir.V
     return (op.lhs if test is op else op.true_value) if intervals[test.lhs].within(0, most) else None
 
 
-def _unpacked(op: arith.AndIOp, numbers: "_Numbers") -> ir.Value | None:
+def _unpacked(op: arith.AndIOp, numbers: Numbers) -> ir.Value | None:
     mask, shifted, shape = constant_of(op.rhs), producer(op.lhs, arith.ShRSIOp, arith.ShRUIOp), shape_of(op.result.type)
     if shifted is None or mask is None or not 0 < mask < 256 or mask & mask + 1 or any(n & n - 1 for n in shape):
         return None
     words, repeated = _repetition(shifted.lhs)
     if not any(repeated) or not is_tensor(words) or (amounts := numbers[shifted.rhs]) is None:
+        return None
+    if amounts.min() < 0:
         return None
     # Along each axis, how often in a row each word comes.
     digits = iter(repeated)
@@ -107,31 +98,3 @@ def _repetition(value: ir.Value) -> tuple[ir.Value, list[bool]]:
                 for _ in range(new.bit_length() - 1)
             ]
     return value, [False] * (prod(sizes).bit_length() - 1)
-
-
-class _Numbers(dict[ir.Value, Any]):
-    """The lanes of tensors that are made of ranges and constants alone, if all are small and none is negative."""
-
-    def __missing__(self, value: ir.Value) -> Any:
-        lanes = self._compute(producer(value), shape_of(value.type))
-        small = lanes is not None and 0 <= lanes.min() <= lanes.max() < 2 ** min(bits_of(value.type) - 1, 31)
-        return self.setdefault(value, lanes if small else None)
-
-    def _compute(self, op: ir.OpView | None, shape: tuple[int, ...]) -> Any:
-        if isinstance(op, tt.MakeRange):
-            return np.arange(op.start, op.end)
-        if isinstance(op, arith.ConstantOp) and (number := constant_of(op.result)) is not None:
-            return np.broadcast_to(number, shape)
-        if not is_a(op, *_FOLDED, *_CASTS, tt.Rearrangement) or any(self[each] is None for each in op.operands):
-            return None
-        first, *others = (self[each] for each in op.operands)
-        if type(op) in _FOLDED:
-            divides = _FOLDED[type(op)] in (operator.floordiv, operator.mod)
-            shifts = _FOLDED[type(op)] in (operator.lshift, operator.rshift)
-            undefined = (divides and not others[0].all()) or (
-                shifts and others[0].max() >= min(bits_of(op.rhs.type), 32)
-            )
-            return None if undefined else _FOLDED[type(op)](first, others[0])
-        if isinstance(op, tt.Trans):
-            return first.transpose(op.order)
-        return np.broadcast_to(first, shape) if is_a(op, tt.Broadcast, tt.Splat) else first.reshape(shape)

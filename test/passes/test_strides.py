@@ -42,7 +42,7 @@ def plan_for(kernel_for):
 
     def run(offset, mask="True"):
         arguments = [RuntimeValue(parse_type(each)) for each in ("*i32", "*i32", "i32", "i32")]
-        steps = to_mtia(Options(), default_machine())
+        steps = to_mtia(Options(permute_loads=False), default_machine())
         modules.append(module := build_module(kernel_for(offset, mask), arguments))
         run_passes(module, steps[: [step_name(step) for step in steps].index("convert-tt-to-mtia")])
         address, live, _ = walk(module.operation, mtia.Load)[-1].operands

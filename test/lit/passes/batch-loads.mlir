@@ -1,10 +1,10 @@
-// RUN: mtiac opt %s --split-input-file -p batch-scalar-loads,canonicalize | FileCheck %s
+// RUN: mtiac opt %s --split-input-file -p batch-loads,canonicalize | FileCheck %s
 
 // The loop goes by batches of 64, each one load that stops at the loop's end. The sum is carried through both loops.
 // CHECK-LABEL: @walking
 // CHECK: scf.for %[[DONE:\w+]] = %c0_i64 to %[[TRIPS:\w+]] step %c64_i64 iter_args(%[[SUM:\w+]] =
-// CHECK: %[[FIRST:\w+]] = arith.addi %from, %[[DONE]]
 // CHECK: %[[LEFT:\w+]] = arith.subi %[[TRIPS]], %[[DONE]]
+// CHECK: %[[FIRST:\w+]] = arith.maxsi %{{\w+}}, %from
 // CHECK: %[[COUNT:\w+]] = arith.minsi %[[LEFT]], %c64_i64
 // CHECK: %[[LIVE:\w+]] = "mtia.prefix"(%[[COUNT]])
 // CHECK: %[[BATCH:\w+]] = "mtia.load"(%{{\w+}}, %[[LIVE]], {{.*}} -> tensor<64xi64>
@@ -27,15 +27,16 @@ func.func @walking(%from: i64, %to: i64) -> i64 {
 
 // -----
 
-// None can be fetched early: the loop writes the first, the second is masked, and the third follows a loaded address.
+// None can be fetched early: the loop writes the first, the second is masked by what is loaded, and the third follows a loaded address.
 // CHECK-LABEL: @one_by_one
 // CHECK-NOT: tensor
 // CHECK: return
-func.func @one_by_one(%from: i64, %to: i64, %live: i1) {
+func.func @one_by_one(%from: i64, %to: i64) {
   %1 = arith.constant 1 : i64
   %true = arith.constant true
   scf.for %i = %from to %to step %1 : i64 {
     %x = "mtia.load"(%i, %true, %1) {groups = array<i64: 0>} : (i64, i1, i64) -> i64
+    %live = arith.cmpi ne, %x, %1 : i64
     %y = "mtia.load"(%i, %live, %1) {groups = array<i64: 1>} : (i64, i1, i64) -> i64
     %z = "mtia.load"(%y, %true, %1) {groups = array<i64: 1>} : (i64, i1, i64) -> i64
     "mtia.store"(%x, %z, %true) {groups = array<i64: 0>} : (i64, i64, i1) -> ()

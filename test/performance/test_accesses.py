@@ -1,0 +1,83 @@
+"""Paged, gathered, repeated and shuffled accesses give NumPy's results, within a few percent of today's cycles."""
+
+import numpy as np
+import pytest
+
+import mtiac
+import mtiac.language as tl
+
+RNG = np.random.default_rng(0)
+
+
+def numbers(*shape):
+    return RNG.integers(-4, 5, shape).astype(np.float16)
+
+
+def cycles_with_and_without(switch, kernel, grid, out, expected, *arguments):
+    found = []
+    for settings in ({switch: False}, {"check": True}, {}):
+        out[...] = 0
+        found.append(kernel[grid](out, *arguments, **settings).report.cycles)
+        np.testing.assert_array_equal(out, expected)
+    return found[-1], found[0]
+
+
+@mtiac.jit
+def sum_pages(out, cache, table, start, stop):
+    columns, total = tl.arange(0, 64)[None, :], tl.zeros((32, 64), tl.float32)
+    for first in range(start, stop, 32):
+        token = first + tl.arange(0, 32)
+        slot = tl.load(table + token // 16) * 16 + token % 16  # unmasked, so that it may pass the table's end
+        total += tl.load(cache + slot[:, None] * 64 + columns, mask=token[:, None] < stop, other=0.0)
+    tl.store(out + columns, tl.sum(total, 0)[None, :])
+
+
+@pytest.mark.parametrize("switch", ["merge_pieces", "batch_loads"])
+def test_pages(switch):
+    cache, table, out = numbers(41, 16, 64), RNG.permutation(41).astype(np.int32), np.zeros(64, np.float32)
+    expected = cache[table].reshape(-1, 64)[5:650].sum(0, np.float32)
+    cycles, before = cycles_with_and_without(switch, sum_pages, (1,), out, expected, cache, table, 5, 650)
+    assert cycles < min(before, 5_700)
+
+
+@mtiac.jit
+def gathered_product(out, a, b, rows, valid, depth):
+    m, n, k = tl.load(rows + tl.arange(0, 64)), tl.arange(0, 32), tl.arange(0, 32)
+    if valid == 0:
+        tl.store(out + m[:, None] * 32 + n[None, :], 0.0)
+        return
+    at, total = a + m[:, None] * depth + k[None, :], tl.zeros((64, 32), tl.float32)
+    for step in range(tl.cdiv(depth, 32)):
+        left = depth - step * 32
+        x = tl.load(at, mask=(m < valid)[:, None] & (k[None, :] < left), other=0.0)
+        total += tl.dot(x, tl.load(b + (step * 32 + k[:, None]) * 32 + n[None, :], mask=k[:, None] < left, other=0.0))
+        at += 32
+    tl.store(out + m[:, None] * 32 + n[None, :], total, mask=(m < valid)[:, None])
+
+
+def test_short_gathered_rows_go_on_from_turn_to_turn():
+    a, b, rows = numbers(60, 1000), numbers(1000, 32), RNG.permutation(64).astype(np.int32)
+    out, expected = np.zeros((60, 32), np.float32), a.astype(np.float32) @ b
+    cycles, before = cycles_with_and_without("batch_loads", gathered_product, (1,), out, expected, a, b, rows, 60, 1000)
+    assert cycles < min(before, 8_200)
+
+
+SHUFFLES = ["j ^ 1", "j // 2", "j % 4", "j % 2 * 32 + j // 2", "tl.where(j % 2 == 0, j + 1, j - 1)"]
+SHUFFLED = """
+import mtiac
+import mtiac.language as tl
+
+@mtiac.jit
+def kernel(out, x, n):
+    i, j = tl.arange(0, 8)[:, None], tl.arange(0, 64)[None, :]
+    tl.store(out + i * 64 + j, tl.load(x + i * n + ({index}), mask={tested} < n, other=9.0))
+"""
+
+
+@pytest.mark.parametrize(("index", "tested"), [*((each, f"({each})") for each in SHUFFLES), ("j // 4", "j")])
+def test_shuffles(load_source, index, tested):
+    kernel, n = load_source(SHUFFLED.format(index=index, tested=tested)).kernel, 27
+    x, out, names = numbers(8, n), np.zeros((8, 64), np.float16), {"j": np.arange(64), "tl": np}
+    expected = np.where(eval(tested, names) < n, x.take(eval(index, names), 1, mode="clip"), 9)
+    cycles, before = cycles_with_and_without("permute_loads", kernel, (1,), out, expected, x, n)
+    assert cycles < min(before, 1_450)
