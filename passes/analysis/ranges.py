@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mtiac.dialects import tt
-from mtiac.ir.flow import deciding
+from mtiac.ir.flow import deciding, flows_into
 from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import constant_of, owner_of, producer
 from mtiac.ir.types import bits_of
@@ -106,7 +106,25 @@ class Ranges:
             if step.low > 0 and (step.low == step.high == 2**step.zeros or stop.high + step.high <= most + 1):
                 return Range(start.low, max(start.low, min(stop.high - 1, most - step.low)), zeros)
             return signed_range(bits, zeros)
-        return signed_range(bits)
+        return self._of_sum(owner, argument) if isinstance(owner, scf.ForOp) else signed_range(bits)
+
+    def _of_sum(self, loop: scf.ForOp, carried: ir.BlockArgument) -> Range:
+        """Of what a loop carries, if each turn only adds to it."""
+        whole = self._known[carried] = signed_range(bits_of(carried.type))  # for steps that depend on it
+        first, value = flows_into(carried) or ()
+        steps = []
+        while (added := producer(value, arith.AddIOp)) is not None:
+            value, step = (added.rhs, added.lhs) if added.rhs == carried else (added.lhs, added.rhs)
+            steps.append(self.of(step))
+        if value != carried:
+            return whole
+        start, counter, stride = self.of(first), self.of(loop.induction_variable), self.of(loop.step)
+        zeros = min(each.zeros for each in (start, *steps))
+        if counter.low == signed_range(bits_of(loop.step.type)).low:
+            return signed_range(bits_of(carried.type), zeros)
+        turns = (counter.high - counter.low) // max(stride.low, 1)
+        fall, rise = min(sum(each.low for each in steps), 0), max(sum(each.high for each in steps), 0)
+        return Range(start.low + turns * fall, start.high + turns * rise, zeros)
 
 
 def _divided(op: ir.OpView, a: Range, b: Range) -> Range | None:

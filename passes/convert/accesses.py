@@ -112,9 +112,12 @@ def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[In
         fetched = [sizes[each].min(1) if each in repeated else sizes[each] for each in plan.order]
         out = view.pick(plan.order)
         mtia.DmaIn(out=out, address=address, sizes=fetched, strides=strides, groups=op.groups, direction=op.direction)
-        if copied := [each for each in repeated if local.shape[each] > 1]:
-            first = replace(view, strides=tuple(0 if x in copied else stride for x, stride in enumerate(view.strides)))
-            commands.copy(view, first, sizes)
+        done = [size.min(1) if each in repeated else size for each, size in enumerate(sizes)]
+        for each in (each for each in repeated if local.shape[each] > 1):
+            first = replace(view, strides=tuple(0 if x == each else stride for x, stride in enumerate(view.strides)))
+            done[each] = (sizes[each] - 1).max(0)
+            commands.copy(view.at([int(x == each) for x in range(len(sizes))]), first, done)
+            done[each] = sizes[each]
 
     def skip(piece: Piece) -> None:
         if not filled:
