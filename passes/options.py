@@ -26,6 +26,7 @@ class Options:
     merge_programs: bool = _option(True, "Run small neighbouring programs as one.")
     merge_width: int = _option(0, "How many to merge, also in check mode or a small grid; 0 lets the compiler choose.")
     steal_programs: bool = _option(True, "Let idle PEs take others' programs, where data decides their lengths.")
+    stream_blocks: bool = _option(True, "Take a block too long for local memory in parts, rather than spill it.")
     hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")
     hoist_indices: bool = _option(True, "Make once the masks that a loop's branches make alike each time.")
     cache_tiles: bool = _option(True, "Keep in local memory the tiles that a PE's later programs may load again.")

@@ -39,6 +39,7 @@ from mtiac.passes.tensors.batch_loads import BatchLoads
 from mtiac.passes.tensors.bound_masks import BoundMasks
 from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
+from mtiac.passes.tensors.carry_scalars import CarryScalars
 from mtiac.passes.tensors.check_masked_loads import CheckMaskedLoads
 from mtiac.passes.tensors.fuse_arithmetic import FuseArithmetic
 from mtiac.passes.tensors.hoist_indices import HoistIndices
@@ -55,6 +56,7 @@ from mtiac.passes.tensors.plan_atomics import PlanAtomics
 from mtiac.passes.tensors.round_on_se import RoundOnSe
 from mtiac.passes.tensors.simplify_tensors import SimplifyTensors
 from mtiac.passes.tensors.split_dots import SplitDots
+from mtiac.passes.tensors.stream_blocks import StreamBlocks
 from mtiac.passes.tensors.unpack_fields import UnpackFields
 from mtiac.target.errors import MtiacError
 from mtiac.target.machine import Machine
@@ -85,6 +87,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.permute_loads and PermuteLoads(),
         options.batch_loads and BatchLoads(),
         SimplifyTensors(),
+        options.stream_blocks and StreamBlocks(),
         options.pick_lanes and PickLanes(),
         BoundMasks(),
         *CLEAN,
@@ -98,6 +101,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.fuse_arithmetic and FuseArithmetic(),
         options.round_on_se and RoundOnSe(),
         BoundReductions(),
+        options.resident_scalars and CarryScalars(),
         SplitDots(),
         SimplifyTensors(),
         options.block_atomics and PlanAtomics(),

@@ -127,11 +127,12 @@ class Unpack(MtiaOp, name="unpack", traits=Trait.PURE):
 
 
 class RunLength(MtiaOp, name="run_length", traits=Trait.PURE):
-    """How many programs along the first axis, from the running one on, the kernel stands for: `width` at most.
+    """How many programs along `axis`, from the running one on, the kernel stands for: `width` at most.
 
     Unless it `is_fixed`, runs are shorter where that spreads the grid over more PEs.
     """
 
+    axis: int
     width: int
     is_fixed: bool
     out: IntegerResult

@@ -3,8 +3,8 @@
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import SeFunction
 from mtiac.ir.mlir import arith, ir, math
-from mtiac.ir.query import ops_in, predicate_of
-from mtiac.ir.types import element_of, is_bool, is_integer
+from mtiac.ir.query import is_elementwise, ops_in, predicate_of
+from mtiac.ir.types import element_of, is_bool, is_integer, is_tensor
 
 # Smaller tensors of integers stay on the vector core: it is done with them before the SE could answer.
 FEWEST_SE_LANES = 32
@@ -97,6 +97,15 @@ def se_form(op: ir.OpView) -> SeForm | None:
         if is_se_float(op.lhs.type) or is_integer(op.lhs.type, 8, 32):
             return function, operands[::-1] if reverse else operands
     return None
+
+
+def is_scalar_step(op: ir.OpView | None) -> bool:
+    """Whether `op` is arithmetic on floating-point scalars, or a comparison of them, that the SE can do."""
+    if op is None or not is_elementwise(op) or is_tensor(op.results[0]):
+        return False
+    if not (is_se_float(op.results[0].type) or isinstance(op, arith.CmpFOp)):
+        return False
+    return se_form(op) is not None or (isinstance(op, arith.DivFOp) and is_fp32(op.result.type))
 
 
 def sure_se_form(op: ir.OpView) -> SeForm:

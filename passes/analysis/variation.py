@@ -1,4 +1,4 @@
-"""How a kernel's values differ between neighbouring programs along the grid's first axis."""
+"""How a kernel's values differ between neighbouring programs along one axis of the grid."""
 
 from enum import IntEnum
 
@@ -22,7 +22,7 @@ from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 QUOTIENTS, REMAINDERS = (arith.DivSIOp, arith.DivUIOp), (arith.RemSIOp, arith.RemUIOp)
 SHORTEST_PERIOD = 4  # of a constant divisor that is worth ending a run at
 # Programs that hold one of these may wait for each other, or can tell how they are run.
-_SOLITARY = (mtia.Atomic, mtia.PeId, Trait.SIGNALS, tt.Assert, tt.PidMapping, scf.WhileOp)
+_SOLITARY = (mtia.Atomic, mtia.PeId, tt.Print, tt.Assert, tt.PidMapping, scf.WhileOp)
 _WIDENABLE = (
     *(Trait.ELEMENTWISE, tt.Move, tt.Combining, tt.Gather, tt.ExtractSlice),
     *(mtia.Load, mtia.Store, mtia.SelectWithin),
@@ -57,17 +57,17 @@ def steering(op: ir.OpView) -> list[ir.Value]:
 class Variation:
     """Raises `Unmergeable` for a kernel whose programs must run apart."""
 
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: func.FuncOp, axis: int) -> None:
         ops = walk(function)
-        if any(is_a(op, *_SOLITARY) or is_pinned(op) for op in ops):
+        if any(is_a(op, *_SOLITARY) or is_pinned(op) or (isinstance(op, tt.Barrier) and op.all_pes) for op in ops):
             raise Unmergeable
-        self._function, self._written = function, written_groups(function)
+        self.axis, self._function, self._written = axis, function, written_groups(function)
         self._formulas: dict[ir.Value, Formula | None] = {}
         self.varying: dict[ir.Value, None] = {}
         self.steered: dict[ir.OpView, None] = {}  # by a varying scalar
         self.periods: dict[ir.OpView, None] = {}  # divisions of a counter: a run ends where the quotient steps
         self.stores: dict[ir.OpView, None] = {}
-        pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == 0]
+        pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == axis]
         while pending:
             if (value := pending.pop()) not in self.varying:
                 self.varying[value] = None
@@ -107,7 +107,7 @@ class Variation:
         if (op := producer(value)) is None:
             return Formula.SAME if owner_of(value) == self._function else None
         if isinstance(op, tt.GridQuery | mtia.LaunchValue | arith.ConstantOp):
-            return Formula.COUNTER if isinstance(op, tt.GetProgramId) and op.axis == 0 else Formula.SAME
+            return Formula.COUNTER if isinstance(op, tt.GetProgramId) and op.axis == self.axis else Formula.SAME
         is_load = reads_constant_memory(op, self._written)
         may_fail = is_load or (isinstance(op, QUOTIENTS + REMAINDERS) and (constant_of(op.rhs) or 0) <= 0)
         is_plain = is_load or (is_elementwise(op) and len(op.results) == 1 and not is_float(value.type))

@@ -84,7 +84,10 @@ def _direct_axes(address: ir.Value, axes: dict[ir.OpView, int | None]) -> set[in
         is_end = axes.get(owner_of(value)) is not None or producer(value, *QUOTIENTS, *REMAINDERS) is not None
         return [] if is_end else depends_on(value)
 
-    return {axes.get(owner_of(each)) for each in closure([address], sources)}
+    ends = [owner_of(each) for each in closure([address], sources)]
+    # A quotient and its remainder together still tell every program from the rest.
+    quotients, remainders = ({tuple(op.operands) for op in ends if isinstance(op, x)} for x in (QUOTIENTS, REMAINDERS))
+    return {axes.get(op) for op in ends}.union(*(_direct_axes(whole, axes) for whole, _ in quotients & remainders))
 
 
 class _Shelf:

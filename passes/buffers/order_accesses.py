@@ -3,11 +3,12 @@ from dataclasses import dataclass
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import buffer_of
 from mtiac.ir.control import when
+from mtiac.ir.definition import Trait
 from mtiac.ir.edit import after, before
 from mtiac.ir.ints import Int, both
 from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import func, ir, scf
-from mtiac.ir.query import ancestor_in, block_of, blocks_of, ops_in, walk
+from mtiac.ir.query import ancestor_in, block_of, blocks_of, is_a, ops_in, walk
 from mtiac.ir.types import bytes_of, integer
 from mtiac.passes.analysis.aliases import (
     Groups,
@@ -17,6 +18,7 @@ from mtiac.passes.analysis.aliases import (
     reads_constant_memory,
     written_groups,
 )
+from mtiac.passes.analysis.buffers import read_buffers
 from mtiac.passes.analysis.slices import is_program_loop
 from mtiac.passes.base import Pass
 from mtiac.passes.building.commands import Block
@@ -25,6 +27,7 @@ from mtiac.target.commands import Unit
 
 # What does not queue behind DMA out by itself.
 _OVERTAKERS = (mtia.DmaIn, mtia.Access, tt.Barrier)
+FURTHEST_LOAD = 200  # operations, beyond which a wait is not put off
 _NOTHING = Int(2**63 - 1), Int(0)  # an empty range of addresses
 
 Followers = dict[Groups, list[mtia.DmaIn]]  # loads that may come after a store to their groups
@@ -44,8 +47,8 @@ class OrderAccesses(Pass):
         mtia.wait %y
 
     Programs are not ordered with each other, except by fences: barriers, volatile accesses, and atomics that acquire
-    or release. A load from memory that the kernel also writes is waited for at once, so that no later store can pass
-    it. With `synchronous`, the core waits after every DMA. With `compare_ranges`, a load that follows DMA stores waits
+    or release. A load from memory that the kernel also writes is waited for, so that no later store can pass it.
+    With `synchronous`, the core waits after every DMA. With `compare_ranges`, a load that follows DMA stores waits
     for them only if, at run time, it lies between the lowest and the highest address that they write.
     """
 
@@ -65,8 +68,19 @@ class OrderAccesses(Pass):
         written = written_groups(function)
         exposed = [op for op in walk(function, mtia.DmaIn) if not reads_constant_memory(op, written)]
         for buffer, last in {buffer_of(op.out): op for op in exposed}.items():
-            with after(ancestor_in(block_of(buffer), last)):
+            with after(_last_before_wait(buffer, ancestor_in(block_of(buffer), last))):
                 mtia.Wait(buffer=buffer)
+
+
+def _last_before_wait(buffer: ir.Value, load: ir.OpView) -> ir.OpView:
+    """The loads that follow at once go first, so that their latencies overlap."""
+    last, ops = load, ops_in(block_of(buffer))
+    for op in ops[ops.index(load) + 1 : ops.index(load) + FURTHEST_LOAD]:
+        inside = walk(op)
+        if any(is_a(x, Trait.STORES, Trait.SIGNALS) or is_fence(x) or buffer in read_buffers(x) for x in inside):
+            break
+        last = op if any(isinstance(each, mtia.DmaIn) for each in inside) and not isinstance(op, scf.ForOp) else last
+    return last
 
 
 def _drain_stores(block: ir.Block, pending: Groups, followers: Followers | None) -> Groups:

@@ -4,9 +4,8 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir.control import branch, when
 from mtiac.ir.ints import flag_of
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import closure, is_elementwise, loop_depth, users
-from mtiac.ir.types import is_tensor
-from mtiac.passes.analysis.units import is_fp32, is_se_float, is_table_function, se_form, sure_se_form
+from mtiac.ir.query import closure, loop_depth, users
+from mtiac.passes.analysis.units import is_scalar_step, is_se_float, is_table_function, sure_se_form
 from mtiac.passes.building import commands
 from mtiac.passes.building.views import View
 from mtiac.passes.convert.converter import Converter
@@ -16,7 +15,7 @@ from mtiac.passes.convert.simd import se_result
 
 def convert_scalar(converter: Converter, op: ir.OpView) -> bool:
     """Gives a scalar operation to a unit if that spares the core a wait. Says whether it did."""
-    on_se = any(each in converter.views for each in op.operands) and _is_scalar_step(op) and _stays_local(op)
+    on_se = any(each in converter.views for each in op.operands) and is_scalar_step(op) and _stays_local(op)
     match op:
         case mtia.Store(value=value) if value in converter.views and is_se_float(value.type):
             with when(flag_of(op.mask)):
@@ -33,17 +32,12 @@ def convert_scalar(converter: Converter, op: ir.OpView) -> bool:
     return True
 
 
-def _is_scalar_step(op: ir.OpView) -> bool:
-    """Whether `op` is floating-point arithmetic on scalars that the SE can do."""
-    if not is_elementwise(op) or is_tensor(op.result) or not is_se_float(op.result.type):
-        return False
-    return se_form(op) is not None or (isinstance(op, arith.DivFOp) and is_fp32(op.result.type))
-
-
 def _stays_local(op: ir.OpView) -> bool:
     """Whether a result only ever ends up in tensors and stores, so that no core needs it."""
-    reached = closure(users(op.result), lambda each: users(each.result) if _is_scalar_step(each) else [])
-    return all(isinstance(each, tt.Splat | mtia.Store) or _is_scalar_step(each) for each in reached)
+    reached = closure(users(op.result), lambda each: users(each.result) if is_scalar_step(each) else [])
+    flags = [each for each in (op, *reached) if isinstance(each, arith.CmpFOp)]
+    ends_there = all(isinstance(each, tt.Splat | mtia.Store) or is_scalar_step(each) for each in reached)
+    return ends_there and all(is_scalar_step(user) for each in flags for user in users(each.result))
 
 
 def _is_loaded_for_se(load: mtia.Load) -> bool:

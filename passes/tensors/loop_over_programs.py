@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from functools import reduce
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir.control import advancing, branch, loop, when
@@ -42,7 +43,10 @@ class LoopOverPrograms(Pass):
         with ir.InsertionPoint(end), function.location:
             grid = [launch_value(each) for each in (LaunchSlot.GRID_X, LaunchSlot.GRID_Y, LaunchSlot.GRID_Z)]
             length = Int(1) if run is None else _run_length(run, grid)
-            runs = [_rounded_up(grid[0], length), *grid[1:]]
+            runs = [
+                _rounded_up(size, length) if run is not None and run.axis == axis else size
+                for axis, size in enumerate(grid)
+            ]
             total = runs[0] * runs[1] * runs[2]
             deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
@@ -53,9 +57,9 @@ class LoopOverPrograms(Pass):
                 if run is None:
                     mtia.BeginProgram(number=number)
                 else:
-                    ids[0] *= length
-                    count = length.min(grid[0] - ids[0])
-                    _announce(ids, count, grid)
+                    ids[run.axis] *= length
+                    count = length.min(grid[run.axis] - ids[run.axis])
+                    _announce(ids, run.axis, count, grid)
                 marker = mtia.Program(ids=ids)
         mtia.PROGRAMS.put(parent_of(marker), deal.mapping)
         if custom is not None:
@@ -87,16 +91,17 @@ def _run_length(run: mtia.RunLength, grid: list[Int]) -> Int:
     def even() -> list[ir.Value]:
         each = _rounded_up(total, pes)
         length = _rounded_up(each, _rounded_up(each, Int(run.width)))
-        return [_rounded_up(grid[0], _rounded_up(grid[0], length)).value]
+        return [_rounded_up(grid[run.axis], _rounded_up(grid[run.axis], length)).value]
 
     return Int(branch(total > pes, even, lambda: [Int(1).value], [integer(64)])[0])
 
 
-def _announce(ids: list[Int], count: Int, grid: list[Int]) -> None:
+def _announce(ids: list[Int], axis: int, count: Int, grid: list[Int]) -> None:
     """The first comes last, so that messages name it."""
-    last = (ids[2] * grid[1] + ids[1]) * grid[0] + ids[0] + count - 1
+    step = reduce(Int.__mul__, grid[:axis], Int(1))
+    last = (ids[2] * grid[1] + ids[1]) * grid[0] + ids[0] + (count - 1) * step
     with loop(count) as back:
-        mtia.BeginProgram(number=last - back)
+        mtia.BeginProgram(number=last - back * step)
 
 
 def _coordinates(number: Int, grid: list[Int]) -> list[Int]:

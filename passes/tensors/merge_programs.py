@@ -1,7 +1,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import reduce
-from math import prod
+from typing import NamedTuple
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
@@ -9,19 +9,19 @@ from mtiac.ir.control import Cursor, advancing, new_while
 from mtiac.ir.edit import before, recreate, redirect, set_operands
 from mtiac.ir.ints import Flag, Int, both, choose, flag_value
 from mtiac.ir.mlir import arith, func, ir, scf
-from mtiac.ir.query import is_elementwise, loop_depth, ops_in, owner_of, parent_of, producer, values_of, walk
-from mtiac.ir.types import bytes_of, integer, is_float, is_tensor, shape_of, tensor
-from mtiac.passes.analysis.units import is_fp32
-from mtiac.passes.analysis.variation import QUOTIENTS, REMAINDERS, Formula, Unmergeable, Variation, steering
+from mtiac.ir.query import ops_in, owner_of, parent_of, producer, values_of, walk
+from mtiac.ir.types import integer, is_tensor, tensor
+from mtiac.passes.analysis.overheads import estimate
+from mtiac.passes.analysis.variation import QUOTIENTS, Formula, Unmergeable, Variation, steering
 from mtiac.passes.base import Pass
 from mtiac.passes.building.lanes import Index, LaneBuilder
 from mtiac.passes.building.tensors import splat
 from mtiac.passes.building.widening import Widener, counting_from
-from mtiac.target.costs import COMMAND_INSTRUCTIONS, SPLIT_COMMANDS, SPLIT_PRODUCTS, SUM_BYTES, Costs
+from mtiac.target.costs import SUM_BYTES, Costs
 
 WIDEST = 64
 BLOCKS_TO_LOCAL_MEMORY = 8  # the largest merged block is at most this fraction of it
-TRIPS = 8  # that a loop is taken to make
+LATER_AXIS_HANDICAP = 2
 
 
 @dataclass(frozen=True)
@@ -35,56 +35,38 @@ class MergePrograms(Pass):
     Before:
         %x = mtia.load %base + %id * 512 + range(0, 128) * 4 : tensor<128xf32>
     After:
-        %count = mtia.run_length {width = 16}
+        %count = mtia.run_length {axis = 0, width = 16}
         %x = mtia.load %base + (%id + range(0, 16))[:, None] * 512 + range(0, 128) * 4, prefix(%count)
     """
 
     width: int = 0
 
     def run(self, function: func.FuncOp) -> None:
-        if self.width == 1:
-            return
+        axes = sorted({op.axis for op in walk(function, tt.GetProgramId)}) if self.width != 1 else []
+        choices = [choice for axis in axes if (choice := self._along(function, axis)) is not None]
+        if choices:
+            # Grids are usually longest along their first axis.
+            best = min(choices, key=lambda each: each.cycles * (1 if each is choices[0] else LATER_AXIS_HANDICAP))
+            if best.width > 1:
+                _merge(function, best.variation, best.width, is_fixed=bool(self.width))
+
+    def _along(self, function: func.FuncOp, axis: int) -> "_Choice | None":
+        """The narrowest at which the overhead is a quarter of the units' work."""
         try:
-            variation = Variation(function)
+            variation = Variation(function, axis)
         except Unmergeable:
-            return
-        width = 1 << min(self.width or self._best_width(function, variation), WIDEST).bit_length() - 1
-        if width > 1 and variation.stores:
-            _merge(function, variation, width, is_fixed=bool(self.width))
-
-    def _best_width(self, function: func.FuncOp, variation: Variation) -> int:
-        """The narrowest at which issuing and waiting take a quarter of the time of the units' work."""
-        costs, core = Costs(self.machine), self.machine.core
-        overhead = costs.core(COMMAND_INSTRUCTIONS) + 2 * core.divide_cycles * (len(walk(function, tt.GridQuery)) > 1)
-        moved = computed = largest = 0.0
-        for op in dict.fromkeys([*map(owner_of, variation.varying), *variation.stores]):
-            data = op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)
-            if data is None:
-                continue
-            trips, lanes = TRIPS ** loop_depth(op), prod(shape_of(data.type))
-            if isinstance(op, mtia.Access):
-                is_awaited = isinstance(op, mtia.Load) and not (is_tensor(data) or is_float(data.type))
-                overhead += trips * (self.machine.sram.latency if is_awaited else costs.core(COMMAND_INSTRUCTIONS))
-                moved += trips * lanes * bytes_of(data.type)
-            elif isinstance(op, QUOTIENTS + REMAINDERS) and not is_tensor(data):
-                overhead += trips * core.divide_cycles
-            elif (commands := _commands(op)) and is_float(data.type):
-                lanes = max(prod(shape_of(each.type)) for each in (data, *op.operands))
-                overhead += trips * costs.waits(commands)
-                computed += trips * commands * lanes
-            else:
-                continue
-            largest = max(largest, lanes)
-        work = max(costs.transfer(moved, self.machine.chip.rows * self.machine.chip.columns), costs.se(computed), 1)
-        fitting = self.machine.local.bytes // BLOCKS_TO_LOCAL_MEMORY // (SUM_BYTES * max(largest, 1))
-        return 1 if overhead < work else int(max(min(8 * overhead / work, fitting), 1))
+            return None
+        program = estimate(function, variation, Costs(self.machine))
+        fitting = self.machine.local.bytes // BLOCKS_TO_LOCAL_MEMORY // (SUM_BYTES * program.lanes)
+        wanted = min(int(8 * program.overhead / program.work), fitting) if program.overhead >= program.work else 1
+        width = 1 << min(self.width or max(wanted, 1), WIDEST).bit_length() - 1
+        return _Choice(variation, width, max(program.overhead / width, program.work)) if variation.stores else None
 
 
-def _commands(op: ir.OpView) -> int:
-    if isinstance(op, tt.Dot):
-        return 2 * SPLIT_COMMANDS + SPLIT_PRODUCTS if is_fp32(op.a.type) else 1
-    is_free = isinstance(op, arith.ExtFOp | arith.TruncFOp)
-    return int(isinstance(op, tt.Combining) or (is_elementwise(op) and not is_free))
+class _Choice(NamedTuple):
+    variation: Variation
+    width: int
+    cycles: float  # for each program
 
 
 def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bool) -> None:
@@ -92,8 +74,8 @@ def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bo
     counters = [each for each in variation.varying if variation.formula(each) is Formula.COUNTER]
     is_cut = bool(variation.steered or variation.periods)
     with ir.InsertionPoint(end), function.location:
-        length = Int(mtia.RunLength(width=width, is_fixed=is_fixed, out=integer(64)).out)
-        first = Int.of(tt.GetProgramId(axis=0, out=integer(32)).out)
+        length = Int(mtia.RunLength(axis=variation.axis, width=width, is_fixed=is_fixed, out=integer(64)).out)
+        first = Int.of(tt.GetProgramId(axis=variation.axis, out=integer(32)).out)
         with advancing(lambda done: done < length) if is_cut else nullcontext(Cursor(Int(0))) as done:
             run = _Run(variation, width, first + done.position, length - done.position)
             steered = {op: [run.lane(each, Int(0)) for each in steering(op)] for op in variation.steered}

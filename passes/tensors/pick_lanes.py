@@ -22,7 +22,7 @@ from mtiac.passes.analysis.layout import is_uniform, look_through
 from mtiac.passes.analysis.units import is_se_float, is_table_function, sole_combiner
 from mtiac.passes.base import Pass
 from mtiac.passes.building.ramps import Ramps, first_lane
-from mtiac.passes.building.tensors import scalar_of, splat
+from mtiac.passes.building.tensors import hoist_scalar, scalar_of, splat
 
 _ZERO_IS_NEUTRAL = (arith.AddFOp, arith.AddIOp, arith.XOrIOp)
 _IDEMPOTENT = (
@@ -114,12 +114,13 @@ def _write(hot: _OneHot, new: ir.Value, old: ir.Value, written: Groups) -> ir.Va
     # A block that is only a part of a row seldom holds the lane.
     if is_uniform(new) and producer(look_through(hot.index)[0], tt.MakeRange) is None:
         new = _only_if(exists, new, written)
+    hoist_scalar(stop := (lane + Int.of(exists)).value, set())
     return mtia.SelectWithin(
         condition=build.constant(1, with_element(old.type, exists.type)),
         true_value=new,
         false_value=old,
         start=lane,
-        stop=lane + Int.of(exists),
+        stop=stop,
         axis=hot.axis,
         outside=False,
         out=old.type,

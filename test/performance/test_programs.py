@@ -101,3 +101,20 @@ def test_idle_pes_relieve_those_with_long_programs(define):
     lengths, out = np.tile(np.int32([100] + [0] * 7), 32), np.zeros((256, 256), np.float32)
     dealt, stolen = (kernel[(256,)](x, lengths, out, steal_programs=each).report.cycles for each in (False, True))
     assert stolen < dealt / 2
+
+
+def test_programs_merge_along_a_later_axis_if_the_first_decides_their_branches(define):
+    body = """
+    row, head, i = tl.program_id(0), tl.program_id(1), tl.arange(0, 64)
+    at, total = (row * 16 + head) * 4, tl.zeros([64], tl.float32)
+    for part in range(tl.load(lengths + row)):
+        total += tl.load(x + (at + part) * 64 + i) * tl.exp(tl.load(weights + at + part))
+    tl.debug_barrier()
+    tl.store(out + at * 16 + i, total)
+    """
+    x, weights, out = normal(64, 16, 4, 64), normal(64, 16, 4), np.zeros((64, 16, 64), np.float32)
+    lengths = rng.integers(0, 5, 64, dtype=np.int32)
+    report = define(body, "x", "weights", "lengths", "out")[(64, 16)](x, weights, lengths, out).report
+    live = np.arange(4) < lengths[:, None, None]
+    np.testing.assert_allclose(out, (x * (np.exp(weights) * live)[..., None]).sum(2), atol=1e-4)
+    assert report.cycles < 3_000

@@ -8,7 +8,7 @@ F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
 
 # The scalar load becomes a vector's, and the sum is along the second dimension. The shared row is loaded as it was.
 # CHECK-LABEL: @rows
-# CHECK: "mtia.run_length"() {is_fixed = false, width = [[#WIDTH:]] : i64}
+# CHECK: "mtia.run_length"() {axis = 0 : i64, is_fixed = false, width = [[#WIDTH:]] : i64}
 # CHECK-NOT: scf.while
 # CHECK: "mtia.load"{{.*}} -> tensor<[[#WIDTH]]xi32>
 # CHECK: "mtia.load"{{.*}} -> tensor<[[#WIDTH]]x128xf32>
