@@ -94,6 +94,22 @@ def pool_bag(
 ) -> None:
     height, count, bags = sizes
     start, length = segment(offsets, bag, bags, count)
+    pooled = pooled_rows(table, indices, weights, start, length, columns, height, MODE, CHUNK)
+    store(out, span(bag, 1, 1), columns, pooled)
+
+
+@jit
+def pooled_rows(
+    table: Any,
+    indices: Any,
+    weights: Any,
+    start: Any,
+    length: Any,
+    columns: Span,
+    height: Any,
+    MODE: Constant,
+    CHUNK: Constant,
+) -> Any:
     pooled = tl.full((1, columns.live.shape[0]), -INFINITY if MODE == "max" else 0.0, tl.float32)
     for done in range(0, length, CHUNK):
         slots = span(start + done, length - done, CHUNK)
@@ -110,4 +126,4 @@ def pool_bag(
         pooled /= tl.maximum(length, 1).to(tl.float32)
     elif MODE == "max":
         pooled = tl.where(length > 0, pooled, 0.0)
-    store(out, span(bag, 1, 1), columns, pooled)
+    return pooled

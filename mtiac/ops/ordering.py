@@ -18,7 +18,7 @@ from mtiac.target.errors import ArgumentError
 from mtiac.target.machine import Machine
 
 ORDERED = (*FLOATS, "float64", "int8", "uint8", "int16", "int32", "int64")
-MOST_SELECTED = 16  # beyond these, ranking is quicker
+FEW, MOST_SELECTED = 16, 128  # for more than a few, ranking is quicker unless the row is many times longer
 SELECTION_PASSES = 7  # of the SE over a block, for each value selected
 LONGEST_SELECTED = 2**23  # the SE holds places in FP32
 FAR = Constant(LONGEST_SELECTED)  # added to a NaN's place, or taken from it, to have it chosen last or first
@@ -45,7 +45,11 @@ def topk(
             _Rows(source[None].moved(axis + 1, -1), None),
             _Rows(*(each[None].moved(axis + 1, -1) for each in (values, indices))),
         )
-        few = source.type in FLOATS and k <= MOST_SELECTED and x.shape[axis] <= LONGEST_SELECTED
+        few = (
+            source.type in FLOATS
+            and k <= min(max(FEW, x.shape[axis] // 8), MOST_SELECTED)
+            and x.shape[axis] <= LONGEST_SELECTED
+        )
         (_select if few else _rank_and_merge)(first, last, largest, keywords)
     return values.array, indices.array
 
@@ -104,8 +108,7 @@ def _rank_and_merge(rows: _Rows, last: _Rows, largest: bool, keywords: Mapping[s
         {"length": length, "k": k, "LARGEST": largest},
     )
     _launch(rank_kernel, rows, out, height, cdiv(length, run), keywords, BLOCKS=(height, run), **sizes)
-    # One block size serves every level, so that one kernel does.
-    block = min(max(next_power_of_2(count * length // machine.chip.pes), run), next_power_of_2(k), most // 16)
+    block = run  # at every level, so that one kernel serves
     while run < length:
         rows, out = out, last if 2 * run >= length else rows.in_runs(length, 2 * run, k)
         blocks, steps = cdiv(min(k, run), block), min(k, run).bit_length()
@@ -180,10 +183,18 @@ def _keys(x: Any, LARGEST: Constant) -> Any:
 
 
 @jit
-def _ahead(keys: Any, if_equal: Any) -> Any:
-    """For each pair of keys, 1 if the second comes before the first, and otherwise 0."""
-    own, others = keys[:, :, None], keys[:, None, :]
-    return tl.where(others == own, if_equal, (others < own).to(tl.float16))
+def _count_ahead(keys: Any, others: Any, live: Any, if_equal: Any) -> Any:
+    """For each key, how many of the live others in its row come before it. An equal one counts `if_equal`, 0 or 1."""
+    if keys.dtype == tl.int64:  # the SE compares 32 bits at a time
+        if_equal = _ahead((keys - 2**31).to(tl.int32), (others - 2**31).to(tl.int32), if_equal)
+        keys, others = (keys >> 32).to(tl.int32), (others >> 32).to(tl.int32)
+    return tl.sum(tl.where(live[None, None, :], _ahead(keys, others, if_equal).to(tl.float32), 0.0), 2).to(tl.int32)
+
+
+@jit
+def _ahead(keys: Any, others: Any, if_equal: Any) -> Any:
+    keys, others = keys[:, :, None], others[:, None, :]
+    return tl.where(others == keys, if_equal, (others < keys).to(tl.float16))
 
 
 @jit
@@ -197,9 +208,7 @@ def rank_kernel(
     )
     block = load(pick(x, matrix, grid_[0]), rows, columns)
     keys, ahead = _keys(block, LARGEST), (lanes[None, None, :] < lanes[None, :, None]).to(tl.float16)
-    if keys.dtype == tl.int64:  # the SE compares 32 bits at a time
-        keys, ahead = (keys >> 32).to(tl.int32), _ahead((keys - 2**31).to(tl.int32), ahead)
-    ranks = tl.sum(tl.where(columns.live[None, None, :], _ahead(keys, ahead).to(tl.float32), 0.0), 2).to(tl.int32)
+    ranks = _count_ahead(keys, keys, columns.live, ahead)
     slots, live = chunk * tl.minimum(k, BLOCKS[1]) + ranks, rows.live[:, None] & columns.live[None, :] & (ranks < k)
     tl.store(_lanes_at(pick(values, matrix, grid_[0]), rows, slots), block, live)
     tl.store(_lanes_at(pick(indices, matrix, grid_[0]), rows, slots), columns.indices[None, :], live)
@@ -218,18 +227,29 @@ def merge_kernel(
     BLOCK: Constant,
     LARGEST: Constant,
 ) -> None:
-    """A value's new place is its old one, plus how many of the neighbouring run come first, which a search finds."""
+    """A value's new place is its old one, plus how many of the neighbouring run come first.
+
+    A search finds that for the two ends of a block, and the SE compares the block with what lies between them.
+    """
     (matrix, rows, part), (run, blocks, steps) = _place(grid_, 1), runs
     own, first, pitch = part // blocks, part % blocks * BLOCK, tl.minimum(k, run)
-    columns = span(own * pitch + first, tl.minimum(pitch, length - own * run) - first, BLOCK)
-    others, live = tl.minimum(pitch, length - (own ^ 1) * run).to(tl.int32), columns.live[None, :]
-    x = pick(x, matrix, grid_[0])
+    count, others = (
+        tl.minimum(pitch, length - own * run) - first,
+        tl.minimum(pitch, length - (own ^ 1) * run).to(tl.int32),
+    )
+    x, columns, neighbour = pick(x, matrix, grid_[0]), span(own * pitch + first, count, BLOCK), (own ^ 1) * pitch
     block, origins = load(x, rows, columns), load(pick(places, matrix, grid_[0]), rows, columns)
-    keys, ahead = _keys(block, LARGEST), tl.zeros((1, BLOCK), tl.int32)
-    for step in range(steps):
-        more = ahead + (1 << (steps - 1 - step))
-        probes = _keys(tl.load(_lanes_at(x, rows, (own ^ 1) * pitch - 1 + more), live & (more <= others)), LARGEST)
-        ahead = tl.where((more <= others) & ((probes < keys) | ((probes == keys) & (own % 2 == 1))), more, ahead)
+    ends = own * pitch + first + tl.arange(0, 2)[None, :] * (tl.minimum(count, BLOCK) - 1)
+    bounds, found = _keys(tl.load(_lanes_at(x, rows, ends), count > 0), LARGEST), tl.zeros((1, 2), tl.int32)
+    for step in range(tl.where(count > 0, steps, 0)):
+        more = found + (1 << (steps - 1 - step))
+        probes = _keys(tl.load(_lanes_at(x, rows, neighbour - 1 + more), more <= others), LARGEST)
+        found = tl.where((more <= others) & ((probes < bounds) | ((probes == bounds) & (own % 2 == 1))), more, found)
+    keys, low, high, live = _keys(block, LARGEST), tl.min(found), tl.max(found), columns.live[None, :]
+    ahead = tl.full((1, BLOCK), low, tl.int32)
+    for start in range(low, high, BLOCK):
+        window = span(neighbour + start, high - start, BLOCK)
+        ahead += _count_ahead(keys, _keys(load(x, rows, window), LARGEST), window.live, (own % 2).to(tl.float16))
     ranks = first.to(tl.int32) + tl.arange(0, BLOCK)[None, :] + ahead
     slots = own // 2 * tl.minimum(k, 2 * tl.cast(run, tl.int64)) + ranks
     tl.store(_lanes_at(pick(values, matrix, grid_[0]), rows, slots), block, live & (ranks < k))

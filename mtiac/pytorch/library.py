@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mtiac import ops
 from mtiac.ops import convolve_gradient, many, scatter, special
+from mtiac.ops.embedding_gradient import embedding_gradient as _embedding_gradient
 from mtiac.ops.windows import output_size
 from mtiac.pytorch.accounts import count_flops, launch_keywords
 from mtiac.pytorch.flops import flops_of
@@ -160,3 +161,11 @@ def attention(out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None,
 )
 def embedding_bag(out: Tensor, table: Tensor, indices: Tensor, offsets: Tensor, mode: str, weights: Any) -> None:
     ops.embedding_bag(table, indices, offsets, mode=mode, weights=weights, out=out, **launch_keywords())
+
+
+@_operator(
+    "Tensor gradient, Tensor indices, SymInt padding, str mode, SymInt height, ScalarType dtype",
+    lambda gradient, indices, padding, mode, height, dtype: gradient.new_empty(height, gradient.shape[1], dtype=dtype),
+)
+def embedding_gradient(out: Tensor, gradient: Tensor, indices: Tensor, padding: int, mode: str, *_: Any) -> None:
+    _embedding_gradient(gradient, indices, padding, mode, out, **launch_keywords())

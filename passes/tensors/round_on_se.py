@@ -5,7 +5,7 @@ from mtiac.dialects import mtia
 from mtiac.ir import build
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir, math
-from mtiac.ir.query import constant_of, is_a, producer, users, walk
+from mtiac.ir.query import constant_of, is_a, predicate_of, producer, users, walk
 from mtiac.ir.types import integer, is_integer, shape_of, with_element
 from mtiac.passes.analysis.intervals import ROUNDINGS, Intervals
 from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_fp32, is_se_float
@@ -75,6 +75,8 @@ def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
         return _truncated(x) if fits else None
     if fits and kind is math.RoundOp:  # round(x) = trunc(2 * x - trunc(x))
         return _truncated(_fused(x, 2, arith.sitofp(x.type, _truncated(arith.negf(x)))))
+    if kind is math.RoundEvenOp and (unsaturated := _under_saturation(x)) is not None:
+        x = unsaturated
     raised = _raised(kind, x)
     if fits:
         return _truncated(arith.subf(raised, _number(MIDDLE, x)))
@@ -92,6 +94,19 @@ def _under_rounding(value: ir.Value) -> tuple[type, ir.Value] | None:
     if limit is not None and limit % 1 == 0 and (found := _under_rounding(op.lhs)) is not None:
         return found[0], type(op)(found[1], op.rhs).result
     return None
+
+
+def _under_saturation(value: ir.Value) -> ir.Value | None:
+    """The x of clamp(where(x == x, x, 0), -128, 127), which is what the SE's conversion does unasked."""
+    for kind, limit in ((arith.MinNumFOp, 127), (arith.MaxNumFOp, -128)):
+        if (clamp := producer(value, kind)) is None or constant_of(clamp.rhs) != limit:
+            return None
+        value = clamp.lhs
+    choice = producer(value, arith.SelectOp)
+    test = choice and producer(choice.condition, arith.CmpFOp)
+    if not (choice and test) or predicate_of(test) != "oeq" or constant_of(choice.false_value) != 0:
+        return None
+    return choice.true_value if test.lhs == test.rhs == choice.true_value else None
 
 
 def _raised(kind: type, x: ir.Value) -> ir.Value:

@@ -1,5 +1,7 @@
 """A quotient that is then rounded to an integer is eager PyTorch's, and any other stays quick."""
 
+import math
+
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -80,3 +82,18 @@ def test_other_quotients_stay_on_the_se(agree):
         return agree(function, torch.rand(256, 1024), torch.rand(256, 1024) + 1).cycles
 
     assert 2 * cycles(lambda a, b: a / b) < cycles(lambda a, b: (a / b).floor())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "quantize"),
+    [
+        ("float32", lambda x, s: (x / s).round().clamp(-127, 127).to(torch.int8)),
+        ("bfloat16", lambda x, s: (x / s).clamp(-128, 127).round().to(torch.int8)),
+        ("float32", lambda x, s: ((x / s).round() + 3).clamp(0, 255).to(torch.uint8)),
+    ],
+)
+def test_quantising_rounds_every_near_tie_as_eager_does(agree, dtype, quantize):
+    scales = torch.cat([torch.randn(56).exp(), torch.tensor([0.0, -0.3, 1e-41, 3e-30, 7e25, 2e36, math.inf, 41.0])])
+    ties = (torch.arange(-130, 126) + 0.5) * scales[:, None]
+    x = torch.cat([ties, ties.nextafter(ties * 2), torch.tensor([math.inf, -math.inf, -3e38, 0.0]).expand(64, 4)], 1)
+    agree(quantize, x.to(getattr(torch, dtype)), scales[:, None].to(getattr(torch, dtype)), tolerance=0)

@@ -60,24 +60,25 @@ def reduce(values: Any, mask: Any, AXES: Constant, KIND: Constant, so_far: Any =
 
 @jit
 def quotient_to_round(x: Any, divisor: Any) -> Any:
-    """x / divisor on the SE, rounded as a division rounds it unless it is below 2**-100.
+    """x / divisor on the SE, rounded as a division rounds it if it is between 2**-100 and 2**60.
 
     The product with a rounded reciprocal, corrected once by its exact remainder, is that quotient (Brisebarre, Muller
-    and Raina, 2004). Both are first scaled so that the divisor is at least 1, and nothing else overflows or underflows.
+    and Raina, 2004). Both are first scaled so that the divisor is at least 1, and the remainder does not underflow.
     """
     size = tl.abs(divisor)
-    exponent = tl.maximum(size.to(tl.int32, bitcast=True) >> 23, 1)
-    scale = (tl.maximum(254 - exponent, 1) << 23).to(tl.float32, bitcast=True)
-    x, size = x * tl.where(divisor.to(tl.int32, bitcast=True) < 0, -scale, scale), size * scale
-    inverse = 1.0 / size
+    scale = tl.where(size < 1, tl.where(size < 2.0**-63, 2.0**126, 2.0**63), tl.where(size > 2.0**63, 2.0**-63, 1.0))
+    x, divisor = x * scale, divisor * scale
+    inverse = 1.0 / divisor
     near = x * inverse
-    rest = tl.maximum(tl.fma(near, -size, x), -LARGEST)  # beside an infinity it is a NaN, which this passes over
+    rest = tl.maximum(tl.fma(near, -divisor, x), -LARGEST)  # beside an infinity it is a NaN, which this passes over
     return tl.fma(rest, tl.where(size > 0, inverse, 0.0), near)
 
 
 @jit
 def to_bytes(x: Any, LEAST: Constant, MOST: Constant, TYPE: Constant) -> Any:
-    """Rounds and clamps. A NaN gives zero."""
-    x = x.to(tl.float32)
-    clamped = tl.minimum(tl.maximum(tl.where(x == x, x, 0.0), LEAST), MOST)
-    return libdevice.nearbyint(clamped).to(TYPE)
+    """Rounds and clamps. A NaN gives zero. The SE's conversion to INT8 clamps like that to its range, at no cost."""
+    x, (least, most) = x.to(tl.float32), (-128, 127) if TYPE == tl.int8 else (LEAST, MOST)
+    rounded = libdevice.nearbyint(tl.minimum(tl.maximum(tl.where(x == x, x, 0.0), least), most)).to(TYPE)
+    if least < LEAST:
+        rounded = tl.maximum(rounded.to(tl.float32), LEAST).to(TYPE)
+    return tl.minimum(rounded.to(tl.float32), MOST).to(TYPE) if most > MOST else rounded

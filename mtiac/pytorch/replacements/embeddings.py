@@ -1,14 +1,28 @@
-"""Embedding bags, and their gradients."""
+"""Embedding bags, and the gradients of embeddings."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decompositions
 
 from mtiac.pytorch import library
-from mtiac.pytorch.replacements.tables import EARLY, FLOATS, aten, replaces
+from mtiac.pytorch.replacements.tables import DECOMPOSITIONS, EARLY, FLOATS, aten, replaces
 
 BAG_MODES = ("sum", "mean", "max")
+MOST_COMPARED = 4096  # indices of narrow rows. With more, comparing all pairs costs more than atomics that seldom meet.
+
+
+def _gradient_of_table(rows: Tensor, indices: Tensor, height: Any, padding: Any, by_frequency: bool, dtype: Any) -> Any:
+    if dtype in FLOATS and 0 < indices.shape[0] <= max(MOST_COMPARED, 8 * rows.shape[1]):
+        return library.embedding_gradient(rows, indices, padding, "mean" if by_frequency else "sum", height, dtype)
+    return decompositions.embedding_dense_backward(rows, indices, height, padding, by_frequency).to(dtype)
+
+
+@replaces(DECOMPOSITIONS, aten.embedding_dense_backward.default)
+def embedding_backward(gradient: Tensor, indices: Tensor, height: Any, padding: Any, by_frequency: bool) -> Any:
+    rows = gradient.reshape(indices.numel(), gradient.shape[-1])
+    return _gradient_of_table(rows, indices.reshape(-1), height, padding, by_frequency, gradient.dtype)
 
 
 def _bags(indices: Tensor, offsets: Tensor) -> Tensor:
@@ -72,12 +86,12 @@ def embedding_bag_backward(
     if gradient.dtype not in FLOATS or by_frequency or sparse or BAG_MODES[mode] == "max":
         return NotImplemented
     bags = _bags(indices, offsets)
-    rows = _gradient_of_rows(gradient, bags).masked_fill((indices == padding)[:, None], 0)
+    rows = _gradient_of_rows(gradient, bags)
     if BAG_MODES[mode] == "mean":
         rows = rows / _bag_sizes(indices, offsets, padding)[bags, None]
     if weights is not None:
         rows = rows * weights[:, None]
-    return rows.new_zeros(height, rows.shape[1]).index_put((indices,), rows, accumulate=True).to(gradient.dtype)
+    return _gradient_of_table(rows, indices, height, padding, False, gradient.dtype)
 
 
 @replaces(EARLY, aten._embedding_bag_per_sample_weights_backward.default)

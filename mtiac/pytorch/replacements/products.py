@@ -82,5 +82,5 @@ def distances(a: Tensor, b: Tensor, p: float, _mode: Any) -> Any:
 
 @replaces(LATE, aten._pdist_forward.default)
 def distances_within(x: Tensor, p: float = 2) -> Any:
-    first, second = torch.triu_indices(len(x), len(x), 1)
+    first, second = torch.triu_indices(x.shape[0], x.shape[0], 1)
     return torch.linalg.vector_norm(x[first] - x[second], p, -1) if x.shape[-1] else NotImplemented

@@ -41,3 +41,14 @@ def scaled_by_another(x: F32, out: I8):
 def unbounded(x: F32, out: I8):
     i = tl.arange(0, 64)
     tl.store(out + i, libdevice.round(tl.load(x + i)).to(tl.int8))
+
+
+# CHECK-LABEL: @saturated
+# CHECK: %[[X:.*]] = "tt.load"
+# CHECK: math.fma %[[X]],
+# CHECK: arith.fptosi {{.*}} {in_range = true}
+@mtiac.jit
+def saturated(x: F32, out: I8):
+    i = tl.arange(0, 64)
+    row = tl.load(x + i)
+    tl.store(out + i, libdevice.rint(tl.minimum(tl.maximum(tl.where(row == row, row, 0.0), -128), 127)).to(tl.int8))

@@ -1,0 +1,95 @@
+"""An embedding's gradient, with no atomics, which would take turns at every token that is common.
+
+The first launch compares all pairs of indices, and so puts them in order. In the second, an index's first occurrence
+pools the rows of all its occurrences, as a bag does.
+"""
+
+from typing import Any
+
+import mtiac.language as tl
+from mtiac.ops.blocks import Constant, digits, load_box, span, store, store_box
+from mtiac.ops.embedding import pooled_rows
+from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
+from mtiac.ops.operands import FLOATS, INDICES, operand, result
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.runtime.jit import jit
+
+OWN = 16  # indices that are ranked together
+
+
+def embedding_gradient(gradient: Any, indices: Any, padding: int, mode: str, out: Any, **keywords: Any) -> None:
+    """Each row of the contiguous `out` is the "sum" or "mean" of the rows of `gradient` whose index names it."""
+    rows, names, target = (
+        operand("gradient", gradient, FLOATS),
+        operand("indices", indices, INDICES),
+        operand("out", out, FLOATS),
+    )
+    (count,), (height, width), machine = names.shape, target.shape, machine_for(keywords)
+    lists = {
+        name: result(name, None, (count,), ["int32"], [names]).argument() for name in ("order", "starts", "lengths")
+    }
+    elements, arguments = block_elements(machine), {"indices": names.argument(), **lists}
+    blocks = (OWN, min(next_power_of_2(max(count, 1)), elements // OWN), elements)
+    sizes = (count, height, target.layout.size, padding)
+    launch(rank_indices_kernel, machine.chip.pes, keywords, **arguments, out=out, sizes=sizes, BLOCKS=blocks)
+    columns = min(next_power_of_2(max(width, 1)), elements // OWN)
+    jobs, blocks = (
+        (count, cdiv(width, columns)),
+        (min(elements // columns, power_of_2_within(machine.se.max_rows)), columns),
+    )
+    arguments |= {"gradient": rows.argument(), "out": target.argument(), "width": width, "jobs": jobs}
+    launch(pool_gradients_kernel, jobs[0] * jobs[1], keywords, **arguments, MODE=mode, BLOCKS=blocks)
+
+
+@jit
+def _count(flags: Any, others: Any) -> Any:
+    return tl.sum(tl.where(others.live[None, :], flags.to(tl.float32), 0.0), 1)
+
+
+@jit
+def rank_indices_kernel(
+    indices: Any, order: Any, starts: Any, lengths: Any, out: Any, sizes: Any, BLOCKS: Constant
+) -> None:
+    """It also clears `out`, since DMA has nothing else to do. Only the first occurrence of an index gets a length."""
+    (count, height, elements, padding), pe, pes = sizes, tl.program_id(0).to(tl.int64), tl.num_programs(0)
+    for first in range(pe * BLOCKS[2], elements, pes * BLOCKS[2]):
+        part = span(first, elements - first, BLOCKS[2])
+        tl.store(out + part.indices, 0.0, part.live)
+    for first in range(pe * BLOCKS[0], count, pes * BLOCKS[0]):
+        own = span(first, count - first, BLOCKS[0])
+        names, places = load_box(indices, (own,)).to(tl.int32), own.indices.to(tl.int32)
+        lower, equal, earlier = [tl.zeros(BLOCKS[:1], tl.float32)] * 3
+        for start in range(0, count, BLOCKS[1]):
+            others = span(start, count - start, BLOCKS[1])
+            theirs = load_box(indices, (others,)).to(tl.int32)[None, :]
+            is_before = others.indices.to(tl.float32)[None, :] < places.to(tl.float32)[:, None]
+            lower += _count(theirs < names[:, None], others)
+            equal += _count(theirs == names[:, None], others)
+            earlier += _count(tl.where(theirs == names[:, None], is_before.to(tl.float16), 0.0), others)
+        tl.store(order.data + (lower + earlier).to(tl.int32), places, own.live)
+        store_box(starts, (own,), lower)
+        store_box(
+            lengths, (own,), tl.where((earlier == 0) & (names != padding) & (names >= 0) & (names < height), equal, 0)
+        )
+
+
+@jit
+def pool_gradients_kernel(
+    gradient: Any,
+    indices: Any,
+    order: Any,
+    starts: Any,
+    lengths: Any,
+    out: Any,
+    width: Any,
+    jobs: Any,
+    MODE: Constant,
+    BLOCKS: Constant,
+) -> None:
+    place, part = digits(tl.program_id(0), jobs)
+    row, start, length = [
+        tl.load(each.data + place * each.strides[0]).to(tl.int32) for each in (indices, starts, lengths)
+    ]
+    columns = span(part * BLOCKS[1], width - part * BLOCKS[1], BLOCKS[1])
+    pooled = pooled_rows(gradient, order, None, start, length, columns, jobs[0], MODE, BLOCKS[0])
+    store(out, span(row, tl.minimum(length, 1), 1), columns, pooled)
