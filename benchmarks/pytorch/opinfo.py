@@ -1,9 +1,12 @@
 """Compares the backend with eager PyTorch on the FP32 samples of PyTorch's OpInfo database.
 
-python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [OPERATOR...]
+python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [--record] [OPERATOR...]
+
+An OPERATOR may have wildcards, as in 'special.*'.
 """
 
 import argparse
+import fnmatch
 import json
 import logging
 import sys
@@ -156,24 +159,45 @@ def report(outcomes: Collection[Outcome], whole: bool) -> None:
     publish("PyTorch's operators", "python benchmarks/pytorch/opinfo.py", *parts, whole=whole)
 
 
+def report_part(outcomes: Collection[Outcome], whole: bool) -> None:
+    """A section of its own, since a whole run is too long to repeat for every change."""
+    names: dict[str, list[str]] = {}
+    for each in sorted(outcomes, key=lambda each: (each.verdict != "matches", each.name)):
+        names.setdefault(each.verdict.capitalize(), []).append(f"`{each.name.removeprefix('nn.functional.')}`")
+    finding = f"""
+        These {len(outcomes)} were run by themselves, by the same rule and later than the whole run above, on
+        {sum(each.samples for each in outcomes)} samples. **{len(names.get("Matches", ()))} run wholly on the chip.**
+    """
+    rows = [(verdict, len(each), ", ".join(each)) for verdict, each in names.items()]
+    command = "python benchmarks/pytorch/opinfo.py --record OPERATOR..."
+    publish("Some of PyTorch's operators", command, finding, table(("Verdict", "Count", "Entries"), rows), whole=whole)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="OPERATOR", help="by default, all")
     parser.add_argument("--samples", type=int, default=SAMPLES, help="the most to take of each operator")
     parser.add_argument("--results", type=Path, help="gets a line for each operator; those in it are not run again")
+    parser.add_argument("--record", action="store_true", help="writes the verdicts of a part to docs/measurements.md")
     flags, known = parser.parse_args(), operators()
+    if unknown := [each for each in flags.names if not fnmatch.filter(known, each)]:
+        parser.error(f"OpInfo has no {', '.join(unknown)} in FP32")
+    names = dict.fromkeys(name for each in flags.names or ["*"] for name in fnmatch.filter(known, each))
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     lines = flags.results.read_text().splitlines() if flags.results and flags.results.exists() else []
     outcomes = {each["name"]: Outcome(**each) for each in map(json.loads, lines)}
-    for name in flags.names or known:
+    for name in names:
         if name not in outcomes:
             outcome = outcomes[name] = check(known[name], flags.samples)
             print(f"{name}: {outcome.verdict} {outcome.failure or ' '.join(outcome.fallbacks)}", flush=True)
             if flags.results:
                 with flags.results.open("a") as file:
                     print(json.dumps(asdict(outcome)), file=file)
-    report(outcomes.values(), whole=outcomes.keys() == known.keys() and flags.samples == SAMPLES)
+    if flags.names:
+        report_part([outcomes[name] for name in names], whole=flags.record and flags.samples == SAMPLES)
+    else:
+        report([outcomes[name] for name in names], whole=flags.samples == SAMPLES)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def rank_indices_kernel(
             is_before = others.indices.to(tl.float32)[None, :] < places.to(tl.float32)[:, None]
             lower += _count(theirs < names[:, None], others)
             equal += _count(theirs == names[:, None], others)
-            earlier += _count(tl.where(theirs == names[:, None], is_before.to(tl.float16), 0.0), others)
+            earlier += _count(tl.where(theirs == names[:, None], is_before, False), others)
         tl.store(order.data + (lower + earlier).to(tl.int32), places, own.live)
         store_box(starts, (own,), lower)
         store_box(

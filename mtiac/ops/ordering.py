@@ -20,6 +20,7 @@ from mtiac.target.machine import Machine
 ORDERED = (*FLOATS, "float64", "int8", "uint8", "int16", "int32", "int64")
 FEW, MOST_SELECTED = 16, 128  # for more than a few, ranking is quicker unless the row is many times longer
 SELECTION_PASSES = 7  # of the SE over a block, for each value selected
+SEARCHED_BITS = Constant(4)  # of a place, by each step of a search
 LONGEST_SELECTED = 2**23  # the SE holds places in FP32
 FAR = Constant(LONGEST_SELECTED)  # added to a NaN's place, or taken from it, to have it chosen last or first
 
@@ -108,10 +109,10 @@ def _rank_and_merge(rows: _Rows, last: _Rows, largest: bool, keywords: Mapping[s
         {"length": length, "k": k, "LARGEST": largest},
     )
     _launch(rank_kernel, rows, out, height, cdiv(length, run), keywords, BLOCKS=(height, run), **sizes)
-    block = run  # at every level, so that one kernel serves
+    block = max(run // 2, 1)  # at every level, so that one kernel serves
     while run < length:
         rows, out = out, last if 2 * run >= length else rows.in_runs(length, 2 * run, k)
-        blocks, steps = cdiv(min(k, run), block), min(k, run).bit_length()
+        blocks, steps = cdiv(min(k, run), block), cdiv(min(k, run).bit_length(), SEARCHED_BITS.value)
         _launch(
             merge_kernel,
             rows,
@@ -184,7 +185,7 @@ def _keys(x: Any, LARGEST: Constant) -> Any:
 
 @jit
 def _count_ahead(keys: Any, others: Any, live: Any, if_equal: Any) -> Any:
-    """For each key, how many of the live others in its row come before it. An equal one counts `if_equal`, 0 or 1."""
+    """For each key, how many of the live others in its row come before it. An equal one does `if_equal`."""
     if keys.dtype == tl.int64:  # the SE compares 32 bits at a time
         if_equal = _ahead((keys - 2**31).to(tl.int32), (others - 2**31).to(tl.int32), if_equal)
         keys, others = (keys >> 32).to(tl.int32), (others >> 32).to(tl.int32)
@@ -194,7 +195,7 @@ def _count_ahead(keys: Any, others: Any, live: Any, if_equal: Any) -> Any:
 @jit
 def _ahead(keys: Any, others: Any, if_equal: Any) -> Any:
     keys, others = keys[:, :, None], others[:, None, :]
-    return tl.where(others == keys, if_equal, (others < keys).to(tl.float16))
+    return tl.where(others == keys, if_equal, others < keys)
 
 
 @jit
@@ -207,7 +208,7 @@ def rank_kernel(
         tl.arange(0, BLOCKS[1]).to(tl.float32),
     )
     block = load(pick(x, matrix, grid_[0]), rows, columns)
-    keys, ahead = _keys(block, LARGEST), (lanes[None, None, :] < lanes[None, :, None]).to(tl.float16)
+    keys, ahead = _keys(block, LARGEST), lanes[None, None, :] < lanes[None, :, None]
     ranks = _count_ahead(keys, keys, columns.live, ahead)
     slots, live = chunk * tl.minimum(k, BLOCKS[1]) + ranks, rows.live[:, None] & columns.live[None, :] & (ranks < k)
     tl.store(_lanes_at(pick(values, matrix, grid_[0]), rows, slots), block, live)
@@ -239,17 +240,19 @@ def merge_kernel(
     )
     x, columns, neighbour = pick(x, matrix, grid_[0]), span(own * pitch + first, count, BLOCK), (own ^ 1) * pitch
     block, origins = load(x, rows, columns), load(pick(places, matrix, grid_[0]), rows, columns)
-    ends = own * pitch + first + tl.arange(0, 2)[None, :] * (tl.minimum(count, BLOCK) - 1)
-    bounds, found = _keys(tl.load(_lanes_at(x, rows, ends), count > 0), LARGEST), tl.zeros((1, 2), tl.int32)
+    ends = own * pitch + first + tl.arange(0, 2)[:, None] * (tl.minimum(count, BLOCK) - 1)
+    bounds, found = _keys(tl.load(_lanes_at(x, rows, ends), count > 0), LARGEST), tl.zeros((2, 1), tl.int32)
     for step in range(tl.where(count > 0, steps, 0)):
-        more = found + (1 << (steps - 1 - step))
+        shift = SEARCHED_BITS * (steps - 1 - step)
+        more = found + ((tl.arange(0, 1 << SEARCHED_BITS)[None, :] + 1) << shift)
         probes = _keys(tl.load(_lanes_at(x, rows, neighbour - 1 + more), more <= others), LARGEST)
-        found = tl.where((more <= others) & ((probes < bounds) | ((probes == bounds) & (own % 2 == 1))), more, found)
+        is_ahead = (more <= others) & ((probes < bounds) | ((probes == bounds) & (own % 2 == 1)))
+        found += tl.sum(is_ahead.to(tl.int32), 1, keep_dims=True) << shift
     keys, low, high, live = _keys(block, LARGEST), tl.min(found), tl.max(found), columns.live[None, :]
     ahead = tl.full((1, BLOCK), low, tl.int32)
     for start in range(low, high, BLOCK):
         window = span(neighbour + start, high - start, BLOCK)
-        ahead += _count_ahead(keys, _keys(load(x, rows, window), LARGEST), window.live, (own % 2).to(tl.float16))
+        ahead += _count_ahead(keys, _keys(load(x, rows, window), LARGEST), window.live, own % 2 == 1)
     ranks = first.to(tl.int32) + tl.arange(0, BLOCK)[None, :] + ahead
     slots = own // 2 * tl.minimum(k, 2 * tl.cast(run, tl.int64)) + ranks
     tl.store(_lanes_at(pick(values, matrix, grid_[0]), rows, slots), block, live & (ranks < k))

@@ -27,6 +27,7 @@ def order(x, axis, largest):
         ((8195,), 0, 6, True, np.float32),  # its last chunk has fewer than k
         ((2, 300), 1, 40, True, np.float32),
         ((2, 300), 1, 300, False, np.int64),
+        ((300,), 0, 1, True, np.int64),
         ((20, 3), 0, 20, True, np.float64),
     ],
 )

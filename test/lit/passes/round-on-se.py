@@ -44,7 +44,7 @@ def unbounded(x: F32, out: I8):
 
 
 # CHECK-LABEL: @saturated
-# CHECK: %[[X:.*]] = "tt.load"
+# CHECK: %[[X:.*]] = "mtia.load"
 # CHECK: math.fma %[[X]],
 # CHECK: arith.fptosi {{.*}} {in_range = true}
 @mtiac.jit
