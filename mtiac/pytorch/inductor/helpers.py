@@ -77,7 +77,7 @@ def quotient_to_round(x: Any, divisor: Any) -> Any:
 @jit
 def to_bytes(x: Any, LEAST: Constant, MOST: Constant, TYPE: Constant) -> Any:
     """Rounds and clamps. A NaN gives zero. The SE's conversion to INT8 clamps like that to its range, at no cost."""
-    x, (least, most) = x.to(tl.float32), (-128, 127) if TYPE == tl.int8 else (LEAST, MOST)
+    x, (least, most) = x.to(tl.float32), (-128, 127) if tl.int8 == TYPE else (LEAST, MOST)
     rounded = libdevice.nearbyint(tl.minimum(tl.maximum(tl.where(x == x, x, 0.0), least), most)).to(TYPE)
     if least < LEAST:
         rounded = tl.maximum(rounded.to(tl.float32), LEAST).to(TYPE)

@@ -75,8 +75,10 @@ def segment_reduce(
 
 @replaces(DECOMPOSITIONS, aten.histc.default)
 def histc(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Any:
-    if x.dtype not in FLOATS or x.numel() == 0:
+    if x.dtype not in FLOATS:
         return NotImplemented
+    if x.numel() == 0:
+        return x.new_zeros(bins)
     values = x.reshape(-1).float()
     low, high = values.aminmax() if min == max else (values.new_full((), min), values.new_full((), max))
     low, high = low - (low == high).float(), high + (low == high).float()
