@@ -34,6 +34,8 @@ class Options:
     fuse_arithmetic: bool = _option(True, "Fuse an addition into the product or matrix product before it.")
     narrow_integers: bool = _option(True, "Compute on small integers as floats on the SE, or in narrow lanes.")
     unpack_fields: bool = _option(True, "Unpack quantised weights from their words in lanes of one byte.")
+    look_up_tables: bool = _option(True, "Look up small tables by selects on the SE, and larger ones in local memory.")
+    count_by_products: bool = _option(True, "Count histograms on the DPE.")
     round_on_se: bool = _option(True, "Round floats, and convert them to bytes, on the SE.")
     share_with_se: bool = _option(True, "Let the SE and the MLU select, cut short and lay out the vector core's data.")
     flatten_lanes: bool = _option(True, "Let the vector core run through the rows of a block as through one.")

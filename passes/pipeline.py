@@ -41,9 +41,11 @@ from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
 from mtiac.passes.tensors.carry_scalars import CarryScalars
 from mtiac.passes.tensors.check_masked_loads import CheckMaskedLoads
+from mtiac.passes.tensors.count_by_products import CountByProducts
 from mtiac.passes.tensors.fuse_arithmetic import FuseArithmetic
 from mtiac.passes.tensors.hoist_indices import HoistIndices
 from mtiac.passes.tensors.hoist_loads import HoistLoads
+from mtiac.passes.tensors.look_up_tables import LookUpTables
 from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
@@ -90,12 +92,14 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.stream_blocks and StreamBlocks(),
         options.pick_lanes and PickLanes(),
         BoundMasks(),
+        options.unpack_fields and UnpackFields(),
         *CLEAN,
         options.narrow_selects and NarrowSelects(),
         options.merge_programs and MergePrograms(options.merge_width or _wants_each_alone(options)),
         *CLEAN,
         # Shape the arithmetic for the units.
-        options.unpack_fields and UnpackFields(),
+        options.look_up_tables and LookUpTables(),
+        options.count_by_products and CountByProducts(),
         options.narrow_integers and NarrowIntegers(),
         *CLEAN,
         options.fuse_arithmetic and FuseArithmetic(),

@@ -22,6 +22,7 @@ from mtiac.dialects.mtia.accesses import (
     VectorStore,
 )
 from mtiac.dialects.mtia.base import (
+    AT_MOST,
     BATCHES,
     FUNCTION_CORE,
     IN_RANGE,

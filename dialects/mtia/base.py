@@ -12,6 +12,7 @@ RUNS = "runs"  # in place of that, on the loop inside it that cuts merged progra
 PROGRAM_AXIS: Note[int | None] = Note("program_axis", None)  # on what gives a program's id
 BATCHES = Note("batches", False)  # on a loop whose body is some turns, at least one, of the loop in it
 IN_RANGE = Note("in_range", False)  # on a conversion of floats to bytes that surely hold them
+AT_MOST: Note[int | None] = Note("at_most", None)  # on one of floats that are whole, and between zero and this
 # On a function:
 KERNEL: Note[str | None] = Note("mtia.kernel", None)  # whose share it is, once each core has its own
 FUNCTION_CORE = Note("mtia.core", VECTOR_CORE)

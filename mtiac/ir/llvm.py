@@ -6,7 +6,7 @@ from typing import Any
 
 from mtiac.ir import build
 from mtiac.ir.mlir import ir
-from mtiac.ir.types import bytes_of, with_element
+from mtiac.ir.types import bytes_of, integer, with_element
 
 # The numbers of LLVM's enumerations.
 _MONOTONIC, _SEQ_CST = 2, 7
@@ -35,6 +35,13 @@ def opaque_bitcast(bits: ir.Value, type_: ir.Type) -> ir.Value:
 
 def pointer(address: ir.Value) -> ir.Value:
     return _value("inttoptr", [address], with_element(address.type, ir.Type.parse("!llvm.ptr")))
+
+
+def offset_pointers(base: ir.Value, offsets: ir.Value) -> ir.Value:
+    """A vector of pointers, so many bytes from one address."""
+    start, from_operand = pointer(base), ir.DenseI32ArrayAttr.get([-(2**31)])
+    type_ = with_element(offsets.type, start.type)
+    return _value("getelementptr", [start, offsets], type_, elem_type=integer(8), rawConstantIndices=from_operand)
 
 
 def _manner(type_: ir.Type, volatile: bool) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from mtiac.language.dtypes import (
     int32,
     signless,
     uint8,
-    uint16,
 )
 from mtiac.language.narrow_floats import E4M3_SHRINK, shrunk_e4m3
 from mtiac.language.shapes import broadcast_to, expand_dims, interleave, reshape, trans, zeros
@@ -85,9 +84,11 @@ def dot(
     return reshape(product, shape).to(result)
 
 
-def _decode_e2m1(code: tensor) -> tensor:
-    placed = (code & 8).to(uint16) << 12 | (code & 7).to(uint16) << 9
-    return placed.to(float16, bitcast=True).to(float32) * 2.0**14
+def _decode_e2m1(pairs: tensor) -> tensor:
+    """Under the five bits of E5M2's exponent, a code's value is too small by the difference of the biases."""
+    signed = pairs.to(int8, bitcast=True)
+    low, high = ((each >> 3).to(uint8, bitcast=True) & 0x8E for each in (signed << 4, signed))
+    return interleave(low, high).to(float8e5, bitcast=True).to(float32) * 2.0**14
 
 
 def _decode_scale(scale: tensor) -> tensor:
@@ -105,7 +106,7 @@ def _dequantise(x: tensor, scale: tensor | None, format_: str, packed_along_k: b
         raise CompileError(f"{x.dtype} cannot hold values of format {format_}")
     if format_ == "e2m1":
         pairs = x if packed_along_k else trans(x)
-        x = _decode_e2m1(interleave(pairs & 0xF, pairs >> 4))
+        x = _decode_e2m1(pairs)
         x = x if packed_along_k else trans(x)
     elif not packed_along_k:
         raise CompileError("only e2m1 can be packed along a dimension other than K")

@@ -9,7 +9,7 @@ from mtiac.language.builder import builder
 from mtiac.language.casts import require_tensor, to_tensor
 from mtiac.language.dtypes import int32, uint8, uint32
 from mtiac.language.reductions import at_least_32_bits, max, min
-from mtiac.language.shapes import arange, join, permute, require_axis, reshape, split, trans
+from mtiac.language.shapes import arange, broadcast_to, join, permute, require_axis, reshape, split, trans
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -44,10 +44,15 @@ def _merged(runs: tensor, falls: Operand) -> tensor:
     """Sorts bitonic columns. Shuffling the halves together brings each distance to the top in turn."""
     length, count = runs.shape
 
+    half = runs.numel // 2
+    if isinstance(falls, tensor) and length > 1:
+        falls = reshape(broadcast_to(falls, length // 2, count), half)
+
     def exchange(runs: tensor) -> tensor:
-        upper, lower = split(permute(reshape(runs, 2, length // 2, count), 1, 2, 0))
+        upper, lower = split(trans(reshape(runs, 2, half)))
         swaps = (lower < upper) ^ falls if isinstance(falls, tensor) else upper < lower if falls else lower < upper
-        return reshape(permute(join(where(swaps, lower, upper), where(swaps, upper, lower)), 0, 2, 1), length, count)
+        halves = (reshape(where(swaps, *each), length // 2, count) for each in ((lower, upper), (upper, lower)))
+        return reshape(permute(join(*halves), 0, 2, 1), length, count)
 
     if length <= 2:
         return exchange(runs) if length == 2 else runs

@@ -85,7 +85,7 @@ class Intervals(dict[ir.Value, Interval]):
         op, whole, number = producer(value), _whole(value.type), constant_of(value)
         if number is not None:
             found = None if isnan(number) else Interval(number, number)
-        elif isinstance(op, tt.Rearrangement):
+        elif isinstance(op, tt.Rearrangement | tt.Split | tt.Gather | tt.ExtractSlice):
             found = self[op.source]
         elif isinstance(op, tt.Join):
             found = self[op.left] | self[op.right]
@@ -165,14 +165,15 @@ class Intervals(dict[ir.Value, Interval]):
             inner, axes = look_through(factor)
             if (quotient := producer(inner, arith.DivFOp)) is not None and self[quotient.lhs].within(1, 2**16):
                 most = self[quotient.lhs].high * self._most_over(x, quotient.rhs, axes)
-                if most < inf:
+                if most < inf and self[quotient.rhs].low > _TINY:
                     return Interval(-most, most, nan=True)
         return _corners(operator.mul, self[first], self[second])
 
     def _most_over(self, x: ir.Value, scale: ir.Value, axes: Axes) -> float:
         """The most that |x / scale| can be: quantisers take their scale from the largest |x|."""
-        share = self._share(_unwidened(x), scale, axes) if self[scale].low > _TINY else 0
-        return 1 / share if 2**-16 < share < 2**16 else inf
+        share = self._share(_unwidened(x), scale, axes)
+        # A scale that was not itself scaled has lost nothing to underflow.
+        return 1 / share if 2**-16 < share < 2**16 and (share == 1 or self[scale].low > _TINY) else inf
 
     def _share(self, x: ir.Value, value: ir.Value, axes: Axes | None) -> float:
         """A k for which each lane of `value` is at least k * |x|, in the lanes of x that `axes` spreads it over.

@@ -8,6 +8,7 @@ from mtiac.ir.types import element_of, is_bool, is_integer, is_tensor
 
 # Smaller tensors of integers stay on the vector core: it is done with them before the SE could answer.
 FEWEST_SE_LANES = 32
+EXACT = 2**24  # FP32 holds every integer up to this
 
 _TABLES = {
     math.ExpOp: SeFunction.EXP,
@@ -77,6 +78,11 @@ def _is_conversion(op: ir.OpView) -> bool:
         case _:
             return False
     return takes and is_se_float(op.result.type)
+
+
+def is_integer_extreme(op: ir.OpView) -> bool:
+    """Whether it is a minimum or a maximum that the SE can do as a comparison and a select."""
+    return isinstance(op, arith.MinSIOp | arith.MaxSIOp) and is_integer(op.result.type, 8, 32)
 
 
 def se_form(op: ir.OpView) -> SeForm | None:

@@ -25,7 +25,7 @@ SHORTEST_PERIOD = 4  # of a constant divisor that is worth ending a run at
 _SOLITARY = (mtia.Atomic, mtia.PeId, tt.Print, tt.Assert, tt.PidMapping, scf.WhileOp)
 _WIDENABLE = (
     *(Trait.ELEMENTWISE, tt.Move, tt.Combining, tt.Gather, tt.ExtractSlice),
-    *(mtia.Load, mtia.Store, mtia.SelectWithin),
+    *(mtia.Load, mtia.Store, mtia.SelectWithin, mtia.Unpack),
 )
 
 

@@ -4,8 +4,8 @@ from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, accesses_of
 from mtiac.ir.edit import after, before, erase_unused, redirect
 from mtiac.ir.locations import error_at, pass_name, unnamed
-from mtiac.ir.mlir import func, ir
-from mtiac.ir.query import ancestor_in, ancestors, block_of, constant_of, loop_depth, ops_in, owner_of
+from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.query import ancestor_in, ancestors, block_of, constant_of, loop_depth, ops_in, owner_of, walk
 from mtiac.passes.analysis.buffers import holders_of, writes_to
 from mtiac.passes.analysis.lifetimes import FIRST_FREE_BYTE, Lifetime, lifetimes, pack
 from mtiac.passes.analysis.slices import core_slice
@@ -22,6 +22,7 @@ class _Stream:
 
     members: list[Lifetime] = field(default_factory=list)
     slots: int = 0  # none: its members are in scratch
+    most: int = 0  # slots, if it has no use for more
     lead: int = 0  # slots that it needs more than the others do
 
     @property
@@ -75,7 +76,7 @@ class AllocateBuffers(Pass):
         deepest = self.depth or DEEPEST
         for slots in range(1, deepest + 1):
             for stream in list(growing):
-                previous, wanted = stream.slots, min(slots + stream.lead, deepest)
+                previous, wanted = stream.slots, min(slots + stream.lead, deepest, stream.most or deepest)
                 stream.slots = wanted if wanted > 1 else previous
                 while stream.slots > previous and not self._fits(buffers, streams, spare=1):  # for `steal-programs`
                     stream.slots = stream.slots - 1 if stream.slots > 2 else previous
@@ -112,7 +113,7 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     """Those between the cores start with the one slot that they cannot do without."""
     streams: list[_Stream] = []
     for buffer in sorted(buffers, key=lambda each: each.start):
-        if len(buffer.cores) > 1 or _passes_between_units(buffer.buffer):
+        if len(buffer.cores) > 1 or _passes_between_units(buffer.buffer) or _is_filled_for_a_unit(buffer.buffer):
             stream = next((each for each in streams if _takes_turns(buffer, each)), None)
             if stream is None:
                 streams.append(stream := _Stream(slots=int(len(buffer.cores) > 1)))
@@ -123,6 +124,8 @@ def _streams(buffers: list[Lifetime]) -> list[_Stream]:
     staged = {block_of(each.buffer) for each in handed_over if _is_written_by(each, mtia.Matmul)}
     for stream in streams:
         skipping = [each for each in stream.members if each in handed_over and _is_written_by(each, mtia.DmaIn)]
+        if not any(len(each.cores) > 1 or _passes_between_units(each.buffer) for each in stream.members):
+            stream.most = 2
         stream.lead = int(any(block_of(each.buffer) in staged for each in skipping))
         stream.lead += max((_turns_behind_a_batch(each, handed_over) for each in skipping), default=0)
     return streams
@@ -147,6 +150,15 @@ def _passes_between_units(buffer: ir.Value) -> bool:
     feeds_a_unit = mtia.Write in kinds and any(issubclass(each, mtia.Command) for each in kinds)
     is_moved = any(issubclass(each, mtia.Dma) for each in kinds)
     return is_moved or feeds_a_unit or (mtia.Matmul in kinds and len(kinds) > 1)
+
+
+def _is_filled_for_a_unit(buffer: ir.Value) -> bool:
+    """Then a second slot lets the vector core go on to the next block."""
+    *earlier, last = holders_of(buffer)
+    filled = any(isinstance(each, mtia.Lanes) and any(writes_to(op, buffer) for op in walk(each)) for each in earlier)
+    return (
+        filled and isinstance(last, mtia.SeCommand | mtia.Reduce | mtia.Copy | scf.ForOp) and not walk(last, mtia.Read)
+    )
 
 
 def _takes_turns(buffer: Lifetime, stream: _Stream) -> bool:

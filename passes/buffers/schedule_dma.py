@@ -18,6 +18,7 @@ from mtiac.ir.query import (
     loop_depth,
     ops_in,
     owner_of,
+    parent_of,
     producer,
     walk,
 )
@@ -106,8 +107,9 @@ class _FirstStage:
         writers = self.writers[buffer]
         if buffer in self.leading or hinted_core(writers[0].location) == Core.SCALAR:
             return True
-        return loop_depth(owner_of(buffer)) > 0 and any(
-            isinstance(op, mtia.DmaIn) or (isinstance(op, mtia.Matmul) and not is_memory(op.c)) for op in writers
+        return loop_depth(owner_of(buffer)) > 0 and (
+            any(isinstance(op, mtia.DmaIn) or (isinstance(op, mtia.Matmul) and not is_memory(op.c)) for op in writers)
+            or (all(isinstance(op, mtia.Copy) for op in writers) and any(map(_waits_for_data, accesses_of(buffer))))
         )
 
     def mark(self) -> list[ir.Value]:
@@ -131,6 +133,11 @@ class _FirstStage:
         if any(op in behind for op in broadcasts):
             late |= {buffer_of(op.out) for op in broadcasts if op not in behind}
         return late
+
+
+def _waits_for_data(op: ir.OpView) -> bool:
+    """The vector core and the DPE would stand idle while the MLU, and the SE before it, unpack a load for them."""
+    return isinstance(op, mtia.Matmul) or (isinstance(op, mtia.Read) and isinstance(parent_of(op), mtia.Lanes))
 
 
 def _is_carried(buffer: ir.Value) -> bool:

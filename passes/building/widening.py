@@ -78,8 +78,8 @@ def _trans(widen: Widener, op: tt.Trans) -> None:
     op.order = (0, *(axis + 1 for axis in op.order))
 
 
-@_rule(tt.ExpandDims, tt.Combining, tt.Gather)
-def _along_an_axis(widen: Widener, op: tt.ExpandDims | tt.Combining | tt.Gather) -> None:
+@_rule(tt.ExpandDims, tt.Combining, tt.Gather, mtia.Unpack)
+def _along_an_axis(widen: Widener, op: tt.ExpandDims | tt.Combining | tt.Gather | mtia.Unpack) -> None:
     _alike(widen, op)
     op.axis += 1
 

@@ -8,11 +8,12 @@ from itertools import product
 from mtiac.dialects import mtia
 from mtiac.ir.control import when
 from mtiac.ir.edit import recreate
-from mtiac.ir.ints import Int, both
+from mtiac.ir.ints import Int, both, flag_value
 from mtiac.ir.locations import error_at
 from mtiac.ir.query import closure
 from mtiac.ir.types import bytes_of, element_of, shape_of
-from mtiac.passes.analysis.boxes import intersect
+from mtiac.passes.analysis.boxes import intersect, split_mask
+from mtiac.passes.analysis.layout import follow
 from mtiac.passes.analysis.plans import Plan, plan_access
 from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.building import commands
@@ -93,7 +94,13 @@ def _store(converter: Converter, op: mtia.Store) -> None:
 def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: View | None, why: str) -> None:
     with commands.lanes(sizes, shape_of(op.address.type)) as index:
         lanes = converter.lane_builder()
-        access = recreate(op, [lanes.at(each, index) for each in op.operands], [] if out is None else [out.element])
+        if isinstance(op, mtia.Load | mtia.Store):  # the loop keeps within the mask's box
+            conditions = (lanes.at(term, follow(axes, index, Int(0))) for term, axes in split_mask(op.mask)[1])
+            live = flag_value(reduce(both, conditions, True))
+            operands = [live if each == op.mask else lanes.at(each, index) for each in op.operands]
+        else:
+            operands = [lanes.at(each, index) for each in op.operands]
+        access = recreate(op, operands, [] if out is None else [out.element])
         access.why = why
         if out is not None:
             out.write(index, access.result)

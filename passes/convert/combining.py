@@ -11,8 +11,8 @@ from mtiac.ir.edit import inline
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
 from mtiac.ir.query import ops_in
-from mtiac.ir.types import integer, is_float, is_integer, shape_of
-from mtiac.passes.analysis.units import is_table_function, se_form
+from mtiac.ir.types import integer, is_float, shape_of
+from mtiac.passes.analysis.units import is_integer_extreme, is_table_function, se_form
 from mtiac.passes.building import commands
 from mtiac.passes.building.views import Source, View, dense_strides
 from mtiac.passes.convert.converter import Converter, read_lane, rule
@@ -25,10 +25,6 @@ LONGEST_RUN, SHORTEST_CUT = 16, 16
 FEWEST_COMBINED_ON_SE = 128
 
 
-def _is_extreme(step: ir.OpView) -> bool:
-    return isinstance(step, arith.MinSIOp | arith.MaxSIOp) and is_integer(step.result.type, 8, 32)
-
-
 class _Combiner:
     """Applies the region of a reduction or a scan to whole views, lane for lane."""
 
@@ -36,7 +32,7 @@ class _Combiner:
         self.region = op.combine
         *self.steps, end = ops_in(op.combine)
         self.results: list[ir.Value] = list(end.values)
-        possible = all(se_form(each) is not None or _is_extreme(each) for each in self.steps)
+        possible = all(se_form(each) is not None or is_integer_extreme(each) for each in self.steps)
         possible &= len({*self.results} & {each.result for each in self.steps if possible}) == len(self.results)
         is_plain = len(self.steps) == 1 and is_float(self.results[0].type)
         is_large = converter.share_with_se and prod(shape_of(op.sources[0].type)) >= FEWEST_COMBINED_ON_SE

@@ -35,7 +35,12 @@ def divide(converter: Converter, op: arith.DivFOp) -> None:
     ends_surely = moderate or constant_of(dividend) == 1 or _is_data(divisor)  # with one and the same command
     narrowing = sole_narrowing(op) if is_tensor(op.result) and ends_surely else None
     result = op.result if narrowing is None else narrowing.result
-    if constant_of(dividend) == 1:
+    if not moderate and abs(number := constant_of(dividend) or 0) > 1 and _is_shrinkable(converter, divisor):
+        # c / b = (c * s) * (1 / (b * s))
+        shrunk = se_result(SeFunction.MUL, result.type, [converter.source(divisor), _number(SHRINK)], sizes)
+        inverse = se_result(SeFunction.RECIPROCAL, result.type, [shrunk], sizes)
+        out = se_result(SeFunction.MUL, result.type, [inverse, _number(number * SHRINK)], sizes)
+    elif constant_of(dividend) == 1:
         out = se_result(SeFunction.RECIPROCAL, result.type, [converter.source(divisor, for_se=True)], sizes)
     else:
         inverse, scale = _inverse(converter, divisor, sizes, moderate)
@@ -66,7 +71,24 @@ def _is_moderate(converter: Converter, divisor: ir.Value) -> bool:
         return bool(TINY <= abs(number) <= HUGE)
     if (widened := producer(value, arith.ExtFOp)) is not None:
         return isinstance(element_of(widened.in_.type), ir.F16Type)
+    if converter.intervals[value].low >= TINY and _is_not_huge(converter, value):
+        return True
     return producer(value, arith.SIToFPOp, arith.UIToFPOp, math.SqrtOp, math.RsqrtOp) is not None
+
+
+def _is_shrinkable(converter: Converter, divisor: ir.Value) -> bool:
+    return converter.intervals[divisor].low >= TINY / SHRINK
+
+
+def _is_not_huge(converter: Converter, value: ir.Value) -> bool:
+    """But for an infinity. So it is with a quantiser's scale, the largest size over the largest code."""
+    value, _ = look_through(value)
+    match op := producer(converter.stands_for.get(value, value)):
+        case arith.MaxNumFOp():
+            return _is_not_huge(converter, op.lhs) and _is_not_huge(converter, op.rhs)
+        case arith.DivFOp() | arith.MulFOp() if number := constant_of(op.rhs):
+            return bool(abs(1 / number if isinstance(op, arith.DivFOp) else number) <= SHRINK)
+    return isinstance(op, arith.ConstantOp) and abs(constant_of(op.result) or 0) <= HUGE
 
 
 def _inverse(converter: Converter, divisor: ir.Value, sizes: list[Int], moderate: bool) -> tuple[Source, Source | None]:

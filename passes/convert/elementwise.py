@@ -2,21 +2,25 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import SeFunction
+from mtiac.ir import build
 from mtiac.ir.edit import redirect
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
 from mtiac.ir.query import constant_of, users
-from mtiac.ir.types import element_of, is_bool, is_float, shape_of
+from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_float, shape_of
 from mtiac.passes.analysis.boxes import intersect, is_within, split_mask
 from mtiac.passes.analysis.layout import look_through, source_axes
+from mtiac.passes.analysis.numbers import Numbers
 from mtiac.passes.analysis.units import is_widening, se_form
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import extents, scalar_of
 from mtiac.passes.building.views import Source, View, dense_strides
 from mtiac.passes.convert.converter import Converter, rule
-from mtiac.passes.convert.simd import fill_outside, readable_with, se_result
+from mtiac.passes.convert.simd import fill_outside, readable_with, relayout, se_result
 
 # A tensor that takes more scalar operations than this is stored, rather than recomputed by each of its users.
 MOST_RECOMPUTED = 32
@@ -119,7 +123,10 @@ def _split(converter: Converter, op: tt.Split) -> None:
     pairs = converter.view(op.source)
     rank = len(pairs.shape) - 1
     for half, result in enumerate(op.results):
-        converter.define(result, pairs.at([0] * rank + [half]).pick(range(rank)))
+        view = pairs.at([0] * rank + [half]).pick(range(rank))
+        # The vector core would read every other integer one at a time.
+        has_gaps = view.varying and view.strides[view.varying[-1]] > 1 and not is_float(result.type)
+        converter.define(result, relayout(view, converter.sizes(result), view.order) if has_gaps else view)
 
 
 @rule(tt.Join)
@@ -164,6 +171,24 @@ def _concat(converter: Converter, op: mtia.Concat) -> None:
 def _gather(converter: Converter, op: tt.Gather) -> None:
     source, axis = converter.view(op.source), op.axis
     with converter.lanes_of(op.result) as (out, index):
-        # An index out of range is undefined on a GPU; here it stays within the buffer.
-        chosen = Int.of(converter.lane_builder().at(op.indices, index)) & (source.shape[axis] - 1)
+        if (ramp := _ramp_of(op.indices, axis, source.shape[axis])) is not None:
+            chosen = index[axis] * ramp[1] + ramp[0]
+        else:  # an index out of range is undefined on a GPU; here it stays within the buffer
+            chosen = _low_bits(converter.lane_builder().at(op.indices, index), source.shape[axis])
         out.write(index, source.read([*index[:axis], chosen, *index[axis + 1 :]]))
+
+
+def _ramp_of(indices: ir.Value, axis: int, size: int) -> tuple[int, int] | None:
+    """The first index and the step, if they are known and stay within `size`, as in `flip`. The reads are strided."""
+    inner, axes = look_through(indices)
+    lanes = Numbers()[inner] if {*axes} - {None} == {axis} else None
+    if lanes is None or not 0 <= lanes.min() <= lanes.max() < size or len(steps := set(np.diff(lanes.ravel()))) != 1:
+        return None
+    return int(lanes.flat[0]), int(steps.pop())
+
+
+def _low_bits(number: ir.Value, size: int) -> Int:
+    """Masked while it is narrow, so that LLVM keeps the offsets narrow too."""
+    if size > 2 ** bits_of(number.type) or bits_of(number.type) == 64:
+        return Int.of(number) & (size - 1)
+    return Int(arith.extui(integer(64), arith.andi(number, build.constant(size - 1, number.type))))

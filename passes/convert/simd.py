@@ -1,16 +1,14 @@
 """Building SE work from views, in layouts that the SE can read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import reduce
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import SeFunction
-from mtiac.ir.control import branch, when
-from mtiac.ir.ints import Int, both
+from mtiac.ir.control import when
+from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import users
-from mtiac.ir.types import bytes_of, element_of, shape_of
+from mtiac.ir.query import constant_of, predicate_of, producer, users
+from mtiac.ir.types import element_of, is_integer, shape_of
 from mtiac.passes.analysis.boxes import Box
 from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.building import commands
@@ -23,22 +21,6 @@ def relayout(view: View, sizes: Sequence[Int], order: Sequence[int] | None = Non
     distinct = view.unbroadcast()
     out = View.new(distinct.shape, view.element, order)
     return commands.copy(out, distinct, commands.distinct_sizes(distinct, sizes)).broadcast(view.shape)
-
-
-def low_bytes(words: View, element: ir.Type, sizes: Sequence[Int]) -> View:
-    """Wider integers cut short, by a copy that leaves out the rest of each."""
-    ratio, distinct = words.element_bytes // bytes_of(element), words.unbroadcast()
-    spread = replace(distinct, element=element, strides=tuple(each * ratio for each in distinct.strides))
-    out, sizes = View.new(distinct.shape, element, words.order), commands.distinct_sizes(distinct, sizes)
-
-    def copy(extents: Sequence[Int]) -> None:
-        commands.copy(out, spread, extents)
-
-    # Only rows can have gaps between them, so this is one command if they are whole, and else one for each.
-    inner = distinct.varying[1:]
-    whole = [Int(distinct.shape[axis]) if axis in inner else size for axis, size in enumerate(sizes)]
-    branch(reduce(both, (sizes[x].equals(whole[x]) for x in inner), True), lambda: copy(whole), lambda: copy(sizes))
-    return out.broadcast(words.shape)
 
 
 def se_result(function: SeFunction, type_: ir.Type, sources: Sequence[Source], sizes: Sequence[Int]) -> View:
@@ -60,6 +42,19 @@ def sole_narrowing(op: ir.OpView) -> ir.OpView | None:
     first, *others = users(op.result)
     narrows = (isinstance(first, arith.TruncFOp) or mtia.IN_RANGE.of(first)) and is_fp32(op.result.type)
     return first if narrows and not others else None
+
+
+def tested_for_zero(select: arith.SelectOp) -> list[ir.Value] | None:
+    """The SE's select makes that test itself, so it can be given the number in place of a mask."""
+    test = producer(select.condition, arith.CmpIOp)
+    if test is None or predicate_of(test) not in ("eq", "ne") or not is_integer(test.lhs.type, 8, 32):
+        return None
+    number, masked = constant_of(test.rhs), producer(test.lhs, arith.AndIOp)
+    is_its_bit = masked is not None and number and number & number - 1 == 0 and constant_of(masked.rhs) == number
+    if number != 0 and not is_its_bit:
+        return None
+    choices = [select.true_value, select.false_value]
+    return [test.lhs, *(choices if (predicate_of(test) == "ne") == (number == 0) else choices[::-1])]
 
 
 def fill_outside(view: View, inside: Box, wanted: Box, value: ir.Value) -> None:

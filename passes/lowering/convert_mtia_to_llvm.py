@@ -10,8 +10,8 @@ from mtiac.ir.control import branch, when
 from mtiac.ir.edit import before, match_arguments, redirect, replace
 from mtiac.ir.ints import Int, flag_of
 from mtiac.ir.locations import named, unnamed
-from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, ops_in, walk
+from mtiac.ir.mlir import arith, func, ir, vector
+from mtiac.ir.query import constant_of, ops_in, producer, walk
 from mtiac.ir.rules import Rules
 from mtiac.ir.types import bits_of, bytes_of, integer, is_bool, is_float, types_of, with_element
 from mtiac.passes.base import Pass
@@ -184,11 +184,22 @@ def _atomic_cas(entry: _Entry, op: mtia.AtomicCas) -> list[ir.Value]:
         return [llvm.compare_and_swap(op.address, op.expected, op.value)]
 
 
+def _pointers(address: ir.Value) -> ir.Value:
+    """A base that all lanes share stays a scalar. LLVM then keeps their offsets from it narrow, where it can."""
+    total = producer(address, arith.AddIOp)
+    for base, offsets in () if total is None else ((total.lhs, total.rhs), (total.rhs, total.lhs)):
+        if (shared := producer(base, vector.BroadcastOp)) is not None:
+            return llvm.offset_pointers(shared.source, offsets)
+        if isinstance(base.type, ir.VectorType) and (number := constant_of(base)) is not None:
+            return llvm.offset_pointers(Int(number).value, offsets)
+    return llvm.pointer(address)
+
+
 @_rule(mtia.VectorAccess)
 def _vector_access(entry: _Entry, op: mtia.VectorAccess) -> list[ir.Value]:
     stored = [op.value] if isinstance(op, mtia.VectorStore) else []
     size = bytes_of((stored or op.results)[0].type)
-    action, place = "store" if stored else "load", [llvm.pointer(op.address)]
+    action, place = "store" if stored else "load", [_pointers(op.address)]
     if op.stride is None:
         name = "vp.scatter" if stored else "vp.gather"
     elif op.stride == size:

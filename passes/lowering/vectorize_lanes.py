@@ -8,7 +8,7 @@ from mtiac.dialects import mtia
 from mtiac.ir import build
 from mtiac.ir.control import branch, loops, new_while, strips, when
 from mtiac.ir.edit import before, inline, recreate
-from mtiac.ir.ints import Int, both, ints
+from mtiac.ir.ints import Int, flag_value, ints
 from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import arith, func, ir, math, scf, vector
 from mtiac.ir.query import closure, constant_of, dialect_of, ops_in, producer, walk
@@ -98,15 +98,24 @@ class VectorizeLanes(Pass):
                 with strips(count, MASK_BITS, width) as (offset, length):
                     _Widener(steps, min(width, MASK_BITS), length).emit_all(body, index(offset), ops)
 
-            masks = _Widener(steps, MASK_BITS, count)
-            masks.emit_all(body, index(Int(0)), _needed_for(scatter.mask, ops))
-            live = Int(mtia.MaskBits(mask=masks.vector(scatter.mask), out=integer(64)).out)
-            live &= Int(arith.shrui(Int(-1).value, (Int(MASK_BITS) - count.max(1)).value))
-            with when(both(count > 0, build.compare("ne", live.value, Int(0).value))):
-                rest = live
+            def mask_bits() -> list[ir.Value]:
+                masks = _Widener(steps, MASK_BITS, Int(MASK_BITS))
+                masks.emit_all(body, index(Int(0)), _needed_for(scatter.mask, ops))
+                return [mtia.MaskBits(mask=masks.vector(scatter.mask), out=integer(64)).out]
+
+            def visit(lane: Int) -> None:
+                alive = _Widener({}, 1, Int(1))
+                alive.emit_all(body, index(lane), [op for op in ops if op != scatter])
+                address, value = (alive.first.get(each, each) for each in (scatter.address, scatter.value))
+                scatter.like(address=address, value=value, mask=flag_value(True))
+
+            # The last strip, if it is short, counts as a dense one.
+            is_whole = start + MASK_BITS <= sizes[axis]
+            live = rest = Int(branch(is_whole, mask_bits, lambda: [Int(-1).value], [integer(64)])[0])
+            with when(build.compare("ne", live.value, Int(0).value)):
                 for _ in range(MOST_SPARSE):
                     rest &= rest - 1
-                branch(rest.equals(0), lambda: _each_set_bit(live, lambda lane: inline(body, index(lane))), all_at_once)
+                branch(rest.equals(0), lambda: _each_set_bit(live, visit), all_at_once)
 
 
 def _run_in_turn(body: ir.Block, sizes: list[Int]) -> None:

@@ -6,8 +6,11 @@ import numpy as np
 
 from mtiac.dialects import tt
 from mtiac.dialects.tt.arithmetic import Symbol
-from mtiac.ir.mlir import arith, func, ir, math
-from mtiac.ir.query import block_around, constant_of, producer, users, walk
+from mtiac.ir import build
+from mtiac.ir.edit import after, before, replace
+from mtiac.ir.flow import pass_on, passed_by
+from mtiac.ir.mlir import arith, func, ir, math, scf
+from mtiac.ir.query import block_around, constant_of, producer, terminator_of, users, walk
 from mtiac.ir.rules import Patterns
 from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.layout import is_uniform
@@ -34,15 +37,38 @@ class FuseArithmetic(Pass):
 
     A difference is fused too where what must be negated is a row or a scalar; such an addend is not fused into a matrix
     product. A multiply that gives a matrix product its initial value moves down to it. `exp`, `log` and `sigmoid` that
-    are spelled out in other functions become the SE's own.
+    are spelled out in other functions become the SE's own. A loop keeps an FP16 sum of matrix products in FP32.
     """
 
     def run(self, function: func.FuncOp) -> None:
+        for loop in walk(function, scf.ForOp):
+            for index in range(len(loop.results)):
+                _carry_sum_in_fp32(loop, index)
         _pattern.rewrite(function)
         for dot in walk(function, tt.Dot):
             # Rescaling a running sum waits for the last product, and would hold up the SE's other work behind it.
             if (rescale := _only_feeds(dot.c, arith.MulFOp, dot)) is not None:
                 rescale.move_before(dot)
+
+
+def _carry_sum_in_fp32(loop: scf.ForOp, index: int) -> None:
+    """A sum of products in FP16 is rounded once after its loop, as it would be after one long product."""
+    carried, result, end = loop.inner_iter_args[index], loop.results[index], terminator_of(loop.body)
+    rounding = _only_feeds(passed_by(end)[index], arith.TruncFOp, end)
+    dot = None if rounding is None else _only_feeds(rounding.in_, tt.Dot, end)
+    widening = None if dot is None else _only_feeds(dot.c, arith.ExtFOp, end)
+    if dot is None or widening is None or widening.in_ != carried or len(users(carried)) > 1:
+        return
+    narrow, wide, start = result.type, dot.out.type, passed_by(loop)[index]
+    with before(loop):
+        pass_on(loop, index, build.constant(0, wide) if repr(constant_of(start)) == "0.0" else arith.extf(wide, start))
+    pass_on(end, index, dot.out)
+    replace(widening, [carried])
+    carried.set_type(wide)
+    result.set_type(wide)
+    with after(loop):
+        rounded = arith.TruncFOp(narrow, result)
+    result.replace_all_uses_except(rounded.result, rounded.operation)
 
 
 def _only_feeds(value: ir.Value, kind: type[T], user: ir.OpView) -> T | None:

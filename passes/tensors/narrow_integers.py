@@ -2,19 +2,17 @@ from dataclasses import dataclass
 from functools import cache
 from math import prod
 
-from mtiac.dialects import tt
+from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, next_to, recreate, redirect
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, is_a, predicate_of, producer, walk
+from mtiac.ir.query import constant_of, is_a, owner_of, predicate_of, producer, walk
 from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_integer, is_tensor, shape_of, with_element
 from mtiac.passes.analysis.intervals import Interval, Intervals
 from mtiac.passes.analysis.layout import is_formula, is_uniform, look_through
-from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_fp32, is_se_float, sole_combiner
+from mtiac.passes.analysis.units import EXACT, FEWEST_SE_LANES, is_fp32, is_se_float, sole_combiner
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import scalar_of, splat
-
-EXACT = 2**24  # FP32 holds every integer up to this
 
 _EXTENSIONS = (arith.ExtSIOp, arith.ExtUIOp)
 _MODULAR = (arith.AddIOp, arith.SubIOp, arith.MulIOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp)
@@ -87,6 +85,8 @@ def _combined_as_floats(op: tt.Combining, forms: "_Forms") -> ir.Value | None:
     if is_bool(source.type):
         return build.compare("une", floats.result, build.constant(0, floats.result.type))
     result = arith.fptosi(op.result.type, floats.result)
+    if known.low >= 0:
+        mtia.AT_MOST.put(owner_of(result), int(known.high))
     forms.intervals[result], forms.known_floats[result] = known, floats.result
     return result
 
@@ -126,6 +126,9 @@ class _Forms:
                 return self.narrow(op.in_, bits) if bits_of(op.in_.type) >= bits else type(op)(type_, op.in_).result
             if isinstance(op, arith.FPToSIOp) and self.intervals[op.in_].within(-128, 128 - 2**-8):
                 return arith.fptosi(type_, op.in_)
+            if isinstance(op, tt.Split):
+                halves = tt.Split(source=self.narrow(op.source, bits), left=type_, right=type_)
+                return halves.left if value == op.left else halves.right
             wide = self._operands_to_narrow(value, bits)
             # Cutting two operands short would cost more than the narrow operation saves.
             if wide is None or (sum(not self.is_narrow(x, bits) for x in set(wide)) > 1 and not is_a(op, tt.Move)):
@@ -154,9 +157,9 @@ class _Forms:
     def _is_narrow(self, value: ir.Value, bits: int) -> bool:
         """Whether its low bits can be had with no wide tensor of its size to cut short."""
         op = producer(value)
-        if is_uniform(value) or bits_of(value.type) <= bits or isinstance(op, tt.Broadcast):
+        if is_uniform(value) or bits_of(value.type) <= bits or isinstance(op, tt.Broadcast | tt.Split):
             return True
-        operands = [op.in_] if isinstance(op, _EXTENSIONS) else self._operands_to_narrow(value, bits)
+        operands = [op.in_] if is_a(op, *_EXTENSIONS, arith.TruncIOp) else self._operands_to_narrow(value, bits)
         return operands is not None and all(self.is_narrow(each, bits) for each in operands)
 
     def _is_from_bytes(self, value: ir.Value) -> bool:

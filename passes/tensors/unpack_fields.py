@@ -4,13 +4,16 @@ from math import prod
 import numpy as np
 
 from mtiac.dialects import mtia, tt
+from mtiac.ir import build
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import constant_of, predicate_of, producer, walk
 from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.intervals import Intervals
+from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.analysis.numbers import Numbers
 from mtiac.passes.base import Pass
+from mtiac.passes.building.words import loaded_once, set_starts_apart
 
 MOST_FIELDS = 32
 
@@ -19,7 +22,8 @@ MOST_FIELDS = 32
 class UnpackFields(Pass):
     """Finds where each word of a tensor is repeated only to be cut into its fields, as quantised weights are.
 
-    The words then stay as they are, and the vector core cuts them up in lanes of one byte.
+    It may be repeated by `interleave`, by a broadcast or by the addresses of its load. The words then stay as they are,
+    and the vector core cuts them up in lanes of one byte.
 
     Before:
         %twice = tt.reshape (tt.join %words, %words) : tensor<32x8xi32>
@@ -29,6 +33,9 @@ class UnpackFields(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
+        for op in walk(function, arith.ShRSIOp, arith.ShRUIOp):
+            if is_tensor(op.result) and not is_uniform(op.rhs) and (load := _load_of(op.lhs)) is not None:
+                set_starts_apart([load.address, op.rhs])
         intervals, numbers = Intervals(), Numbers()
         for op in walk(function, arith.AndIOp, arith.SelectOp, arith.MinUIOp):
             if is_tensor(op.result) and not is_bool(op.result.type):
@@ -50,20 +57,28 @@ def _unpacked(op: arith.AndIOp, numbers: Numbers) -> ir.Value | None:
     mask, shifted, shape = constant_of(op.rhs), producer(op.lhs, arith.ShRSIOp, arith.ShRUIOp), shape_of(op.result.type)
     if shifted is None or mask is None or not 0 < mask < 256 or mask & mask + 1 or any(n & n - 1 for n in shape):
         return None
-    words, repeated = _repetition(shifted.lhs)
-    if not any(repeated) or not is_tensor(words) or (amounts := numbers[shifted.rhs]) is None:
+    if (amounts := numbers[shifted.rhs]) is None or amounts.min() < 0:
         return None
-    if amounts.min() < 0:
+    varying = [axis for axis in range(len(shape)) if np.any(amounts != amounts.take([0], axis))]
+    if len(varying) != 1:
+        return None
+    (axis,), bits, live = varying, mask.bit_length(), None
+    line = np.moveaxis(amounts, axis, 0).reshape(shape[axis], -1)[:, 0]
+    words, repeated = _repetition(shifted.lhs)
+    if not any(repeated) and (load := _load_of(shifted.lhs)) is not None:
+        run = next(n for n in (2**each for each in range(32)) if np.all(line.reshape(-1, n) == line[:n]))
+        with before(load):
+            words, live = loaded_once(load, axis, run, numbers) or (None, None)
+        repeated = [each == axis and 2**n < run for each, size in enumerate(shape) for n in _digits(size)]
+    if words is None or not any(repeated) or not is_tensor(words):
         return None
     # Along each axis, how often in a row each word comes.
     digits = iter(repeated)
-    along = [[next(digits) for _ in range(size.bit_length() - 1)] for size in shape]
+    along = [[next(digits) for _ in _digits(size)] for size in shape]
     runs = [2 ** sum(each) for each in along]
-    varying = [axis for axis in range(len(shape)) if np.any(amounts != amounts.take([0], axis))]
-    if len(varying) != 1 or any(each != sorted(each) for each in along):
+    if any(each != sorted(each) for each in along):
         return None
-    (axis,), bits = varying, mask.bit_length()
-    line = np.moveaxis(amounts, axis, 0).reshape(shape[axis], -1)[:, 0].reshape(-1, runs[axis])
+    line = line.reshape(-1, runs[axis])
     shifts = tuple(map(int, line[0]))
     fits = all(each + bits <= bits_of(words.type) and each % 8 + bits <= 8 for each in shifts)
     spread = all(run in (1, size) for other, (run, size) in enumerate(zip(runs, shape, strict=True)) if other != axis)
@@ -74,8 +89,19 @@ def _unpacked(op: arith.AndIOp, numbers: Numbers) -> ir.Value | None:
         words = tt.Reshape(source=words, out=tensor(packed, element_of(words.type))).out
     packed[axis], element = shape[axis], element_of(op.result.type)
     fields = mtia.Unpack(source=words, axis=axis, shifts=shifts, bits=bits, out=tensor(packed, integer(8))).out
+    fields = fields if live is None else arith.select(live, fields, build.constant(0, fields.type))
     fields = fields if bits_of(element) == 8 else arith.extui(tensor(packed, element), fields)
     return fields if tuple(packed) == shape else tt.Broadcast(source=fields, out=op.result.type).out
+
+
+def _digits(size: int) -> range:
+    """The binary digits of a position along an axis, highest first."""
+    return range(size.bit_length() - 1)[::-1]
+
+
+def _load_of(value: ir.Value) -> mtia.Load | None:
+    widened = producer(value, arith.ExtSIOp, arith.ExtUIOp)
+    return producer(value if widened is None else widened.in_, mtia.Load)
 
 
 def _repetition(value: ir.Value) -> tuple[ir.Value, list[bool]]:
@@ -93,8 +119,6 @@ def _repetition(value: ir.Value) -> tuple[ir.Value, list[bool]]:
             source, digits = _repetition(op.source)
             own, before_ = iter(digits), shape_of(op.source.type)
             return source, [
-                old == 1 or next(own)
-                for old, new in zip(before_, sizes, strict=True)
-                for _ in range(new.bit_length() - 1)
+                old == 1 or next(own) for old, new in zip(before_, sizes, strict=True) for _ in _digits(new)
             ]
     return value, [False] * (prod(sizes).bit_length() - 1)

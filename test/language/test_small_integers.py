@@ -119,6 +119,59 @@ def test_unpacking(check, rng, dtype):
     check({text: each.astype("int32") for text, each in expected.items()}, w=w)
 
 
+@pytest.mark.parametrize("rows", [64, 43])
+@pytest.mark.parametrize("index", ["k + tl.arange(0, 32)", "(tl.arange(0, 32) + k).to(tl.int64)"])
+def test_unpacking_words_that_a_load_repeats(launch, rng, rows, index):
+    w, out = rng.integers(-(2**31), 2**31, (-(-rows // 8), 16), "int32"), np.zeros((64, 16), "float32")
+    body = f"""
+    for k in range(0, 64, 32):
+        row, column = ({index})[:, None], tl.arange(0, 16)[None, :]
+        words = tl.load(w + row // 8 * 16 + column, mask=row < n, other=0)
+        tl.store(out + row * 16 + column, (words >> row % 8 * 4 & 15) - 8)
+    """
+    assert "mtia.copy" in launch(body, w=w, out=out, n=rows).asm["mtia"]
+    fields = (w[:, None] >> np.arange(8)[:, None] * 4 & 15).reshape(-1, 16)[:rows]
+    np.testing.assert_array_equal(out, np.pad(fields, ((0, 64 - rows), (0, 0))) - 8)
+
+
+@pytest.mark.parametrize(("size", "count"), [(16, 1024), (11, 1000), (200, 1000), (16, 0)])
+def test_a_table_is_read_only_where_it_is_used(launch, rng, size, count):
+    table, out = rng.normal(size=size - 3).astype("float32"), np.zeros(1024, "float32")
+    codes = rng.integers(3, size, 1024).astype("uint8")
+    body = f"""
+    i = tl.arange(0, 1024)
+    code = tl.load(codes + i, mask=i < n, other=0){" & 15" * (size <= 16)}
+    tl.store(out + i, tl.load(table - 3 + code, mask=i < n, other=7.0))
+    """
+    launch(body, table=table, codes=codes, out=out, n=count)
+    np.testing.assert_array_equal(out, np.where(np.arange(1024) < count, table[codes - 3], 7))
+
+
+def test_tables_of_selects_and_histograms(check, rng):
+    q, table = rng.integers(0, 8, 512, "int32"), rng.normal(size=8).astype("float32")
+    x = rng.integers(-20, 150, 512, "int32")
+    chain = "".join(f"tl.where(q & 7 {'==' if n % 2 else '<='} {n}, {float(table[n])!r}, " for n in range(7))
+    expected = {
+        f"{chain}{float(table[7])!r}{')' * 7}": table[q],
+        "tl.gather(table, q, 0)": table[q],
+        "tl.gather(x, q, 0)": x[q],
+        "tl.where(x & 4 == 4, table.sum(), 0) != 0": x & 4 == 4,
+        "tl.histogram(x, 128)": np.bincount(x[(x >= 0) & (x < 128)], minlength=128).astype("int32"),
+        "tl.histogram(x, 2, q > 1)": np.bincount(x[(x >= 0) & (x < 2) & (q > 1)], minlength=2).astype("int32"),
+        "(x >> 8 & 0xFF).to(tl.float32) + (x & 0xFFFF).to(tl.float32)": (x >> 8 & 0xFF)
+        + (x & 0xFFFF).astype("float32"),
+        "x.to(tl.uint32) >> 24": x.astype("uint32") >> 24,
+    }
+    check(expected, q=q, x=x, table=table)
+
+
+@pytest.mark.parametrize("start", [0, 77, 2**24 - 64, 2**24 - 1, -5, 2**31 - 10])
+def test_a_position_is_added_to_any_start(launch, rng, start):
+    x, out = rng.permutation(64).astype("float32"), np.zeros(1, "int64")
+    launch("tl.store(out, tl.load(s) + tl.argmax(tl.load(x + tl.arange(0, 64)), 0))", x=x, out=out, s=np.int32([start]))
+    assert out == np.int32([start]) + np.int32(x.argmax())
+
+
 RECURRENCE = """
 @mtiac.jit
 def step(a1, b1, a2, b2):

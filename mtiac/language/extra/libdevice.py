@@ -232,11 +232,10 @@ def double2hiint(x: Operand) -> tensor:
 
 def _to_integer(rounding: _Function, target: dtype, x: Operand, source: dtype = float32) -> tensor:
     """It saturates. As on NVIDIA's GPUs, NaN gives zero between types of 32 bits, and otherwise the top bit alone."""
-    whole, low, high = rounding(x), target.get_int_min_value(), target.get_int_max_value()
-    inside = where((whole >= float(low)) & (whole < float(high + 1)), whole, 0).to(target)
-    if 64 in (source.primitive_bitwidth, target.primitive_bitwidth):
-        inside = where(floats.isnan(whole), low or (high + 1) // 2, inside)
-    return where(whole < float(low), low, where(whole >= float(high + 1), high, inside))
+    whole = rounding(x)
+    if 64 not in (source.primitive_bitwidth, target.primitive_bitwidth):
+        return whole.to(target)
+    return where(floats.isnan(whole), target.get_int_min_value() or 2 ** (target.int_bitwidth - 1), whole.to(target))
 
 
 def _to_float(mode: str, target: dtype, x: Operand) -> tensor:

@@ -32,3 +32,12 @@ def broadcast(x: I32, out: I32):
 def three_bits(x: I32, out: I32):
     i, field = tl.arange(0, 16)[:, None], tl.arange(0, 4)[None, :]
     tl.store(out + i * 4 + field, tl.load(x + i) >> field * 3 & 7)
+
+
+# CHECK-LABEL: @loaded_again
+# CHECK: %[[WORDS:\w+]] = "mtia.load"{{.*}} -> tensor<8xi32>
+# CHECK: "mtia.unpack"(%[[WORDS]])
+@mtiac.jit
+def loaded_again(x: I32, out: I32):
+    k = tl.program_id(0) * 64 + tl.arange(0, 64)
+    tl.store(out + k, tl.load(x + k // 8) >> k % 8 * 4 & 15)
