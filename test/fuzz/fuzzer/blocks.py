@@ -196,6 +196,14 @@ def argmax(x, axis):
     return Tensor(x.data.argmax(axis), "int32", np.where(open_, UNKNOWN, 0))
 
 
+def sort(x, descending):
+    return Tensor(np.sort(x.certain())[..., :: -1 if descending else 1], x.dtype)
+
+
+def histogram(x, bins):
+    return Tensor(np.bincount(x.data[(x.certain() >= 0) & (x.data < bins)], minlength=bins), "int32")
+
+
 def dot(a, b, acc=None, input_precision="tf32"):
     require(a.dtype == b.dtype and len(a.shape) == len(b.shape) > 1 and a.shape[-1] == b.shape[-2], "not matrices")
     dtype = {"int8": "int32", "float64": "float64"}.get(a.dtype, "float32")

@@ -3,7 +3,7 @@
 import math
 
 from . import library
-from .idioms import Idioms
+from .quantised import Quantised
 from .tensors import FLOATS, FP8, bits
 
 FAMILIES = ("fp8", "block_pointers", "descriptors", "other_atomics", "libdevice", "hints_and_slices", "meetings")
@@ -11,7 +11,7 @@ TILES = ((1, 2), (2, 1), (2, 2), (2, 2), (1, 3), (3, 2))
 DIRECTIONS = ("down", "right")
 
 
-class Families(Idioms):
+class Families(Quantised):
     """Its variables have three more roles: `fp8` values, `block` pointers, and `window` for descriptors."""
 
     def __init__(self, rng, rank, oddness, families):

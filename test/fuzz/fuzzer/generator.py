@@ -8,6 +8,7 @@ from mtiac.passes.options import PID_MAPPINGS, Options
 from .case import Case
 from .families import FAMILIES, Families
 from .idioms import IDIOMS
+from .quantised import QUANTISED
 from .reference import evaluate
 from .tensors import Undefined
 
@@ -16,7 +17,7 @@ from .tensors import Undefined
 FEATURES = {"new_data": 900, "store": 900, "update_in_place": 1000, "atomic": 900, "early_return": 900}
 FEATURES |= {"for_loop": 1200, "while_loop": 1200, "branch": 1200, "tiled_loop": 1200, "product_loop": 1300}
 FEATURES |= {"long_expression": 1000, "odd_accesses": 900, "store_then_load": 1100, "nested_loops": 1700}
-FEATURES |= dict.fromkeys(FAMILIES + IDIOMS, 1300)
+FEATURES |= dict.fromkeys(FAMILIES + IDIOMS + QUANTISED, 1300)
 
 SWITCHES = {name: default for name, default in asdict(Options()).items() if type(default) is bool and name != "check"}
 
