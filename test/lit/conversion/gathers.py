@@ -46,7 +46,7 @@ def ordered(x: I32, out: I32):
 # CHECK-LABEL: @within_a_block
 # CHECK: "mtia.dma_in"(%[[X:\w+]], %x,
 # CHECK: "mtia.lanes"
-# CHECK: arith.andi %{{\w+}}, %c63_i64
+# CHECK: arith.andi %{{\w+}}, %c63_i32
 # CHECK: "mtia.read"(%[[X]],
 @mtiac.jit
 def within_a_block(x: F32, ids: I32, out: F32):
