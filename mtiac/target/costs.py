@@ -51,6 +51,16 @@ class Costs:
         """For one PE's bytes, when that many PEs move as much at once."""
         return max(self.link(size), self.sram(size * pes))
 
+    def transfer_by_all(self, size: float) -> float:
+        return self.transfer(size, self.machine.chip.rows * self.machine.chip.columns)
+
+    def round_trip(self) -> float:
+        """That a core waits for a load of its own."""
+        return self.machine.sram.latency
+
+    def division(self) -> float:
+        return self.machine.core.divide_cycles
+
     def paid_bytes(self, run_bytes: float, row_bytes: int) -> float:
         """DMA pays for each beat that a run touches. Where rows do not start on a beat, that is most of one more."""
         beat = self.machine.fabric.beat

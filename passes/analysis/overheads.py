@@ -27,11 +27,9 @@ class Estimate:
 
 
 def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estimate:
-    machine, steps = costs.machine, _steps(variation)
-    pes, beat = machine.chip.rows * machine.chip.columns, machine.fabric.beat
-    divisions = 2 * (len(walk(function, tt.GetProgramId)) > 1)
-    overhead = costs.core(COMMAND_INSTRUCTIONS) + divisions * machine.core.divide_cycles
-    moved = computed = largest = 0
+    steps, divisions = _steps(variation), 2 * (len(walk(function, tt.GetProgramId)) > 1)
+    overhead = costs.core(COMMAND_INSTRUCTIONS) + divisions * costs.division()
+    moved, computed, largest = 0.0, 0, 0
     for op in walk(function):
         if (data := op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)) is None:
             continue
@@ -39,20 +37,20 @@ def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estim
         varies = op in variation.stores or data in variation.varying
         if isinstance(op, mtia.Access):
             size, strides = bytes_of(data.type), steps(op.address)
-            gaps = 0 if (False, size) in strides else lanes * (beat - size)
+            gaps = 0 if (False, size) in strides else lanes * (costs.paid_bytes(size, 0) - size)
             is_shared = not varies or (True, size) in strides
-            overhead += trips * costs.transfer(gaps * is_shared, pes)
+            overhead += trips * costs.transfer_by_all(gaps * is_shared)
             if varies:
                 is_awaited = isinstance(op, mtia.Load) and not (is_tensor(data) or is_float(data.type))
-                overhead += trips * (machine.sram.latency if is_awaited else costs.core(COMMAND_INSTRUCTIONS))
+                overhead += trips * (costs.round_trip() if is_awaited else costs.core(COMMAND_INSTRUCTIONS))
                 moved, largest = moved + trips * (lanes * size + gaps * (not is_shared)), max(largest, lanes)
         elif varies and isinstance(op, QUOTIENTS + REMAINDERS) and not is_tensor(data):
-            overhead += trips * machine.core.divide_cycles
+            overhead += trips * costs.division()
         elif varies and (commands := _commands(op)):
             lanes = max(prod(shape_of(each.type)) for each in (data, *op.operands))
             overhead += trips * costs.waits(commands)
             computed, largest = computed + trips * commands * lanes, max(largest, lanes)
-    return Estimate(overhead, max(costs.transfer(moved, pes), costs.se(computed), 1), max(largest, 1))
+    return Estimate(overhead, max(costs.transfer_by_all(moved), costs.se(computed), 1), max(largest, 1))
 
 
 def _commands(op: ir.OpView) -> int:

@@ -3,12 +3,14 @@ from dataclasses import dataclass
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir.control import branch, new_while, when
+from mtiac.ir.definition import Trait
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.flow import controls, depends_on
 from mtiac.ir.ints import Int, choose, flag_value, ints
 from mtiac.ir.mlir import func, ir, math, scf
 from mtiac.ir.query import LOOPS, ancestors, closure, is_pinned, ops_in, owner_of, parent_of, producer, walk
 from mtiac.ir.types import integer
+from mtiac.passes.analysis.aliases import Groups, reads_constant_memory, written_groups
 from mtiac.passes.analysis.slices import is_program_loop
 from mtiac.passes.base import Pass
 from mtiac.passes.building.launch import pe_count, pe_id, program_count, reserve_spill
@@ -16,6 +18,7 @@ from mtiac.passes.building.views import View
 
 ROUNDS = 4  # the last ones, whose programs any PE may take
 SEATS = 64  # the bits of a word; a larger chip keeps its deal
+PITCH = 64  # bytes from word to word: atomics on one beat take turns
 SLOTS = 8  # programs that the scalar core may be ahead by
 NONE = -1
 
@@ -26,7 +29,7 @@ class StealPrograms(Pass):
 
     Each of the last four rounds has a word with a bit for each program, which the PE that runs it clears by an atomic.
     The scalar core does that, and hands the numbers on through a circular buffer. A kernel that could tell the order of
-    its programs, by an atomic, a barrier or a print, keeps its deal.
+    its programs, by an atomic, a barrier, a print or polling, keeps its deal.
 
     Before:
         scf.for %turn { %program = ...; ... } {programs}
@@ -55,7 +58,7 @@ class StealPrograms(Pass):
                 mtia.DefineCb(cb=cb, offset=offset, slots=slots, slot_bytes=local.granule)
             mtia.LOCAL_BYTES.put(function, offset + slots * local.granule)
         with before(loops[0]):
-            words = _Words(reserve_spill(cores[0], ROUNDS * self.machine.fabric.beat), self.machine.fabric.beat)
+            words = _Words(reserve_spill(cores[0], ROUNDS * PITCH))
         _claim(loops[0], words, mailbox.send if mailbox else lambda number: None)
         if mailbox:
             mtia.SPILL_BYTES.put(cores[1], mtia.SPILL_BYTES.of(cores[0]))
@@ -68,7 +71,15 @@ def _may_reorder(module: ir.OpView, loops: list[scf.ForOp]) -> bool:
     prints = any(isinstance(op, mtia.Message) and not op.trap for op in ops)
     is_dealt = mtia.PROGRAMS.of(loops[0]) in ("zigzag", "round_robin") and not len(loops[0].results)
     announced = [parent_of(op) for op in ops if isinstance(op, mtia.BeginProgram)]  # merged programs do so in a loop
-    return is_dealt and announced == loops and not tells and not prints
+    written = written_groups(module)
+    polls = any(_may_poll(op, written) for op in ops if isinstance(op, scf.WhileOp))
+    return is_dealt and announced == loops and not (tells or prints or polls)
+
+
+def _may_poll(loop: scf.WhileOp, written: Groups) -> bool:
+    """Whether it may be waiting for another program's store."""
+    sees_stores = not all(reads_constant_memory(op, written) for op in walk(loop, Trait.LOADS))
+    return sees_stores and any(producer(each, mtia.Load, mtia.Read) for each in closure(controls(loop), depends_on))
 
 
 def _data_decides(programs: scf.ForOp) -> bool:
@@ -103,20 +114,22 @@ class _Mailbox:
 class _Words:
     """Bit `seat` of a round's word is set, as the spill area starts, until program `round * PEs + seat` is taken."""
 
-    def __init__(self, address: Int, pitch: int) -> None:
-        self._address, self._pitch, self._pes, self._programs = address, pitch, pe_count(), program_count()
+    def __init__(self, address: Int) -> None:
+        self._address, self._pes, self._programs = address, pe_count(), program_count()
         self.stop = (self._programs + self._pes - 1) // self._pes
         self.first = choose(self._pes <= SEATS, (self.stop - ROUNDS).max(1), self.stop)
 
     def _word(self, turn: Int) -> Int:
-        return self._address + (turn - self.first) * self._pitch
+        return self._address + (turn - self.first) * PITCH
 
     def take(self, turn: Int, number: Int) -> Int:
         """`number`, or NONE if another PE has it."""
-        bit, always = Int(1) << number - turn * self._pes, flag_value(True)
-        how = {"kind": tt.AtomicKind.AND, "sem": tt.Ordering.RELAXED, "groups": ()}
-        old = mtia.AtomicRmw(address=self._word(turn), value=Int(-1) - bit, mask=always, **how, out=integer(64)).out
-        return choose((Int(old) & bit).equals(0), NONE, number)
+        bit, always, kind = Int(1) << number - turn * self._pes, flag_value(True), tt.AtomicKind.AND
+        word, others = self._word(turn), Int(-1) - bit
+        op = mtia.AtomicRmw(
+            address=word, value=others, mask=always, kind=kind, sem=tt.Ordering.RELAXED, out=integer(64)
+        )
+        return choose((Int(op.out) & bit).equals(0), NONE, number)
 
     def free_seats(self, turn: Int) -> Int:
         word = mtia.Load(address=self._word(turn), mask=flag_value(True), other=0, volatile=True, out=integer(64)).out

@@ -132,10 +132,11 @@ def _only_if(needed: ir.Value, uniform: ir.Value, written: Groups) -> ir.Value:
     home = producer(uniform, tt.Splat)
     if home is None or len(users(uniform)) > 1:
         return uniform
-    own, pending = [home], [home.source]
+    own: list[ir.OpView] = [home]
+    pending = [home.source]
     while pending:
-        op = producer(value := pending.pop())
-        movable = op is not None and op not in own and block_around(op) == block_around(home)
+        op = owner_of(value := pending.pop())
+        movable = op not in own and block_around(op) == block_around(home)
         if movable and (is_elementwise(op) or reads_constant_memory(op, written)) and set(users(value)) <= set(own):
             own.append(op)
             pending += op.operands

@@ -33,3 +33,16 @@ def even(x: F32, lengths: I32):
     i = tl.arange(0, 1024)
     for row in range(tl.load(lengths)):
         tl.store(x + (tl.program_id(0) * 64 + row) * 1024 + i, tl.load(lengths + row * 1024 + i) * 2.0)
+
+
+# A thief might take the very program that it is waiting for.
+# CHECK-LABEL: @polling.scalar_core
+# CHECK-NOT: atomic
+@mtiac.jit
+def polling(x: F32, lengths: I32, turn: I32):
+    i = tl.arange(0, 1024)
+    for row in range(tl.load(lengths + tl.program_id(0))):
+        tl.store(x + (tl.program_id(0) * 64 + row) * 1024 + i, tl.load(lengths + row * 1024 + i) * 2.0)
+    while tl.load(turn) != tl.program_id(0):
+        pass
+    tl.store(turn, tl.program_id(0) + 1)
