@@ -43,6 +43,8 @@ def polling(x: F32, lengths: I32, turn: I32):
     i = tl.arange(0, 1024)
     for row in range(tl.load(lengths + tl.program_id(0))):
         tl.store(x + (tl.program_id(0) * 64 + row) * 1024 + i, tl.load(lengths + row * 1024 + i) * 2.0)
+    tries = 0
     while tl.load(turn) != tl.program_id(0):
-        pass
+        tries += 1
+    tl.store(turn + 1, tries)
     tl.store(turn, tl.program_id(0) + 1)
