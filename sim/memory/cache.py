@@ -6,13 +6,15 @@ import numpy as np
 
 from mtiac.sim.basics.table import mix
 from mtiac.sim.memory.bandwidth import Streamed
-from mtiac.sim.native.language import I32, Bytes, Opaque, Record, View, entry, host, inline, outline
+from mtiac.sim.native.language import I32, Opaque, Record, View, entry, host, inline, outline
 
 NO_SLOT = 0  # it closes the ring of recent lines; the next few close the rings of old ones
 _DIRTY, _OLD = 1, 2
 _FIRST_SLOTS = 2**10
 _NEIGHBOURS = 16  # lines that wait alike, which keeps the host's own caches warm
-_ARRAYS = {"_lines": "q", "_fills": "q", "_flags": "B", "_older": "i", "_newer": "i", "_following": "i"}
+# A slot is the index of its first word, and its words lie together for the same reason. The first two are 64 bits each:
+# the line, and the number of the fill that brought it in. _FOLLOWING is the next in its bucket, or among the free.
+_LINE, _FILL, _FLAGS, _OLDER, _NEWER, _FOLLOWING, _WORDS = 0, 1, 4, 5, 6, 7, 8
 _COUNTS = ("_count", "_old_count", "_turn", "_used", "_free", "_first_fill")
 
 
@@ -46,22 +48,17 @@ class LineCache(Record):
     _turn: int  # whose ring is being dropped
     _count: int
     _old_count: int
-    _used: int  # slots
+    _used: int  # words of the slots
     _free: int
     _arriving: list[Fill]
     _first_fill: int  # the number of the first of those
     _arrays: Opaque[dict[str, Any]]
     _buckets: View[I32]
-    # By slot:
-    _lines: View[int]
-    _fills: View[int]  # the number of what brought the line in
-    _flags: Bytes
-    _older: View[I32]
-    _newer: View[I32]
-    _following: View[I32]  # in its bucket, or among the free
+    _slots: View[I32]
 
     def __init__(self, turns: int = 1) -> None:
-        self._turns, self._used, self._first_fill, self._arriving, self._arrays = turns, turns + 1, 1, [], {}
+        self._turns, self._used = turns, (turns + 1) * _WORDS
+        self._first_fill, self._arriving, self._arrays = 1, [], {}
 
     def successor(self, shares_arrays: bool) -> "LineCache":
         """An ordinary one with the same lines, all of which have arrived."""
@@ -73,13 +70,21 @@ class LineCache(Record):
 
     @host
     def _lengthen(self) -> None:
-        arrays, slots = self._arrays, max(len(self._lines) * 3 // 2, _FIRST_SLOTS)
-        for name, kind in _ARRAYS.items():
-            before, arrays[name] = arrays.get(name, np.arange(self._used)), np.zeros(slots, kind)
-            arrays[name][: len(before)] = before  # at first, each ring holds only the slot that closes it
-        arrays["_buckets"] = np.zeros(1 << slots.bit_length() - 1, "i")
-        for name, array in arrays.items():
+        count = max(len(self._slots) // _WORDS * 3 // 2, _FIRST_SLOTS)
+        slots, buckets = np.zeros(count * _WORDS, np.int32), np.zeros(1 << count.bit_length() - 1, np.int32)
+        # At first, each ring holds only the slot that closes it.
+        slots[: self._used] = self._slots or np.arange(self._used) // _WORDS * _WORDS
+        self._arrays.update(_slots=slots, _buckets=buckets)
+        for name, array in self._arrays.items():
             setattr(self, name, array)
+
+    @inline
+    def _line(self, slot: int) -> int:
+        return self._slots.ints()[slot // 2 + _LINE]
+
+    @inline
+    def _ring(self, turns_ahead: int) -> int:
+        return (1 + (self._turn + turns_ahead & self._turns - 1)) * _WORDS
 
     @inline
     def _bucket(self, line: int) -> int:
@@ -88,8 +93,8 @@ class LineCache(Record):
     @inline
     def _find(self, line: int) -> int:
         slot = self._buckets[self._bucket(line)] if self._count else NO_SLOT
-        while slot and self._lines[slot] != line:
-            slot = self._following[slot]
+        while slot and self._line(slot) != line:
+            slot = self._slots[slot + _FOLLOWING]
         return slot
 
     def use(self, line: int) -> int:
@@ -97,29 +102,29 @@ class LineCache(Record):
         slot = self._find(line)
         if slot:
             self._unlink(slot)
-            self._link(slot, 0)
+            self._link(slot, NO_SLOT)
         return slot
 
     def add(self, line: int, needs_fill: bool) -> int:
         """Its fill is the next that `expect` is given."""
         slot = self._free
         if slot:
-            self._free = self._following[slot]
+            self._free = self._slots[slot + _FOLLOWING]
         else:
-            if self._used >= len(self._lines):
+            if self._used >= len(self._slots):
                 self._lengthen()
-                for each in range(self._turns + 1, self._used):
+                for each in range((self._turns + 1) * _WORDS, self._used, _WORDS):
                     self._file(each)
-            slot, self._used = self._used, self._used + 1
-        self._lines[slot], self._flags[slot] = line, 0
-        self._fills[slot] = self._first_fill + len(self._arriving) if needs_fill else 0
+            slot, self._used = self._used, self._used + _WORDS
+        self._slots.ints()[slot // 2 + _LINE], self._slots[slot + _FLAGS] = line, 0
+        self._slots.ints()[slot // 2 + _FILL] = self._first_fill + len(self._arriving) if needs_fill else 0
         self._count += 1
         self._file(slot)
-        self._link(slot, 0)
+        self._link(slot, NO_SLOT)
         return slot
 
     def mark_dirty(self, slot: int) -> None:
-        self._flags[slot] = _DIRTY
+        self._slots[slot + _FLAGS] = _DIRTY
 
     def expect(self, fill: Fill, now: float) -> None:
         arriving = self._arriving
@@ -130,7 +135,7 @@ class LineCache(Record):
 
     def fill_of(self, slot: int) -> Fill | None:
         """What brings its line in, if that may still be on its way."""
-        index = self._fills[slot] - self._first_fill
+        index = self._slots.ints()[slot // 2 + _FILL] - self._first_fill
         if 0 <= index < len(self._arriving):
             return self._arriving[index]
         return None
@@ -145,18 +150,18 @@ class LineCache(Record):
     @outline
     def trim(self, most: int) -> int:
         """Drops all but so many lines. Gives how many of those were dirty."""
-        turns, dirty = self._turns, 0
-        for _ in range(self._count - self._old_count - (most - most // 4 if turns > 1 else most)):
-            slot = self._newer[0]
+        dirty = 0
+        for _ in range(self._count - self._old_count - (most - most // 4 if self._turns > 1 else most)):
+            slot = self._slots[NO_SLOT + _NEWER]
             self._unlink(slot)
-            self._link(slot, 1 + (self._turn + mix(0, self._lines[slot] // _NEIGHBOURS) & turns - 1))
-            self._flags[slot] |= _OLD
+            self._link(slot, self._ring(mix(0, self._line(slot) // _NEIGHBOURS)))
+            self._slots[slot + _FLAGS] |= _OLD
             self._old_count += 1
         for _ in range(self._count - most):
-            while self._newer[1 + self._turn] == 1 + self._turn:
-                self._turn = self._turn + 1 & turns - 1
-            slot = self._newer[1 + self._turn]
-            dirty += self._flags[slot] & _DIRTY
+            while self._slots[self._ring(0) + _NEWER] == self._ring(0):
+                self._turn += 1
+            slot = self._slots[self._ring(0) + _NEWER]
+            dirty += self._slots[slot + _FLAGS] & _DIRTY
             self._remove(slot)
         return dirty
 
@@ -170,31 +175,31 @@ class LineCache(Record):
 
     def _remove(self, slot: int) -> None:
         self._unlink(slot)
-        bucket = self._bucket(self._lines[slot])
+        bucket = self._bucket(self._line(slot))
         before = self._buckets[bucket]
         if before == slot:
-            self._buckets[bucket] = self._following[slot]
+            self._buckets[bucket] = self._slots[slot + _FOLLOWING]
         else:
-            while self._following[before] != slot:
-                before = self._following[before]
-            self._following[before] = self._following[slot]
-        self._following[slot], self._free = self._free, slot
+            while self._slots[before + _FOLLOWING] != slot:
+                before = self._slots[before + _FOLLOWING]
+            self._slots[before + _FOLLOWING] = self._slots[slot + _FOLLOWING]
+        self._slots[slot + _FOLLOWING], self._free = self._free, slot
         self._count -= 1
 
     def _file(self, slot: int) -> None:
-        bucket = self._bucket(self._lines[slot])
-        self._following[slot], self._buckets[bucket] = self._buckets[bucket], slot
+        bucket = self._bucket(self._line(slot))
+        self._slots[slot + _FOLLOWING], self._buckets[bucket] = self._buckets[bucket], slot
 
     def _link(self, slot: int, ring: int) -> None:
-        newest = self._older[ring]
-        self._older[slot], self._newer[slot] = newest, ring
-        self._newer[newest] = self._older[ring] = slot
+        newest = self._slots[ring + _OLDER]
+        self._slots[slot + _OLDER], self._slots[slot + _NEWER] = newest, ring
+        self._slots[newest + _NEWER] = self._slots[ring + _OLDER] = slot
 
     def _unlink(self, slot: int) -> None:
-        older, newer = self._older[slot], self._newer[slot]
-        self._newer[older], self._older[newer] = newer, older
-        if self._flags[slot] & _OLD:
-            self._flags[slot] ^= _OLD
+        older, newer = self._slots[slot + _OLDER], self._slots[slot + _NEWER]
+        self._slots[older + _NEWER], self._slots[newer + _OLDER] = newer, older
+        if self._slots[slot + _FLAGS] & _OLD:
+            self._slots[slot + _FLAGS] ^= _OLD
             self._old_count -= 1
 
 
