@@ -176,9 +176,7 @@ class ModelProfile:
     def _lines(self) -> Iterator[str]:
         yield self.verdict()
         yield self.headline()
-        modules = self.modules
-        if len(modules) > MODULES_SHOWN:
-            modules = folded(modules)
+        modules = folded(self.modules, MODULES_SHOWN)
         shown = set(sorted(modules, key=lambda each: (each.bound != HOST, -each.cycles))[:MODULES_SHOWN])
         if modules:
             yield from table(MODULE_HEADS, self.cells([each for each in modules if each in shown]), "<<>>>>><")

@@ -100,16 +100,24 @@ def shapes_of(entry: Mapping[str, Any]) -> str:
     def largest(written: bool, most: int) -> str:
         arrays = [each for each in entry["arrays"] if each["written"] == written and each["shape"]]
         kept = sorted(sorted(range(len(arrays)), key=lambda place: -arrays[place]["bytes"])[:most])
-        return ", ".join(dict.fromkeys("x".join(map(str, arrays[place]["shape"])) for place in kept))
+        return ", ".join("x".join(map(str, arrays[place]["shape"])) for place in kept)
 
     return " -> ".join(filter(None, [largest(False, SHAPES_SHOWN), largest(True, 1)]))
 
 
-def folded(modules: Sequence[Module]) -> list[Module]:
-    """Sums up those whose names differ only in a number, as a model's layers do, under the first one's name."""
-    alike: dict[str, list[Module]] = {}
-    for each in modules:
-        alike.setdefault(re.sub(r"\d+", "", each.name, count=1) if "." in each.name else each.name, []).append(each)
+def folded(modules: Sequence[Module], most: int) -> list[Module]:
+    """If there are too many, sums up those with results of one shape whose names differ only in their first index, as
+    a model's layers do; or failing that, in any index.
+    """
+    if len(modules) <= most:
+        return list(modules)
+    for indices in (1, 0):
+        alike: dict[tuple[str, str], list[Module]] = {}
+        for each in modules:
+            key = re.sub(r"\b\d+\b", "", each.name, count=indices), each.shapes.rpartition(" ")[2]
+            alike.setdefault(key, []).append(each)
+        if len(alike) <= most:
+            break
     return [_summed(members) for members in alike.values()]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -14,8 +15,14 @@ _DYNAMOS_WORDS = re.compile(r"\b(getattr|_modules|__self__|_orig_mod)\b|\b[LG]\[
 
 def module_of(nodes: Sequence[torch.fx.Node]) -> str:
     """The module that most of them are from, or the last of several. It is empty for the outermost."""
-    names = Counter(_module_name(node.meta) for node in reversed(nodes))
+    names = Counter(_home(node.meta) for node in reversed(nodes))
     return max(names, key=names.__getitem__, default="")
+
+
+def _home(meta: dict[str, Any]) -> str:
+    """One call that does the work of several like modules, such as embedding tables, is their parent's."""
+    alike = [each for each in meta.get("fused", ()) if each.get("original_aten") == meta.get("original_aten")]
+    return ".".join(commonprefix([_module_name(each).split(".") for each in (meta, *alike)]))
 
 
 def _module_name(meta: dict[str, Any]) -> str:
