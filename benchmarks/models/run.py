@@ -1,10 +1,13 @@
 """Runs whole models from examples/pytorch on a device, and writes their section of docs/measurements.md.
 
-python benchmarks/models/run.py [NAME...]
+python benchmarks/models/run.py [NAME...] [--results FILE]
 
+With a file, the models that it already holds are not run again, unless they are named.
 An example checks itself, and leaves what is to be measured in `profile`, or by name in `profiles`.
 """
 
+import argparse
+import json
 import multiprocessing
 import resource
 import runpy
@@ -56,11 +59,17 @@ def figures(profile):
 
 
 if __name__ == "__main__":
-    names, rows = sys.argv[1:], []
-    if unknown := set(names) - set(CASES):
-        sys.exit(f"there is no {', '.join(unknown)}; the models are {', '.join(CASES)}")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    parser.add_argument("--results", type=Path)
+    flags = parser.parse_args()
+    if unknown := set(flags.names) - set(CASES):
+        parser.error(f"there is no {', '.join(unknown)}; the models are {', '.join(CASES)}")
+    results = json.loads(flags.results.read_text()) if flags.results and flags.results.exists() else {}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
-        for name in names or CASES:
-            rows += processes.submit(measure, *CASES[name]).result()
-    heads = (*HEADS, "CPU seconds", "GiB of RAM")
-    publish("Whole models", "python benchmarks/models/run.py", METHOD, table(heads, rows), whole=not names)
+        for name in flags.names or [each for each in CASES if each not in results]:
+            results[name] = processes.submit(measure, *CASES[name]).result()
+            if flags.results:
+                flags.results.write_text(json.dumps(results))
+    rows = table((*HEADS, "CPU seconds", "GiB of RAM"), [row for name in CASES for row in results.get(name, ())])
+    publish("Whole models", "python benchmarks/models/run.py", METHOD, rows, whole=results.keys() >= CASES.keys())

@@ -24,6 +24,15 @@ def test_a_small_gpt2_matches_eager_with_no_fallback(agree):
     assert {"matmul_kernel", "attention_kernel"} <= {kernel.name for kernel in profile.kernels}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--unfilled"]])
+def test_a_tiny_llama_decodes_with_no_fallback(flags, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["decoder.py", "tiny", "--layers=1", "--prompt=7", *flags])
+    with pytest.importorskip("torch").no_grad():  # which puts back what the example sets
+        profile = runpy.run_path(str(EXAMPLES / "decoder.py"))["profiles"]["decode"]
+    assert profile.chip_share == 1 and "model.layers.0.mlp.down_proj" in [each.name for each in profile.modules]
+
+
 @pytest.mark.parametrize("name", OPERATORS)
 def test_an_operator_matches_on_opinfo(benchmark_script, name):
     opinfo = benchmark_script("opinfo")

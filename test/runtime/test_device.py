@@ -162,3 +162,32 @@ def test_mistakes(use_settings):
     first, second = floats(64), floats(64)
     with mtiac.Device(), pytest.raises(mtiac.LaunchError, match=r"'x' is in an array of 65,536 bytes.*DRAM"):
         run(first), run(second)
+
+
+@mtiac.jit
+def follow(table, sink):
+    x = tl.load(table).to(tl.pointer_type(tl.float32))
+    tl.store(sink, tl.sum(tl.load(x + tl.arange(0, 16384))))
+
+
+def test_an_array_that_is_reached_by_its_address_is_cached_too():
+    x = floats(64)
+    table = np.array([mtiac.register(x)])
+    with mtiac.Device():
+        assert follow[(1,)](table, SINK).report.bytes["dram"] // KIB == 64 and dram(x) == 0
+
+
+@mtiac.jit
+def reverse(x):
+    at = tl.arange(0, 65536)
+    tl.store(x + 65535 - at, tl.load(x + at) * tl.max(tl.load(x + at)))
+
+
+@pytest.mark.parametrize("placed", [256, 1024])
+def test_spilled_blocks_take_scratch_while_there_is_room(use_settings, placed):
+    use_settings(f"{SMALL}local.bytes = {128 * KIB}")
+    x = np.arange(placed * KIB // 4, dtype=np.float32) % 2
+    with mtiac.Device() as device:
+        run = reverse[(1,)](device.place(x, "sram"), tile_height=1, tile_width=1)
+    assert run.executable.metadata.spill_bytes and bool(run.report.bytes["dram"]) == (placed == 1024)
+    assert x[:2].tolist() == [1, 0]

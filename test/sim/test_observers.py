@@ -179,6 +179,8 @@ def test_the_trace_lays_launches_one_after_another():
         assert all(one["ts"] + one["dur"] <= other["ts"] + 1e-9 for one, other in pairwise(track))
     assert {event["args"]["bytes"] for event in events if event["name"] == "CB 0"} == {0, 4096}
     assert max(event.get("ts", 0) for event in events) == pytest.approx(2 * reports[0].cycles / 1350, abs=0.002)
+    first, second = (event for event in events if event["ph"] == "X" and not event["tid"])
+    assert [first["dur"], second["ts"], second["dur"]] == pytest.approx([reports[0].cycles / 1350] * 3, abs=0.002)
 
 
 def test_progress_is_told_now_and_then():
