@@ -46,7 +46,7 @@ def new_cache():
 
 def step(module, name, tokens, cache):
     with mtiac.pytorch.profile() as profiles[name]:
-        return module(tokens, past_key_values=cache, logits_to_keep=1).logits
+        return module(tokens, None, None, cache, logits_to_keep=1).logits  # with no mask or positions
 
 
 profiles = {}

@@ -125,4 +125,5 @@ def _summed(members: Sequence[Module]) -> Module:
     costliest = max(members, key=lambda each: (each.cycles, each.host_flops))
     counts = [name for name in Module._fields if not isinstance(getattr(costliest, name), str)]
     name = members[0].name + f" +{len(members) - 1}" * (len(members) > 1)
-    return costliest._replace(name=name, **{key: sum(getattr(each, key) for each in members) for key in counts})
+    sums: dict[str, Any] = {key: sum(getattr(each, key) for each in members) for key in counts}
+    return costliest._replace(name=name, **sums)

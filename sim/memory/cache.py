@@ -73,7 +73,7 @@ class LineCache(Record):
         count = max(len(self._slots) // _WORDS * 3 // 2, _FIRST_SLOTS)
         slots, buckets = np.zeros(count * _WORDS, np.int32), np.zeros(1 << count.bit_length() - 1, np.int32)
         # At first, each ring holds only the slot that closes it.
-        slots[: self._used] = self._slots or np.arange(self._used) // _WORDS * _WORDS
+        slots[: self._used] = self._arrays["_slots"] if self._arrays else np.arange(self._used) // _WORDS * _WORDS
         self._arrays.update(_slots=slots, _buckets=buckets)
         for name, array in self._arrays.items():
             setattr(self, name, array)

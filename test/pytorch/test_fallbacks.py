@@ -42,6 +42,7 @@ def test_a_fallback_is_listed_or_refused(function, operator, place, reason):
     (fallback,) = profile.fallbacks
     assert (fallback.operator, fallback.position, fallback.calls) == (operator, place, 1) and reason in fallback.reason
     assert profile.operators == {"chip": 2, "host": 1} and profile.chip_share == 2 / 3
+    assert all(0 < share < 1 for share in profile.host_share.values())
     assert f"{operator} at {place} ran on the host" in str(profile)
 
     with pytest.raises(FallbackError, match=f"{operator} would run on the host") as refusal:

@@ -13,6 +13,7 @@ class Compilation:
     numbers: dict[Any, int] = field(default_factory=dict)  # of the operators
     results: set[str] = field(default_factory=set)  # the buffers that outlive the graph
     steps: int = 0
+    computed: set[Any] = field(default_factory=set)  # the nodes of the steps so far
 
 
 compilation: ContextVar[Compilation] = ContextVar("compilation")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -22,7 +22,8 @@ def module_of(nodes: Sequence[torch.fx.Node]) -> str:
 def _home(meta: dict[str, Any]) -> str:
     """One call that does the work of several like modules, such as embedding tables, is their parent's."""
     alike = [each for each in meta.get("fused", ()) if each.get("original_aten") == meta.get("original_aten")]
-    return ".".join(commonprefix([_module_name(each).split(".") for each in (meta, *alike)]))
+    levels = zip(*(_module_name(each).split(".") for each in (meta, *alike)), strict=False)
+    return ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
 def _module_name(meta: dict[str, Any]) -> str:

@@ -43,8 +43,11 @@ def begin_step(steps: Iterable[Any], nodes: Iterable[torch.fx.Node], fallback: F
             operators[Operator(identity[0], numbers.setdefault(identity, len(numbers)))] = None
     if fallback and not operators:
         operators[Operator(fallback.operator, numbers.setdefault(object(), len(numbers)))] = None
+    computed = compilation.get().computed  # what every layer computes again says nothing of whose step this is
+    module = module_of([each for each in computing if each not in computed] or computing)
+    computed.update(computing)
     makes_result = makes_any(steps, compilation.get().results)
-    named = {"module": module_of(computing), "makes_result": makes_result, "fallback": fallback}
+    named = {"module": module, "makes_result": makes_result, "fallback": fallback}
     arguments = [*map(repr, operators), *(f"{name}={value!r}" for name, value in named.items())]
     for line in IMPORTS:
         V.graph.wrapper_code.add_import_once(line)
