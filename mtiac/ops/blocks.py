@@ -7,7 +7,7 @@ from mtiac.language.extra import libdevice
 from mtiac.language.functions import ConstexprFunction
 from mtiac.runtime.jit import jit
 
-ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
+ACTIVATIONS = {"relu": 2, "gelu": 4, "gelu_tanh": 5, "silu": 2, "sigmoid": 1, "tanh": 1}  # with their SE commands
 Constant: Any = tl.constexpr  # to a type checker, whatever value it holds
 INFINITY, NAN = Constant(float("inf")), Constant(float("nan"))
 

@@ -13,7 +13,17 @@ import mtiac.language as tl
 from mtiac.ops.blocks import Constant, Span, activate, load, load_distinct, multiply, pick, store
 from mtiac.ops.gemm_plan import Product, best_plan
 from mtiac.ops.launching import dram_bytes, launch, machine_for
-from mtiac.ops.operands import FLOATS, activation_of, common_batch, fold_rows, operand, operands_of, optional, result
+from mtiac.ops.operands import (
+    FLOATS,
+    activation_of,
+    commands_in,
+    common_batch,
+    fold_rows,
+    operand,
+    operands_of,
+    optional,
+    result,
+)
 from mtiac.runtime.arithmetic import next_power_of_2
 from mtiac.runtime.jit import jit
 from mtiac.target.errors import ArgumentError
@@ -69,7 +79,7 @@ def matmul(
         k=max(k, 1),
         factor_bytes=left.layout.itemsize,
         result_bytes=target.layout.itemsize,
-        epilogue_commands=max(len(extras) + 2 * bool(function), 1),
+        epilogue_commands=max(len(extras) - len(others) + commands_in(function), 1),
         epilogue_bytes=sum(each.layout.itemsize for each in extras if all(strides[each.name][-2:])),
         dram_bytes=in_dram,
         widened=right.type != left.type,

@@ -1,5 +1,6 @@
 """The host's view of an operation's arguments: their types, shapes and strides, and never their contents."""
 
+import ast
 import math
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -198,3 +199,11 @@ def activation_of(value: Any) -> str | JitFunction | None:
     if isinstance(function := adopt(value), JitFunction):
         return function
     return choice("activation", value, (None, *ACTIVATIONS))
+
+
+def commands_in(activation: str | JitFunction | None) -> int:
+    """About how many of the SE's it takes for each block. A function takes one for each operator and call it spells."""
+    if isinstance(activation, JitFunction):
+        (definition,) = ast.parse(activation.src).body
+        return sum(isinstance(each, ast.BinOp | ast.Compare | ast.Call) for each in ast.walk(definition))
+    return ACTIVATIONS[activation] if activation else 0
