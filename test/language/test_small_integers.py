@@ -44,6 +44,15 @@ def test_roundings_keep_every_bit(check, rng, name, rounding):
     check(expected, x=x)
 
 
+@pytest.mark.parametrize("limit", [7.5, 127.0, 128.0, 300.0, np.nan])
+def test_limits_given_at_run_time(launch, rng, limit):
+    x, out = near_halves(rng, [8, 300, 80_000]), np.zeros(4096, "int8")
+    body = "i = tl.arange(0, 4096)\ntl.store(out + i, tl.clamp(tl.load(x + i), -limit, limit).to(tl.int8))"
+    launch(body, x=x, out=out, limit=limit)
+    clamped = np.nan_to_num(np.fmin(np.fmax(x, -limit), limit)).clip(-(2**15), 2**15 - 1)
+    np.testing.assert_array_equal(out, clamped.astype("int32").astype("int8"))
+
+
 def test_only_a_scale_of_its_own_keeps_a_lane_in_range(check, rng):
     x = (rng.integers(-64, 65, (32, 32)) * 2.0 ** rng.integers(0, 3, (32, 1))).astype("float32")
     x[:, 0] = np.where(abs(x).max(1) > 128, 256, 128)
