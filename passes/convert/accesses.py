@@ -13,7 +13,7 @@ from mtiac.ir.locations import error_at
 from mtiac.ir.query import closure
 from mtiac.ir.types import bytes_of, element_of, shape_of
 from mtiac.passes.analysis.boxes import intersect, split_mask
-from mtiac.passes.analysis.layout import follow
+from mtiac.passes.analysis.layout import follow, look_through
 from mtiac.passes.analysis.plans import Plan, plan_access
 from mtiac.passes.analysis.strides import Kind
 from mtiac.passes.building import commands
@@ -97,6 +97,9 @@ def _lane_by_lane(converter: Converter, op: mtia.Access, sizes: list[Int], out: 
         if isinstance(op, mtia.Load | mtia.Store):  # the loop keeps within the mask's box
             conditions = (lanes.at(term, follow(axes, index, Int(0))) for term, axes in split_mask(op.mask)[1])
             live = flag_value(reduce(both, conditions, True))
+            # The address and the value of a dead lane do not matter, so they may take the mask to be true.
+            mask, axes = look_through(op.mask)
+            lanes.built[mask, follow(axes, index, Int(0))] = flag_value(True)
             operands = [live if each == op.mask else lanes.at(each, index) for each in op.operands]
         else:
             operands = [lanes.at(each, index) for each in op.operands]

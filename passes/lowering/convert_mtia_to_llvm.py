@@ -219,6 +219,8 @@ def _mask_bits(entry: _Entry, op: mtia.MaskBits) -> list[ir.Value]:
 def _to_integer(entry: _Entry, op: arith.FPToSIOp | arith.FPToUIOp) -> list[ir.Value]:
     """GPUs saturate, to 16 bits at least, where LLVM's plain conversion would be poison."""
     type_ = op.out.type
+    if mtia.AT_MOST.of(op) is not None:
+        return [op.clone().result]
     wide = type_ if bits_of(type_) >= 16 else with_element(type_, integer(16))
     (result,) = llvm.intrinsic("fptosi.sat" if isinstance(op, arith.FPToSIOp) else "fptoui.sat", [op.in_], [wide])
     return [result if wide == type_ else arith.trunci(type_, result)]
