@@ -85,5 +85,6 @@ from mtiac.dialects.mtia.tensors import (
     Reduction,
     RunLength,
     SelectWithin,
+    Table,
     Unpack,
 )

@@ -138,6 +138,17 @@ class RunLength(MtiaOp, name="run_length", traits=Trait.PURE):
     out: IntegerResult
 
 
+class Table(MtiaOp, name="table", traits=Trait.LOADS | Trait.READ_ONLY):
+    """The elements from `address` on. Only those from number `least` to `greatest` need exist, or are of any use."""
+
+    address: Integer
+    least: Operand
+    greatest: Operand
+    out: Result
+    groups: tuple[int, ...] | None = None
+    is_constant: bool = False  # at one address and unchanged throughout the launch
+
+
 class Program(MtiaOp, name="program"):
     """Gives the running program's three ids to the prints that follow."""
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from math import ceil, floor, inf, isfinite, isnan, trunc
 
 from mtiac.dialects import mtia, tt
-from mtiac.ir.mlir import arith, ir, math
-from mtiac.ir.query import constant_of, producer
-from mtiac.ir.types import bits_of, is_bool, is_float
+from mtiac.ir.definition import Trait
+from mtiac.ir.mlir import arith, func, ir, math
+from mtiac.ir.query import closure, constant_of, is_a, is_elementwise, owner_of, producer
+from mtiac.ir.types import bits_of, is_bool, is_float, is_tensor
 from mtiac.passes.analysis.layout import Axes, look_through, own_axes
 from mtiac.passes.analysis.units import is_fp32, sole_combiner
 
@@ -133,7 +134,7 @@ class Intervals(dict[ir.Value, Interval]):
             case arith.ExtFOp():
                 return self[op.in_]
             case arith.MinNumFOp() | arith.MaxNumFOp():  # a NaN loses to a number
-                a, b = self[op.lhs], self[op.rhs]
+                a, b = self[op.lhs], self._of_limit(op.rhs)
                 both = _corners(_CORNERS[type(op)], a, b)
                 found = both | (b if a.nan else both) | (a if b.nan else both)
                 return Interval(found.low, found.high, a.nan and b.nan)
@@ -143,6 +144,8 @@ class Intervals(dict[ir.Value, Interval]):
                 return self[op.sources[0]]
             case _ if len(op.results) > 1 or not is_fp32(op.result.type):
                 return None
+            case arith.NegFOp():
+                return Interval(-self[op.operand].high, -self[op.operand].low, self[op.operand].nan)
             case arith.SIToFPOp() | arith.UIToFPOp() if not is_bool(op.in_.type) or isinstance(op, arith.UIToFPOp):
                 return _rounded(self[op.in_] if isinstance(op, arith.SIToFPOp) else self.unsigned(op.in_))
             case math.FmaOp():
@@ -158,6 +161,9 @@ class Intervals(dict[ir.Value, Interval]):
             case _ if type(op) in ROUNDINGS and isfinite((x := self[op.operand]).largest):
                 return Interval(ROUNDINGS[type(op)](x.low), ROUNDINGS[type(op)](x.high), x.nan)
         return None
+
+    def _of_limit(self, limit: ir.Value) -> Interval:
+        return self[limit]
 
     def _product(self, first: ir.Value, second: ir.Value) -> Interval:
         """|x * (c / s)| = c * |x / s|, where the quotient does not overflow."""
@@ -197,6 +203,22 @@ class Intervals(dict[ir.Value, Interval]):
                     factors = {arith.MulFOp: other.low, arith.DivFOp: 1 / other.high}
                     return self._share(x, op.lhs, axes) * factors.get(type(op), 1) * (1 - _ERROR)
         return 0
+
+
+class Hopes(Intervals):
+    """What holds if bytes hold the limits of clamps, where those come from the kernel's arguments."""
+
+    def __init__(self) -> None:
+        self.limits: list[ir.Value] = []
+
+    def _of_limit(self, limit: ir.Value) -> Interval:
+        scalar, _ = look_through(limit)
+        sources = closure([scalar], lambda each: op.operands if is_elementwise(op := producer(each)) else [])
+        is_given = all(is_a(owner_of(each), func.FuncOp, arith.ConstantOp, Trait.ELEMENTWISE) for each in sources)
+        if is_tensor(scalar) or not is_tensor(limit) or not is_given or self[scalar].fits(8):
+            return self[limit]
+        self.limits.append(scalar)
+        return Interval(-128, 127)
 
 
 def _unwidened(value: ir.Value) -> ir.Value:

@@ -1,6 +1,6 @@
 """Between uniform tensors and their scalars, and from boxes to sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mtiac.dialects import tt
 from mtiac.ir import build
@@ -69,3 +69,11 @@ def hoist_scalar(value: ir.Value, done: set[ir.Value]) -> None:
         op.move_after(latest)
     elif op != (first := block.operations[0]):
         op.move_before(first)
+
+
+def reduced_to_scalar(value: ir.Value, combine: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+    for axis in reversed(range(len(shape := shape_of(value.type)))):
+        folded = tt.Reduce(sources=[value], axis=axis, outs=[tensor(shape[:axis], element_of(value.type))])
+        folded.combine_by(lambda left, right: [combine(left, right)])
+        value = folded.result
+    return value

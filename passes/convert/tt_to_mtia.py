@@ -21,6 +21,7 @@ from mtiac.passes.convert import (  # noqa: F401 - their rules
     extensions,
     messages,
     reductions,
+    tables,
     unpacking,
 )
 from mtiac.passes.convert.converter import Converter, rule

@@ -5,7 +5,7 @@ from mtiac.dialects.mtia import accesses_of, buffer_bytes
 from mtiac.ir import build
 from mtiac.ir.edit import before, replace
 from mtiac.ir.ints import Int, flag_value
-from mtiac.ir.mlir import func, ir
+from mtiac.ir.mlir import func, ir, scf
 from mtiac.ir.query import ancestors, block_around, block_of, parent_of, walk
 from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
@@ -53,9 +53,9 @@ def _stretches(
     stretches: dict[ir.OpView, list[ir.OpView]] = {}
     previous = None
     for op in own:
-        anchor, may_rise = op, not isinstance(op, mtia.Wait)
-        while may_rise and block_around(anchor) != home and parent_of(anchor) not in around_commands:
-            anchor = parent_of(anchor)
+        anchor, outer, may_rise = op, op, not isinstance(op, mtia.Wait)
+        while may_rise and block_around(outer) != home and (outer := parent_of(outer)) not in around_commands:
+            anchor = anchor if isinstance(outer, scf.IfOp) else outer  # a branch that is not taken waits for nothing
         if previous is not None and block_around(previous) == block_around(anchor):
             between = range(position[previous], position[anchor])
             anchor = anchor if any(position[each] in between for each in commands) else previous

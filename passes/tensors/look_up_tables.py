@@ -6,15 +6,12 @@ from math import prod
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
-from mtiac.ir.edit import after, before, redirect
+from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import (
-    block_around,
     closure,
     constant_of,
     is_a,
-    is_available,
-    ops_in,
     owner_of,
     predicate_of,
     producer,
@@ -24,10 +21,10 @@ from mtiac.ir.query import (
 from mtiac.ir.types import bits_of, bytes_of, element_of, integer, is_bool, is_tensor, shape_of, tensor, with_element
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.analysis.intervals import Intervals
-from mtiac.passes.analysis.layout import is_formula, is_uniform, look_through
+from mtiac.passes.analysis.layout import is_uniform, look_through
 from mtiac.passes.analysis.strides import is_integer_formula
 from mtiac.passes.base import Pass
-from mtiac.passes.building.tensors import scalar_of, splat
+from mtiac.passes.building.tensors import reduced_to_scalar, scalar_of
 
 # The SE picks among this many sooner than the vector core gathers; more are gathered from local memory.
 MOST_SELECTED, MOST_ENTRIES = 16, 1024
@@ -49,48 +46,21 @@ class LookUpTables(Pass):
     Before:
         %w = mtia.load %codes + (%bytes & 3) * 4
     After:
-        %t = mtia.load %codes + range(0, 4) * 4, min(%bytes & 3) <= range(0, 4) <= max(%bytes & 3)
+        %t = mtia.table %codes, min(%bytes & 3), max(%bytes & 3) : tensor<4xf32>
         %w = select(%bytes & 2, select(%bytes & 1, %t[3], %t[2]), select(%bytes & 1, %t[1], %t[0]))
     """
 
     def run(self, function: func.FuncOp) -> None:
         intervals, written = Intervals(), written_groups(function)
-        last_fetch = None
         for op in walk(function, mtia.Load, tt.Gather, arith.SelectOp):
-            if prod(shape_of(op.result.type)) < FEWEST_LANES or is_bool(op.result.type):
-                continue
-            if not isinstance(op, mtia.Load):
+            if prod(shape_of(op.result.type)) >= FEWEST_LANES and not is_bool(op.result.type):
                 with before(op):
-                    found = _gathered(op) if isinstance(op, tt.Gather) else _unchained(op, intervals)
-            elif (lookup := _lookup_of(op, intervals)) is not None:
-                # The core waits for each fetch's extremes, so none had better queue behind another table's selects.
-                joins = last_fetch is not None and reads_constant_memory(op, written) and _bring(op, last_fetch)
-                with after(last_fetch) if joins else before(op):
-                    table, index, tests = _fetch(op, *lookup)
-                last_fetch = owner_of(table)
-                with before(op):
-                    lanes = _gathered_from(table, index) if tests is None else _selected_from(table, tests)
-                    found = arith.select(op.mask, lanes, op.other)
-            else:
-                continue
-            if found is not None:
-                redirect(op.result, found)
-
-
-def _bring(load: mtia.Load, anchor: ir.OpView) -> bool:
-    """Moves the arithmetic behind the load's operands in front of `anchor`, if that is all that they still need."""
-
-    def missing(op: ir.OpView) -> list[ir.OpView]:
-        return [owner_of(each) for each in op.operands if not is_available(each, anchor)]
-
-    if block_around(load) != block_around(anchor):
-        return False
-    moved = set(closure([load], missing)[1:])
-    if not all(is_formula(op) or is_a(op, tt.Rearrangement, arith.ConstantOp) for op in moved):
-        return False
-    for op in filter(moved.__contains__, ops_in(block_around(load))):
-        op.move_before(anchor)
-    return True
+                    if isinstance(op, mtia.Load):
+                        found = _fetched(op, intervals, reads_constant_memory(op, written))
+                    else:
+                        found = _gathered(op) if isinstance(op, tt.Gather) else _unchained(op, intervals)
+                if found is not None:
+                    redirect(op.result, found)
 
 
 def _bits_of(index: ir.Value, size: int) -> list[ir.Value]:
@@ -144,8 +114,7 @@ def _gathered(op: tt.Gather) -> ir.Value | None:
     return _selected_from(line, _bits_of(op.indices, size))
 
 
-def _lookup_of(op: mtia.Load, intervals: Intervals) -> tuple[ir.Value, ir.Value, int] | None:
-    """The table's address, the index, and how many entries that could reach."""
+def _fetched(op: mtia.Load, intervals: Intervals, is_unwritten: bool) -> ir.Value | None:
     found = None if op.is_pinned else _indexing(op.address, bytes_of(op.out.type))
     if found is None or not is_uniform(op.other):
         return None
@@ -154,33 +123,24 @@ def _lookup_of(op: mtia.Load, intervals: Intervals) -> tuple[ir.Value, ir.Value,
     size = 2 ** int(known.high).bit_length()
     if known.low < 0 or not 1 < size <= min(MOST_ENTRIES, lanes // FEWEST_USES) or not _is_data(index):
         return None
-    return base, index, size
-
-
-def _fetch(
-    op: mtia.Load, base: ir.Value, index: ir.Value, size: int
-) -> tuple[ir.Value, ir.Value, list[ir.Value] | None]:
-    """The table, the index as i32, and its bits if it is to be selected from."""
-    i32, i64, element = tensor([size], integer(32)), tensor([size], integer(64)), element_of(op.out.type)
-    index = index if bits_of(index.type) == 32 else _as_i32(index)
-    # These come first: the vector core makes them while the SE is still busy, and only then waits for the extremes.
-    tests = _bits_of(index, size) if _is_selected(size, element) else None
-
-    def extreme(pick: Callable[..., ir.Value], otherwise: int) -> ir.Value:
-        live = arith.select(op.mask, index, build.constant(otherwise, index.type))
-        for axis in reversed(range(len(shape := shape_of(index.type)))):
-            folded = tt.Reduce(sources=[live], axis=axis, outs=[tensor(shape[:axis], integer(32))])
-            folded.combine_by(lambda left, right: [pick(left, right)])
-            live = folded.result
-        return splat(live, [size])
-
-    numbers = tt.MakeRange(start=0, end=size, out=i32).out
-    from_least = build.compare("sge", numbers, extreme(arith.minsi, size))
-    used = arith.andi(from_least, build.compare("sle", numbers, extreme(arith.maxsi, -1)))
-    offsets = arith.muli(arith.extsi(i64, numbers), build.constant(bytes_of(element), i64))
-    zeros = build.constant(0, tensor([size], element))
-    table = op.like(address=arith.addi(splat(base, [size]), offsets), mask=used, other=zeros, out=zeros.type).out
-    return table, index, tests
+    index, element = index if bits_of(index.type) == 32 else _as_i32(index), element_of(op.out.type)
+    least, greatest = (
+        reduced_to_scalar(arith.select(op.mask, index, build.constant(otherwise, index.type)), pick)
+        for pick, otherwise in ((arith.minsi, size), (arith.maxsi, 0))
+    )
+    is_constant = is_unwritten and isinstance(owner_of(base), func.FuncOp)
+    table = mtia.Table(
+        address=base,
+        least=least,
+        greatest=greatest,
+        out=tensor([size], element),
+        groups=op.groups,
+        is_constant=is_constant,
+    ).out
+    lanes = (
+        _selected_from(table, _bits_of(index, size)) if _is_selected(size, element) else _gathered_from(table, index)
+    )
+    return arith.select(op.mask, lanes, op.other)
 
 
 def _as_i32(index: ir.Value) -> ir.Value:

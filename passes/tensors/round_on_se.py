@@ -2,24 +2,21 @@ from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
-from mtiac.dialects import mtia, tt
+from mtiac.dialects import mtia
 from mtiac.ir import build
 from mtiac.ir.control import branch
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.ints import Flag, both
 from mtiac.ir.mlir import arith, func, ir, math
-from mtiac.ir.query import CONTROL_FLOW, closure, constant_of, is_a, is_elementwise, predicate_of, producer, users, walk
-from mtiac.ir.types import integer, is_integer, is_tensor, shape_of, with_element
-from mtiac.passes.analysis.intervals import ROUNDINGS, Interval, Intervals
-from mtiac.passes.analysis.layout import look_through
+from mtiac.ir.query import constant_of, is_a, predicate_of, producer, users, walk
+from mtiac.ir.types import integer, is_integer, shape_of, with_element
+from mtiac.passes.analysis.intervals import ROUNDINGS, Hopes, Intervals
 from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_fp32, is_se_float
 from mtiac.passes.base import Pass
-from mtiac.passes.building.tensors import scalar_of
 
 # From here on FP32 holds only whole numbers, so adding it rounds. The middle one has room on both sides.
 WHOLE, MIDDLE = 2.0**23, 1.5 * 2.0**23
 _TO_INTEGER = (arith.FPToSIOp, arith.FPToUIOp)
-_DATA = (mtia.Access, tt.Combining, tt.Unsplat, *CONTROL_FLOW)  # scalars that a core might have to wait for
 # What GPUs saturate to, before they cut a result to eight bits.
 _LIMITS = {arith.FPToSIOp: (-(2**15), 2**15 - 1), arith.FPToUIOp: (0, 2**16 - 1)}
 
@@ -29,7 +26,8 @@ class RoundOnSe(Pass):
     """Spells roundings, and conversions to bytes, in the SE's arithmetic. Every result stays the same.
 
     The SE truncates to bytes and saturates, so it converts directly what surely fits: what was clamped, or scaled by
-    its own largest size. Anything else ends up in the low byte of a larger float, and so wraps as on a GPU.
+    its own largest size. Limits that are arguments are tested at run time. Anything else ends up in the low byte of a
+    larger float, and so wraps as on a GPU.
 
     Before:
         %q = arith.fptosi (math.roundeven (clamp %x, -127, 127)) : i8
@@ -46,10 +44,24 @@ class RoundOnSe(Pass):
                 new = _rounded(op) if type(op) in ROUNDINGS else _as_bytes(op, intervals)
             if new is not None:
                 redirect(op.result, new)
+        for op in walk(function, arith.MinNumFOp, arith.CmpFOp):
+            with before(op):
+                new = _settled(op, intervals) if _lanes(op) >= FEWEST_SE_LANES else None
+            if new is not None:
+                redirect(op.result, new)
 
 
 def _lanes(op: ir.OpView) -> int:
     return prod(shape_of(op.result.type))
+
+
+def _settled(op: arith.MinNumFOp | arith.CmpFOp, intervals: Intervals) -> ir.Value | None:
+    """A conversion to FP8 saturates and tests for a NaN, which is needless after the kernel's own clamp."""
+    if isinstance(op, arith.CmpFOp):
+        is_test = op.lhs == op.rhs and predicate_of(op) == "une"
+        return _number(0, op.result) if is_test and not intervals[op.lhs].nan else None
+    most = constant_of(op.rhs)
+    return op.lhs if most and not intervals[op.lhs].nan and intervals[op.lhs].high <= most else None
 
 
 def _number(number: float, like: ir.Value) -> ir.Value:
@@ -74,57 +86,42 @@ def _truncated(x: ir.Value) -> ir.Value:
 def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
     if not (is_integer(op.out.type, 8) and is_se_float(op.in_.type)):
         return None
-    known, (least, most) = intervals[op.in_], _LIMITS[type(op)]
-    fits = max(least, -128) - 1 < known.low and known.high < 128
     kind, x = _under_rounding(op.in_) or (math.TruncOp, op.in_)
-    if kind is math.TruncOp and fits:
-        return _truncated(x)
-    if kind is math.TruncOp:
-        if not is_fp32(x.type) or isinstance(op, arith.FPToUIOp):
-            return None
-        inside = _has_small_limits(x)
-        return branch(inside, lambda: [_truncated(x)], lambda: [_wrapped(x, intervals[x])], [op.out.type])[0]
-    if fits and kind is math.RoundOp:  # round(x) = trunc(2 * x - trunc(x))
+    if _fits(op, intervals):
+        return _directly(kind, x)
+    if kind is math.TruncOp and (not is_fp32(x.type) or isinstance(op, arith.FPToUIOp)):
+        return None
+    hopes, known = Hopes(), intervals[op.in_]
+    is_inside = _fits(op, hopes) and reduce(both, map(_is_in_byte, hopes.limits), True)
+
+    def wrapping() -> list[ir.Value]:
+        least, most = _LIMITS[type(op)]
+        inside = x
+        if known.nan or not known.within(least, most):  # a NaN becomes the least, whose low byte is zero
+            inside = arith.minnumf(arith.maxnumf(x, _number(least, x)), _number(most, x))
+        return [_low_byte(_raised(kind, inside))]
+
+    return branch(is_inside, lambda: [_directly(kind, x)], wrapping, [op.out.type])[0]
+
+
+def _fits(op: ir.OpView, intervals: Intervals) -> bool:
+    known = intervals[op.in_]
+    return max(_LIMITS[type(op)][0], -128) - 1 < known.low and known.high < 128
+
+
+def _is_in_byte(x: ir.Value) -> Flag:
+    return both(build.compare("oge", x, _number(-128, x)), build.compare("ole", x, _number(127, x)))
+
+
+def _directly(kind: type, x: ir.Value) -> ir.Value:
+    if kind is math.RoundOp:  # round(x) = trunc(2 * x - trunc(x))
         return _truncated(_fused(x, 2, arith.sitofp(x.type, _truncated(arith.negf(x)))))
-    if kind is math.RoundEvenOp and (unsaturated := _under_saturation(x)) is not None:
-        x = unsaturated
-    raised = _raised(kind, x)
-    if fits:
-        return _truncated(arith.subf(raised, _number(MIDDLE, x)))
-    if known.nan or not known.within(least, most):  # a NaN becomes the least, whose low byte is zero
-        raised = arith.minnumf(arith.maxnumf(raised, _number(MIDDLE + least, x)), _number(MIDDLE + most, x))
-    return _low_byte(raised)
+    return _truncated(x if kind is math.TruncOp else arith.subf(_raised(kind, x), _number(MIDDLE, x)))
 
 
 def _low_byte(raised: ir.Value) -> ir.Value:
     words = arith.bitcast(with_element(raised.type, integer(32)), raised)
     return arith.trunci(with_element(raised.type, integer(8)), words)
-
-
-def _has_small_limits(x: ir.Value) -> Flag:
-    """For what is clamped between two of the kernel's arguments: whether bytes hold them."""
-    outer = producer(x, arith.MinNumFOp, arith.MaxNumFOp)
-    inner = None if outer is None else producer(outer.lhs, arith.MinNumFOp, arith.MaxNumFOp)
-    if outer is None or inner is None or type(outer) is type(inner):
-        return False
-    limits = [look_through(each.rhs)[0] for each in (inner, outer)]
-    sources = closure(limits, lambda each: producer(each).operands if is_elementwise(producer(each)) else [])
-    if not all(constant_of(x) is not None or (not is_tensor(x) and not is_a(producer(x), *_DATA)) for x in sources):
-        return False
-    scalars = [scalar_of(each) for each in limits]
-    tests = [build.compare(test, x, _number(end, x)) for x in scalars for test, end in (("ogt", -129), ("olt", 128))]
-    return reduce(both, tests)
-
-
-def _wrapped(x: ir.Value, known: Interval) -> ir.Value:
-    """Truncates by taking off multiples of 256 and then of 128, each of which a byte can count."""
-    least, most = _LIMITS[arith.FPToSIOp]
-    if known.nan or not known.within(least, most):
-        x = arith.minnumf(arith.maxnumf(x, _number(least, x)), _number(most, x))
-    for step in (256, 128):
-        count = arith.sitofp(x.type, _truncated(arith.mulf(x, _number(1 / step, x))))
-        x = _fused(count, -step, x)
-    return _low_byte(_fused(count, 128, _fused(arith.sitofp(x.type, _truncated(x)), 1, MIDDLE)))
 
 
 def _under_rounding(value: ir.Value) -> tuple[type, ir.Value] | None:
@@ -152,9 +149,14 @@ def _under_saturation(value: ir.Value) -> ir.Value | None:
 
 
 def _raised(kind: type, x: ir.Value) -> ir.Value:
-    """MIDDLE plus the rounded x, while that is below 2**21. Larger ones stay beyond."""
+    """MIDDLE plus the rounded x, while that is below 2**21."""
     if kind is math.RoundOp:  # one step away from zero, and then less than one back, so that nothing is a tie
         return _fused(_fused(x, 2.0**-24 + 2.0**-47, x), 1 - 2.0**-24, MIDDLE)
+    if kind is math.TruncOp:  # modulo 256, and below 2**15: a byte can count the multiples of 256, then that of 128
+        for step in (256, 128):
+            count = arith.sitofp(x.type, _truncated(arith.mulf(x, _number(1 / step, x))))
+            x = _fused(count, -step, x)
+        return _fused(count, 128, _fused(arith.sitofp(x.type, _truncated(x)), 1, MIDDLE))
     raised = _fused(x, 1, MIDDLE)
     if kind is math.RoundEvenOp:
         return raised

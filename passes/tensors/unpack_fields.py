@@ -8,14 +8,17 @@ from mtiac.ir import build
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import constant_of, predicate_of, producer, walk
-from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_tensor, shape_of, tensor
+from mtiac.ir.rules import Patterns
+from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_integer, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.intervals import Intervals
-from mtiac.passes.analysis.layout import is_uniform
+from mtiac.passes.analysis.layout import is_uniform, look_through
 from mtiac.passes.analysis.numbers import Numbers
 from mtiac.passes.base import Pass
 from mtiac.passes.building.words import loaded_once, set_starts_apart
 
 MOST_FIELDS = 32
+
+_pattern = Patterns()
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class UnpackFields(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
+        _pattern.rewrite(function)
         for op in walk(function, arith.ShRSIOp, arith.ShRUIOp):
             if is_tensor(op.result) and not is_uniform(op.rhs) and (load := _load_of(op.lhs)) is not None:
                 set_starts_apart([load.address, op.rhs])
@@ -43,6 +47,35 @@ class UnpackFields(Pass):
                     found = _unpacked(op, numbers) if isinstance(op, arith.AndIOp) else _unguarded(op, intervals)
                 if found is not None:
                     redirect(op.result, found)
+
+
+@_pattern(arith.SelectOp)
+def _chosen_field(op: arith.SelectOp) -> ir.Value | None:
+    """select(c, x >> s & m, x >> t & m) = x >> select(c, s, t) & m, where c tests a remainder"""
+    if not is_tensor(op.condition) or not is_integer(op.result.type) or is_bool(op.result.type):
+        return None
+    (x, s, mask), (also_x, t, also_mask) = _field(op.true_value), _field(op.false_value)
+    if x != also_x or mask != also_mask or mask is None or _load_of(x) is None:
+        return None
+    test = producer(look_through(op.condition)[0], arith.CmpIOp)
+    if test is None or producer(look_through(test.lhs)[0], arith.RemSIOp, arith.RemUIOp, arith.AndIOp) is None:
+        return None
+    shifts = arith.select(op.condition, *(build.constant(each, x.type) for each in (s, t)))
+    return arith.andi(arith.shrui(x, shifts), build.constant(mask, x.type))
+
+
+def _field(value: ir.Value) -> tuple[ir.Value, int, int | None]:
+    """`value` as x >> shift & mask, with a logical shift."""
+    masking = producer(value, arith.AndIOp)
+    x, mask = (value, None) if masking is None else (masking.lhs, constant_of(masking.rhs))
+    shifting = producer(x, arith.ShRSIOp, arith.ShRUIOp)
+    if shifting is None or (shift := constant_of(shifting.rhs)) is None or not 0 <= shift < bits_of(x.type):
+        return x, 0, mask
+    widened = producer(shifting.lhs, arith.ExtUIOp)
+    most = 2 ** max(bits_of((shifting.lhs if widened is None else widened.in_).type) - shift, 0) - 1
+    if masking is None:
+        return shifting.lhs, shift, most if widened is not None or isinstance(shifting, arith.ShRUIOp) else None
+    return shifting.lhs, shift, mask if mask is not None and 0 <= mask <= most else None
 
 
 def _unguarded(op: arith.SelectOp | arith.MinUIOp, intervals: Intervals) -> ir.Value | None:

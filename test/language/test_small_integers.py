@@ -53,6 +53,40 @@ def test_limits_given_at_run_time(launch, rng, limit):
     np.testing.assert_array_equal(out, clamped.astype("int32").astype("int8"))
 
 
+@pytest.mark.parametrize("size", [1.0, 0.0, 1e-43])
+def test_a_scale_may_be_tiny(launch, size):
+    x, out, scaled = np.linspace(-size, size, 64, dtype="float32"), np.zeros(64, "int8"), np.zeros(64, "float32")
+    body = """
+    i = tl.arange(0, 64)
+    row = tl.load(x + i)
+    row /= tl.max(tl.abs(row)) / 50
+    tl.store(scaled + i, row)
+    tl.store(out + i, (row * 2.5).to(tl.int8))
+    """
+    launch(body, x=x, out=out, scaled=scaled)
+    assert (abs(scaled).max() > 52) == (size == 1e-43)
+    np.testing.assert_array_equal(out, np.nan_to_num(scaled * 2.5).astype("int32").astype("int8"))
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 9), (-1, 9), (2**14 - 1, 2**14), (2**14, 2**14 + 2), (0, 2**31)])
+def test_sums_of_integers_of_any_size(check, rng, low, high):
+    x = rng.integers(low, high, (2, 512), "int32")
+    expected = {"tl.cumsum(tl.ravel(x), 0)": x.cumsum(dtype="int32"), "tl.sum(x.to(tl.int64), 1)": x.sum(1)}
+    check(expected | {"tl.sum(x)": x.sum(dtype="int32")}, x=x)
+
+
+@pytest.mark.parametrize("high", ["pair >> 4", "pair.to(tl.int32) >> 4 & 15"])
+def test_nibbles_chosen_by_parity(launch, rng, high):
+    pairs, out = rng.integers(0, 256, 64, "uint8"), np.zeros(128, "float32")
+    body = f"""
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    pair = tl.load(pairs + i // 2, mask=i < 101, other=0)
+    tl.store(out + i, tl.where(i % 2 == 0, {high}, pair & 15))
+    """
+    launch(body, (2,), pairs=pairs, out=out)
+    np.testing.assert_array_equal(out, np.stack([pairs >> 4, pairs & 15], 1).ravel() * (np.arange(128) < 101))
+
+
 def test_only_a_scale_of_its_own_keeps_a_lane_in_range(check, rng):
     x = (rng.integers(-64, 65, (32, 32)) * 2.0 ** rng.integers(0, 3, (32, 1))).astype("float32")
     x[:, 0] = np.where(abs(x).max(1) > 128, 256, 128)
@@ -80,7 +114,9 @@ def test_fp8_codes_of_every_kind_of_float(check, rng, name, dtype):
     x[:4] = 0, -0.0, np.inf, -np.inf
     largest = float(ml_dtypes.finfo(dtype).max)
     codes = np.where(x == x, x.clip(-largest, largest).astype(dtype).view("uint8"), 0x7F).astype("uint8")
-    check({f"x.to(tl.{name}).to(tl.uint8, bitcast=True)": codes}, x=x)
+    clamped = np.fmin(np.fmax(x, -448), 448).astype(dtype).view("uint8")
+    expected = {f"x.to(tl.{name})": codes, f"tl.clamp(x, -448, 448).to(tl.{name})": clamped}
+    check({f"{text}.to(tl.uint8, bitcast=True)": each for text, each in expected.items()}, x=x)
 
 
 def test_small_integers(check, rng):
@@ -154,6 +190,18 @@ def test_a_table_is_read_only_where_it_is_used(launch, rng, size, count):
     """
     launch(body, table=table, codes=codes, out=out, n=count)
     np.testing.assert_array_equal(out, np.where(np.arange(1024) < count, table[codes - 3], 7))
+
+
+def test_a_table_grows_from_block_to_block(launch, rng):
+    table, out = rng.normal(size=16).astype("float16"), np.zeros((5, 256), "float16")
+    codes = np.stack([rng.integers(*each, 256, "uint8") for each in ((4, 8), (0, 15), (9, 16), (0, 16), (0, 16))])
+    body = """
+    for start in range(0, 5 * 256, 256):
+        i = start + tl.arange(0, 256)
+        tl.store(out + i, tl.load(table + (tl.load(codes + i) & 15)))
+    """
+    launch(body, table=table, codes=codes, out=out)
+    np.testing.assert_array_equal(out, table[codes])
 
 
 def test_tables_of_selects_and_histograms(check, rng):

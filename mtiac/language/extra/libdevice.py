@@ -235,7 +235,9 @@ def _to_integer(rounding: _Function, target: dtype, x: Operand, source: dtype = 
     whole = rounding(x)
     if 64 not in (source.primitive_bitwidth, target.primitive_bitwidth):
         return whole.to(target)
-    return where(floats.isnan(whole), target.get_int_min_value() or 2 ** (target.int_bitwidth - 1), whole.to(target))
+    return where(
+        floats.isnan(to_tensor(x)), target.get_int_min_value() or 2 ** (target.int_bitwidth - 1), whole.to(target)
+    )
 
 
 def _to_float(mode: str, target: dtype, x: Operand) -> tensor:

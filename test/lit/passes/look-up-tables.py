@@ -7,7 +7,7 @@ F32, U8 = tl.pointer_type(tl.float32), tl.pointer_type(tl.uint8)
 
 
 # CHECK-LABEL: @loaded
-# CHECK: "mtia.load"{{.*}} -> tensor<4xf32>
+# CHECK: "mtia.table"{{.*}} -> tensor<4xf32>
 # CHECK-COUNT-3: arith.select {{.*}} tensor<256xf32>
 @mtiac.jit
 def loaded(x: U8, table: F32, out: F32):
@@ -16,7 +16,7 @@ def loaded(x: U8, table: F32, out: F32):
 
 
 # CHECK-LABEL: @larger
-# CHECK: "mtia.load"{{.*}} -> tensor<256xf32>
+# CHECK: "mtia.table"{{.*}} -> tensor<256xf32>
 # CHECK: "tt.gather"
 @mtiac.jit
 def larger(x: U8, table: F32, out: F32):
