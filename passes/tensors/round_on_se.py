@@ -88,7 +88,7 @@ def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
         return None
     kind, x = _under_rounding(op.in_) or (math.TruncOp, op.in_)
     if _fits(op, intervals):
-        return _directly(kind, x)
+        return _directly(kind, (kind is math.RoundEvenOp and _under_saturation(x)) or x)
     if kind is math.TruncOp and (not is_fp32(x.type) or isinstance(op, arith.FPToUIOp)):
         return None
     hopes, known = Hopes(), intervals[op.in_]
