@@ -61,6 +61,9 @@ class Costs:
     def division(self) -> float:
         return self.machine.core.divide_cycles
 
+    def beat_bytes(self) -> int:
+        return self.machine.fabric.beat
+
     def paid_bytes(self, run_bytes: float, row_bytes: int) -> float:
         """DMA pays for each beat that a run touches. Where rows do not start on a beat, that is most of one more."""
         beat = self.machine.fabric.beat

@@ -67,9 +67,10 @@ class AllocateBuffers(Pass):
 
     def _fits(self, buffers: list[Lifetime], streams: list[_Stream], spare: int = 0) -> bool:
         """With room for `spare` more circular buffers of scalars."""
-        used, local = [each for each in streams if each.slots], self.machine.local
-        room = local.bytes - FIRST_FREE_BYTE - sum(each.bytes for each in used) - spare * DEEPEST * local.granule
-        return len(used) + spare <= local.circular_buffers and pack(_in_scratch(buffers, used))[1] <= room
+        used = [each for each in streams if each.slots]
+        taken = FIRST_FREE_BYTE + sum(each.bytes for each in used) + spare * DEEPEST * self.machine.local.granule
+        has_numbers = len(used) + spare <= self.machine.local.circular_buffers
+        return has_numbers and taken + pack(_in_scratch(buffers, used))[1] <= self.machine.local.bytes
 
     def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
         growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]

@@ -48,15 +48,15 @@ class StealPrograms(Pass):
         if len(loops) != len(cores) or not _may_reorder(module, loops) or not any(map(_data_decides, loops)):
             return
         cb, offset = len({op.cb for op in walk(module, mtia.DefineCb)}), mtia.LOCAL_BYTES.of(cores[0])
-        local = self.machine.local
-        slots = min(SLOTS, (local.bytes - offset) // local.granule)
-        if cores[1:] and (cb == local.circular_buffers or not slots):
+        granule = self.machine.local.granule
+        slots = min(SLOTS, (self.machine.local.bytes - offset) // granule)
+        if cores[1:] and (cb == self.machine.local.circular_buffers or not slots):
             return
-        mailbox = _Mailbox(cb, local.granule) if cores[1:] else None
+        mailbox = _Mailbox(cb, granule) if cores[1:] else None
         for function in cores if mailbox else ():
             with before(ops_in(function.entry_block)[0]):
-                mtia.DefineCb(cb=cb, offset=offset, slots=slots, slot_bytes=local.granule)
-            mtia.LOCAL_BYTES.put(function, offset + slots * local.granule)
+                mtia.DefineCb(cb=cb, offset=offset, slots=slots, slot_bytes=granule)
+            mtia.LOCAL_BYTES.put(function, offset + slots * granule)
         with before(loops[0]):
             words = _Words(reserve_spill(cores[0], ROUNDS * PITCH))
         _claim(loops[0], words, mailbox.send if mailbox else lambda number: None)

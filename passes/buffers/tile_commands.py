@@ -16,6 +16,7 @@ from mtiac.passes.building import commands
 from mtiac.passes.building.commands import Block
 from mtiac.passes.building.views import Source, View
 from mtiac.target.commands import SIZES
+from mtiac.target.costs import Costs
 
 C = TypeVar("C", bound=mtia.Command)
 
@@ -41,7 +42,7 @@ class TileCommands(Pass):
                     case mtia.Reduce():
                         _in_fewest_commands(op, self._tile_reduction)
                     case mtia.Dma():
-                        _tile_dma(op, *_with_rows_joined(op, self.machine.fabric.beat))
+                        _tile_dma(op, *_with_rows_joined(op, Costs(self.machine).beat_bytes()))
                     case _:
                         _in_fewest_commands(op, _tile_elementwise)
             op.erase()

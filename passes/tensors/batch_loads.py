@@ -59,7 +59,7 @@ class BatchLoads(Pass):
 
     def _turns_for(self, load: mtia.Load, masks: list[tuple[ir.Value, Axes]], foresight: Foresight) -> int:
         """How many turns it is worth fetching for; zero if no more than one."""
-        size, chip, loop = _bytes_in(load.out), self.machine.chip, foresight.loop
+        size, loop = _bytes_in(load.out), foresight.loop
         if is_available(load.address, loop):
             return 0
         if not is_tensor(load.out):
@@ -69,7 +69,7 @@ class BatchLoads(Pass):
         else:
             plan = plan_access(load.address, load.mask, bytes_of(load.out.type), merge=True)
             cost = prod(shape_of(load.out.type)) if isinstance(plan, str) else plan.cost * (plan.pieces > 1)
-            moving = Costs(self.machine).transfer(size, chip.rows * chip.columns)
+            moving = Costs(self.machine).transfer_by_all(size)
             turns = min(int(4 * LANE_CYCLES * cost / moving), MOST_TURNS) if 1.5 * LANE_CYCLES * cost > moving else 0
         if not turns:
             return 0

@@ -51,7 +51,7 @@ def swapping(x: F32, n: tl.int32):
 @mtiac.jit
 def in_if(x: F32, out: F32, n: tl.int32):
     i = tl.arange(0, 64)
-    y = tl.zeros([64], tl.float32)
+    y = tl.full([64], 1.0, tl.float32)
     if n > 0:
         y = tl.load(x + i)
     tl.store(out + i, y)

@@ -1,4 +1,4 @@
-# RUN: mtiac compile %s --emit mtia -o %t --remarks 2>&1 | FileCheck %s
+# RUN: mtiac compile %s --emit mtia -o %t --remarks -O merge_programs=0 2>&1 | FileCheck %s
 
 import triton
 import triton.language as tl

@@ -32,3 +32,16 @@ def two_places(x: F32, out: F32, n: tl.int32):
     else:
         values = tl.load(x + i * 2)
     tl.store(out + i, values)
+
+
+# Where the other arm gives the load's own padding, the condition joins the mask.
+# CHECK-LABEL: @or_zeros
+# CHECK-NOT: scf.if
+# CHECK: "mtia.load"
+# CHECK-NOT: scf.if
+# CHECK: return
+@mtiac.jit
+def or_zeros(x: tl.pointer_type(tl.float32), n: tl.int32):
+    i = tl.arange(0, 64)
+    y = tl.zeros([64], tl.float32) if n == 0 else tl.load(x + 64 + i, mask=i < n, other=0.0)
+    tl.store(x + i, y)

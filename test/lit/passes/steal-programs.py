@@ -9,7 +9,7 @@ F32, I32 = tl.pointer_type(tl.float32), tl.pointer_type(tl.int32)
 # The scalar core claims each program and sends its number, and at the end -1. The vector core follows.
 # CHECK-LABEL: @ragged.scalar_core
 # CHECK: scf.while
-# CHECK: "mtia.atomic_rmw"{{.*}} kind = "and"
+# CHECK: "mtia.atomic_rmw"{{.*}}kind = "and"
 # CHECK: "mtia.push"() {bytes = 32 : i64, cb = [[#CB:]] : i64}
 # CHECK: "mtia.begin_program"
 # CHECK: programs = "round_robin, and stolen
