@@ -6,8 +6,9 @@ proxy keeps nothing from the collector, and compares with `==`, not `is`.
 """
 
 import ctypes
+import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from types import TracebackType
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
@@ -25,7 +26,8 @@ P = ParamSpec("P")
 # The whole address space. A view cannot start at zero, so the word at `address` has the index `_index(address)`.
 _BYTES = memoryview((ctypes.c_char * 2**60).from_address(WORD)).cast("B")
 _INTS, _FLOATS = _BYTES.cast("q"), _BYTES.cast("d")
-_MESSAGE_WORDS = 32
+_Message, _Triple = ctypes.c_int64 * 32, ctypes.c_int64 * 3
+_NUMBERS = {"int", "bool", "float"}
 _ARENA_BYTES = 48 * 2**20
 _spare_arena: list[np.ndarray[Any, Any]] = []
 _Entry = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)  # which raises what Python has set
@@ -39,9 +41,16 @@ def name_of(member: Any) -> str:
     return f"{member.__module__}.{member.__qualname__}"
 
 
+_ALLOCATE, _NEW_LIST = name_of(runtime.allocate), name_of(runtime.new_list)
+
+
 class Signature(NamedTuple):
     parameters: tuple[Type, ...]
     result: Type
+
+    @property
+    def format(self) -> str:
+        return "".join(each.format for each in self.parameters)
 
 
 class Interface(NamedTuple):
@@ -60,7 +69,11 @@ class Library:
         self.entries = {name: _Entry(address_of(name)) for name in interface.entries}
         self._address_of = address_of  # which keeps the code loaded
         self._classes = {layout.number: cls for cls, layout in interface.layouts.items()}
-        self.proxy_class = cache(self._make_proxy_class)
+        self.proxy_class, self.fields_of = cache(self._make_proxy_class), cache(self._describe_fields)
+
+    def _describe_fields(self, cls: type) -> tuple[Layout, str, list[Type]]:
+        types = [type for _, type in self.interface.layouts[cls].fields.values()]
+        return self.interface.layouts[cls], "".join(each.format for each in types), types
 
     def _make_proxy_class(self, number: int) -> type:
         cls = self._classes[number]
@@ -146,7 +159,7 @@ class Heap:
             raise ValueError("this heap is closed")
         signature, words = self._library.interface.entries[name := name_of(function)], _Message()
         at = _index(address := ctypes.addressof(words))
-        self._write_all(at, signature.parameters, arguments)
+        self._write_all(at, signature.format, signature.parameters, arguments)
         if self._library.entries[name](self._context, address):
             handle, self._memory[runtime.REFUSAL] = self._memory[runtime.REFUSAL], 0
             raise self._objects[handle]
@@ -209,47 +222,54 @@ class Heap:
     # To the heap.
 
     def write(self, at: int, type: Type, value: Any) -> None:
-        kind = type.kind
-        if kind in ("int", "bool"):
-            _INTS[at] = value
-        elif kind == "float":
-            _FLOATS[at] = value
-        elif kind == "tuple":
-            self._write_all(at, type.parts, value)
-        elif kind == "view":
-            self._hold(data := np.frombuffer(value, ELEMENTS[type.parts[0].kind][0]))
-            _INTS[at], _INTS[at + 1] = data.ctypes.data, data.size
-        elif value is None:
-            _INTS[at] = 0
-        elif kind == "record":
-            _INTS[at] = value.native_address if isinstance(value, _Proxy) else self._copy(value)
-        elif kind == "list":
-            (element,) = type.parts
-            _INTS[at] = address = self.call(runtime.new_list, len(value), element.words * WORD, element.references)
-            self._write_all(_index(_INTS[_index(address) + runtime.DATA]), (element,) * len(value), value)
-        elif kind == "object":
-            _INTS[at] = self._hold(value)
-        else:
-            raise TypeError(f"ordinary Python cannot make a {type}")
+        self._write_all(at, type.format, (type,), (value,))
 
-    def _write_all(self, at: int, types: tuple[Type, ...], values: Any) -> None:
+    def _write_all(self, at: int, format: str, types: Iterable[Type], values: Iterable[Any]) -> None:
+        words: list[Any] = []
+        self._flatten(types, values, words)
+        struct.pack_into(format, _BYTES, at * WORD, *words)
+
+    def _flatten(self, types: Iterable[Type], values: Iterable[Any], words: list[Any]) -> None:
         for type, value in zip(types, values, strict=True):
-            self.write(at, type, value)
-            at += type.words
+            kind = type.kind
+            if value is None:
+                words += [0] * type.words
+            elif kind in _NUMBERS:
+                words.append(value)
+            elif kind == "tuple":
+                self._flatten(type.parts, value, words)
+            elif kind == "record":
+                words.append(value.native_address if isinstance(value, _Proxy) else self._copy(value))
+            elif kind == "object":
+                words.append(self._hold(value))
+            elif kind == "list":
+                words.append(self._copy_list(type.parts[0], value))
+            elif kind == "view":
+                self._hold(data := np.frombuffer(value, ELEMENTS[type.parts[0].kind][0]))
+                words += data.ctypes.data, data.size
+            else:
+                raise TypeError(f"ordinary Python cannot make a {type}")
 
     def _copy(self, record: Any) -> int:
-        layout, values = self._library.interface.layouts[type(record)], vars(record)
-        address = self.call(runtime.allocate, layout.words, layout.references, layout.number)
-        for name, (word, kind) in layout.fields.items():
-            if name in values:
-                self.write(_index(address) + word, kind, values[name])
+        layout, format, types = self._library.fields_of(type(record))
+        address = self._allocate(_ALLOCATE, layout.words, layout.references, layout.number)
+        self._write_all(_index(address) + runtime.HEADER, format, types, map(vars(record).get, layout.fields))
         return address
+
+    def _copy_list(self, element: Type, values: Sequence[Any]) -> int:
+        address = self._allocate(_NEW_LIST, len(values), element.words * WORD, element.references)
+        start = _index(_INTS[_index(address) + runtime.DATA])
+        self._write_all(start, element.format * len(values), [element] * len(values), values)
+        return address
+
+    def _allocate(self, name: str, *arguments: int) -> int:
+        """A short cut for `call`, since a launch may hand over thousands of records."""
+        words = _Triple(*arguments)
+        self._library.entries[name](self._context, words)
+        return int(words[0])
 
     def _hold(self, value: Any) -> int:
         if isinstance(value, str) and self._strings.setdefault(value, len(self._objects)) < len(self._objects):
             return self._strings[value]
         self._objects.append(value)
         return len(self._objects) - 1
-
-
-_Message = ctypes.c_int64 * _MESSAGE_WORDS

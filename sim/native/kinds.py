@@ -46,6 +46,13 @@ class Type(NamedTuple):
         return sum(part.words for part in self.parts) if self.kind == "tuple" else 1 + (self.kind in ("view", "method"))
 
     @property
+    def format(self) -> str:
+        """Of its words, for `struct`."""
+        if self.kind == "tuple":
+            return "".join([part.format for part in self.parts])
+        return "d" if self.kind == "float" else "q" * self.words
+
+    @property
     def references(self) -> int:
         """A bit for each of its words that the collector must follow."""
         mask = {"record": 1, "list": 1, "method": 2}.get(self.kind, 0)
