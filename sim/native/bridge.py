@@ -6,6 +6,7 @@ proxy keeps nothing from the collector, and compares with `==`, not `is`.
 """
 
 import ctypes
+import mmap
 import struct
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -108,11 +109,12 @@ def _field(word: int, type: Type) -> property:
 
 
 def _take_arena() -> np.ndarray[Any, Any]:
-    """A heap's first memory. NumPy asks for huge pages, and using them again saves the next launch their faults."""
+    """A heap's first memory. Using it again saves the next launch its page faults."""
     try:
         return _spare_arena.pop()
     except IndexError:
-        return np.empty(_ARENA_BYTES, np.uint8)
+        # NumPy's own would be in huge pages, which a small launch would clear and hardly use.
+        return np.frombuffer(mmap.mmap(-1, _ARENA_BYTES, access=mmap.ACCESS_COPY), np.uint8)
 
 
 class Heap:

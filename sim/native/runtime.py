@@ -5,7 +5,7 @@ unseen, so two heaps share nothing.
 """
 
 from mtiac.sim.native.language import Bytes, Record, entry, external, inline, llvm, outline
-from mtiac.sim.native.primitives import divide_unsigned, trailing_zeros
+from mtiac.sim.native.primitives import divide_unsigned, prefetch, trailing_zeros
 
 WORD = 8
 # The words that head every object. REFERENCES has a bit for each of its words, or of an element's, that is one.
@@ -30,6 +30,7 @@ _LEAST_GARBAGE = 2**19  # words
 _LEAST_ROOM = 32  # bytes, for a list's elements
 _MOST_BYTES = 2**33  # of an object, whose size must fit its SHAPE
 _CACHE_LINE = 64
+_AHEAD = 1024  # bytes
 
 
 @llvm("%r = ptrtoint ptr %.context to i64", "ret i64 %r")
@@ -152,11 +153,18 @@ def _place(words: int, references: int, kind: int) -> int:
         address = _peek(context, CURSOR)
         offset = address - _peek(context, CHUNK)
         _poke(context, CURSOR, address + size)
+        prefetch(_bytes(address, 0), _AHEAD, size)
     _poke(address, REFERENCES, references)
     _poke(address, SHAPE, (words << _PLACE_BITS | offset) << CLASS_BITS | kind)
     _poke(address, MARK, 0)
     _poke(context, USED, _peek(context, USED) + words)
     return address
+
+
+@inline
+def fetch_soon(record: Record, size: int) -> None:
+    """Asks the host's cache for a record and what was made just after it."""
+    prefetch(_bytes(_address(record), 0), 0, size)
 
 
 @outline

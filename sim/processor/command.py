@@ -11,6 +11,7 @@ from mtiac.sim.memory.fabric import Transfer
 from mtiac.sim.memory.local import LocalMemory
 from mtiac.sim.native.language import Record, outline
 from mtiac.sim.native.primitives import shift_right
+from mtiac.sim.native.runtime import fetch_soon
 from mtiac.sim.processor.circular import Job, Pointer, PointerObserver, wake_all
 from mtiac.sim.processor.plan import Plan
 from mtiac.sim.riscv.port import Stop
@@ -32,6 +33,7 @@ class Stall(IntEnum):
 Resume = Callable[[int, Stall, int], None]  # lets a core go on: what it read, and why and where it waited
 Span = tuple[int, int]  # local bytes from, and up to
 _ZONE = 4096  # bytes
+_COMMAND_BYTES = 704  # on the host, with its lists
 
 
 def _overlap(these: list[Span], those: list[Span]) -> bool:
@@ -239,11 +241,14 @@ class Engine(Record):
         if not first or (second and second[0].time < first[0].time):
             first, second = second, first
         if first and first[0].is_ready():
-            command = first.pop(0)
+            queue = first
         elif second and second[0].is_ready():
-            command = second.pop(0)
+            queue = second
         else:
             return
+        command = queue.pop(0)
+        if queue:
+            fetch_soon(queue[0], _COMMAND_BYTES)
         self.is_full = command.started = True
         self.commands += 1
         self.running.append(command)

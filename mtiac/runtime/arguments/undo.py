@@ -10,7 +10,7 @@ class Undo:
     """Copies of the buffers that a launch changes."""
 
     def __init__(self) -> None:
-        self._copies: list[tuple[Bytes, Bytes]] = []
+        self._copies: list[tuple[Bytes, bytes]] = []
 
     def guard(self, buffer: Buffer) -> Buffer:
         """The buffer, to be saved before the first store to it. A stray store may land in any buffer, even an input."""
@@ -18,11 +18,11 @@ class Undo:
 
     def save(self, buffer: Buffer) -> None:
         try:
-            self._copies.append((buffer.data, buffer.data.copy()))
+            self._copies.append((buffer.data, buffer.data.tobytes()))
         except MemoryError:
             raise LaunchError(f"this computer has no memory for a copy of '{buffer.name}', to undo a failure") from None
 
     def restore(self) -> None:
         # Oldest last: a buffer may overlap one that had already been stored to when it was saved.
         for data, copy in reversed(self._copies):
-            data[:] = copy
+            data[:] = memoryview(copy)
