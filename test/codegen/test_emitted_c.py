@@ -211,3 +211,13 @@ def test_it_reads_like_the_kernel_and_needs_no_clang(define, monkeypatch):
     assert ".py:8: tl.store(result + i, tl.exp(tl.load(scores + i)))" in text
     for piece in ("for (i64 i = 0; i < ", "SE_EXP);", "A_FORM, mtia_front(0, FP32, 0));", "mtia_push(0, 256);"):
         assert piece in text
+
+
+def test_sparse_scatters_and_tables(agree, define):
+    body = """
+    i = tl.arange(0, 1024)
+    codes = tl.load(x + i)
+    tl.store(out + tl.cumsum(codes < 9, 0), tl.load(table + codes), mask=codes < 9)
+    """
+    x, table = np.random.default_rng(0).integers(0, 256, 1024, np.uint8), np.arange(1, 257, dtype=f32)
+    agree(define(body, "x", "table", "out"), (1,), x=x, table=table, out=np.zeros(1024, f32))

@@ -84,3 +84,23 @@ func.func @spelled_out(%x: !t) -> (!t, !t) {
   %silu = arith.divf %x, %sum : !t
   return %exp, %silu : !t, !t
 }
+
+// -----
+
+// A sum of products is rounded to FP16 after its loop.
+// CHECK-LABEL: @half_sum
+// CHECK: scf.for {{.*}} -> (tensor<32x32xf32>)
+// CHECK-NEXT: tt.dot
+// CHECK: scf.yield {{.*}} tensor<32x32xf32>
+// CHECK: arith.truncf
+!h = tensor<32x32xf16>
+!s = tensor<32x32xf32>
+func.func @half_sum(%a: !h, %start: !h, %n: i32) -> !h {
+  %sum = scf.for %i = %n to %n step %n iter_args(%acc = %start) -> !h : i32 {
+    %wide = arith.extf %acc : !h to !s
+    %more = "tt.dot"(%a, %a, %wide) {precision = "tf32"} : (!h, !h, !s) -> !s
+    %narrow = arith.truncf %more : !s to !h
+    scf.yield %narrow : !h
+  }
+  return %sum : !h
+}

@@ -50,3 +50,41 @@ func.func @atomic(%n: i64) {
   }) {shape = array<i64: 64>} : (i64) -> ()
   return
 }
+
+// -----
+
+// Rows that follow one another are one row.
+// CHECK-LABEL: @rows
+// CHECK-NOT: scf.for
+// CHECK: "mtia.vector_store"({{.*}}) {stride = 1 : i64} : (i64, vector<128xi8>,
+func.func @rows(%rows: i64, %byte: i8) {
+  %eight = arith.constant 8 : i64
+  %true = arith.constant true
+  "mtia.lanes"(%rows, %eight) ({ ^bb0(%i: i64, %j: i64):
+    %row = arith.muli %i, %eight : i64
+    %at = arith.addi %row, %j : i64
+    "mtia.store"(%at, %byte, %true) : (i64, i8, i1) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 16, 8>} : (i64, i64) -> ()
+  return
+}
+
+// -----
+
+// A long scatter looks at its mask first, and then takes the live lanes one by one or all at once.
+// CHECK-LABEL: @sparse
+// CHECK: "mtia.mask_bits"
+// CHECK: math.cttz
+// CHECK: "mtia.store"
+// CHECK: "mtia.vector_store"
+func.func @sparse(%n: i64, %byte: i8) {
+  %true = arith.constant true
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %x = "mtia.load"(%i, %true, %byte) : (i64, i1, i8) -> i8
+    %live = arith.cmpi ne, %x, %byte : i8
+    %at = arith.extui %x : i8 to i64
+    "mtia.store"(%at, %byte, %live) : (i64, i8, i1) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 1024>} : (i64) -> ()
+  return
+}
