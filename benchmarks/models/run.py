@@ -27,6 +27,9 @@ CASES = {  # a description, and the example with its arguments
     "decoder": ("Two layers of Llama 3.2 1B, 127 tokens", "decoder.py"),
     "llama-2-7b": ("Llama 2 7B, timing only", "decoder.py llama-2-7b --unfilled"),
     "llama-3-8b": ("Llama 3 8B, timing only", "decoder.py llama-3-8b --unfilled"),
+    "resnet": ("ResNet-50, 4 images", "resnet.py"),
+    "vit": ("ViT-B/16, 2 images", "vit.py"),
+    "experts": ("Two layers of 8 experts, 256 tokens", "experts.py"),
     "dlrm": ("A DLRM with 1 GB of tables, 512 samples", "large_tables.py"),
 }
 HEADS = ("Model", "Launches", "Microseconds", "FLOPs", "Of the DPEs' peak", "DRAM bytes", "Of DRAM's rate", "Bound")

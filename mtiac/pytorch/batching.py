@@ -22,7 +22,7 @@ class _Lookup(NamedTuple):
     result: Node
     table: Node
     indices: Node
-    offsets: Node | None  # or else every bag has `length` indices
+    offsets: Node | None  # or else every bag has `length` indices, or if that is None a row of them
     weights: Node | None
     mode: str
     length: Any = None
@@ -39,7 +39,8 @@ def _bags_in(node: Node) -> _Lookup:
     table, indices, offsets, mode, weights = node.args
     if offsets.target is torch.ops.prims.iota.default and offsets.kwargs["start"] == 0 and mode != "max":
         length = offsets.kwargs["step"]
-        if isinstance(length, int) and indices.meta["val"].shape[0] == offsets.meta["val"].shape[0] * length > 0:
+        size = length.meta["val"] if isinstance(length, Node) else length
+        if indices.meta["val"].shape[0] == offsets.meta["val"].shape[0] * size > 0:
             indices, weights = (each and _unflattened(each) for each in (indices, weights))
             return _Lookup(node, table, indices, None, weights, mode, length)
     return _Lookup(node, table, indices, offsets, weights, mode)
@@ -56,11 +57,11 @@ def _rows_in(node: Node) -> _Lookup | None:
     (table, indices, *_), result, mode, length = node.args, node, "sum", 1
     user, rank = next(iter(node.users), node), node.meta["val"].dim()
     if len(node.users) == 1 and user.target in POOLINGS and not user.kwargs and user.args[1] in ([rank - 2], [-2]):
-        result, mode, length = user, POOLINGS[user.target], indices.meta["val"].shape[-1]
+        result, mode, length = user, POOLINGS[user.target], None
     end = result
     while len(end.users) == 1 and (end is result or behind_views(end) is result):
         end = next(iter(end.users))
-    is_plain = table.meta["val"].dtype in FLOATS and isinstance(length, int) and node.meta["val"].numel() > 0
+    is_plain = table.meta["val"].dtype in FLOATS and node.meta["val"].numel() > 0
     return (
         _Lookup(result, table, indices, None, None, mode, length)
         if is_plain and end.target is aten.cat.default
@@ -85,20 +86,27 @@ def batch_lookups(graph: Graph, trace: Tracer) -> None:
 
 
 def _launch_together(lookups: list[_Lookup], trace: Tracer) -> None:
-    def look_up(tables: Any, indices: Any, offsets: Any, weights: Any) -> list[Tensor]:
-        if not offsets:
-            indices, weights = (
-                [x.reshape(-1, own.length) for x, own in zip(each, lookups, strict=False)]
-                for each in (indices, weights)
-            )
-        pooled = library.embedding_bags(tables, indices, offsets, weights, lookups[0].mode)
-        parts = itertools.pairwise([0, *itertools.accumulate(each.shape[1] for each in tables)])
+    ranks = [each.result.meta["val"].dim() for each in lookups]
+
+    def look_up(tables: Any, indices: Any, offsets: Any, weights: Any, lengths: Any) -> list[Tensor]:
+        def in_rows(arrays: list[Tensor]) -> list[Tensor]:
+            return [
+                x if offsets else x.reshape(-1, x.shape[-1] if n is None else n)
+                for x, n in zip(arrays, lengths, strict=False)
+            ]
+
+        pooled = library.embedding_bags(tables, in_rows(indices), offsets, in_rows(weights), lookups[0].mode)
+        parts = [
+            pooled[:, start:stop]
+            for start, stop in itertools.pairwise([0, *itertools.accumulate(x.shape[1] for x in tables)])
+        ]
         return [
-            pooled[:, slice(*part)].reshape(own.result.meta["val"].shape)
-            for part, own in zip(parts, lookups, strict=True)
+            x if rank == 2 else x.reshape(*names.shape[: rank - 1], -1)
+            for x, names, rank in zip(parts, indices, ranks, strict=True)
         ]
 
-    arguments = [[own[field] for own in lookups if own[field]] for field in range(1, 5)]
+    fields = zip(*((each.table, each.indices, each.offsets, each.weights) for each in lookups), strict=True)
+    arguments = [*([each for each in field if each] for field in fields), [each.length for each in lookups]]
     results = insert_call(lookups[0].result, look_up, arguments, trace)
     assert results
     behind_views(results[0]).meta["fused"] = [each.result.meta for each in lookups]

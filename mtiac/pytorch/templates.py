@@ -189,6 +189,8 @@ def _formula(node: Node, exact: bool, start: Node | None) -> str | None:
         formula = " * ".join(["{0}"] * int(arguments[1]))
     elif f"{{{len(arguments) - 1}}}" not in formula:  # it must use every argument
         return None
+    if packet in (aten.clamp_min, aten.clamp_max) and isinstance(arguments[1], Node):  # which may hold NaNs
+        return None
     if node.kwargs or not all(isinstance(each, Node) or _is_number(each) for each in arguments):
         return None
     dtype, numbers = getattr(node.meta["val"], "dtype", None), arguments[1:] if packet is aten.where else arguments

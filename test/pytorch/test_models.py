@@ -1,15 +1,18 @@
 """What whole models need runs on the chip, in few launches, however it is spelled."""
 
 import math
+from collections import Counter
 
 import pytest
+
+import mtiac.pytorch
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
 
 
 def launches(profile):
-    return {kernel.name: kernel.launches for kernel in profile.kernels}
+    return Counter(kernel.name for kernel in profile.kernels for _ in range(kernel.launches))
 
 
 def halves(*shapes):
@@ -73,6 +76,41 @@ def test_heads_repeated_in_the_other_order_are_not_taken_for_groups(agree):
     agree(attend, *halves((2, 6, 3, 16), (2, 2, 9, 16), (6, 1, 9)), tolerance=5e-3)
 
 
+@pytest.mark.slow
+def test_repeated_heads_are_not_copied_when_sizes_vary():
+    def attend(q, k):
+        return q @ expanded(k).mT
+
+    inputs = halves((2, 9, 5, 16), (2, 3, 7, 16))
+    with mtiac.pytorch.profile() as profile:
+        found = torch.compile(attend, backend="mtiac", dynamic=True)(*inputs)
+    torch.testing.assert_close(found, attend(*inputs), rtol=5e-3, atol=5e-3)
+    assert launches(profile) == {"matmul_kernel": 1}
+
+
+def test_an_embeddings_gradient_is_quick_though_tokens_repeat(agree):
+    def function(gradient, indices):
+        return torch.ops.aten.embedding_dense_backward(gradient, indices, 500, 3, False)
+
+    assert agree(function, torch.randn(4, 256, 32), (torch.rand(4, 256) ** 6 * 500).long()).cycles < 25_000
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bfloat16", "float32"]
+)  # the first takes PyTorch's grouped product, the second its own
+@pytest.mark.slow
+def test_a_mixture_of_experts_from_transformers(agree, dtype):
+    mixtral = pytest.importorskip("transformers.models.mixtral.modeling_mixtral")
+    config = mixtral.MixtralConfig(hidden_size=32, intermediate_size=48, experts_implementation="grouped_mm")
+    block = mixtral.MixtralSparseMoeBlock(config).to(getattr(torch, dtype)).eval().requires_grad_(False)
+    for each in block.parameters():
+        each.normal_(0, 0.2)
+    profile = agree(
+        block, torch.randn(1, 6, 32).to(getattr(torch, dtype)), tolerance=3e-2 if dtype == "bfloat16" else 2e-5
+    )
+    assert launches(profile)["grouped_matmul_kernel"] == 2
+
+
 def test_many_tables_take_one_launch(agree):
     def function(tables, indices, offsets):
         return torch.cat([F.embedding_bag(indices[n], each, offsets[n]) for n, each in enumerate(tables)], 1)
@@ -118,3 +156,21 @@ def test_int8_weights_that_are_scaled_first_are_not_copied(agree):
     weight = torch.randint(-9, 9, (24, 32), dtype=torch.int8)
     profile = agree(lambda x, w, s, b: F.linear(x, w.to(x.dtype) * s, b), x, weight, scales, bias, tolerance=3e-2)
     assert launches(profile) == {"matmul_kernel": 1}
+
+
+@pytest.mark.slow
+def test_a_scatter_takes_extremes_and_products_of_values_that_meet(agree):
+    def function(x, index, values):
+        return [x.scatter_reduce(1, index, values, kind, include_self=False) for kind in ("amax", "prod", "mean")]
+
+    values = torch.randn(3, 40)
+    values[0, 7] = math.nan
+    agree(function, torch.randn(3, 6), torch.randint(5, (3, 40)), values)
+
+
+@pytest.mark.slow
+def test_special_functions_at_their_poles_and_ends(agree):
+    def function(x):
+        return x.digamma(), x.polygamma(2), torch.special.zeta(2.0, x), torch.special.legendre_polynomial_p(x[:6], 3)
+
+    agree(function, torch.tensor([0.0, -0.0, -1.0, -2.5, 0.3, 40.0, 1e20, math.nan]))
