@@ -3,15 +3,18 @@ from dataclasses import dataclass
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, accesses_of, buffer_bytes, buffer_of
-from mtiac.ir.edit import redirect
-from mtiac.ir.mlir import func, ir
-from mtiac.ir.query import ancestor_in, block_around, block_of, is_a, is_available, ops_in, owner_of, walk
+from mtiac.ir.edit import before, redirect
+from mtiac.ir.ints import ints
+from mtiac.ir.mlir import func, ir, scf
+from mtiac.ir.query import ancestor_in, ancestors, block_around, block_of, is_a, is_available, ops_in, owner_of, walk
 from mtiac.ir.types import bytes_of
 from mtiac.passes.analysis.buffers import holders_of, read_buffers, writes_to, written_buffer
 from mtiac.passes.analysis.slices import core_of
 from mtiac.passes.base import Pass
+from mtiac.passes.building import commands
 from mtiac.passes.building.views import View, rebind
 
+STAGED_SHARE = 1 / 24  # of local memory; a larger copy would cost the circular buffers their depth
 _LANE_FOR_LANE = (mtia.SeCommand, mtia.Copy, mtia.Matmul, mtia.Lanes)
 
 
@@ -23,6 +26,8 @@ class ReuseBuffers(Pass):
         scf.for { mtia.binary %t, %acc, %decay; mtia.matmul %r, %p, %v, %t; mtia.copy %acc, %r }
     After:
         scf.for { mtia.binary %acc, %acc, %decay; mtia.matmul %acc, %p, %v, %acc }
+
+    A running value that each iteration stores goes out through a copy.
     """
 
     def run(self, function: func.FuncOp) -> None:
@@ -35,6 +40,22 @@ class ReuseBuffers(Pass):
         for copy in walk(function, mtia.Copy):
             if _layout(copy.out) == _layout(copy.source) and buffer_of(copy.out) == buffer_of(copy.source):
                 copy.erase()
+        for store in walk(function, mtia.DmaOut):
+            small = buffer_bytes(buffer_of(store.source)) <= self.machine.local.bytes * STAGED_SHARE
+            if small and _holds_up_its_loop(store):
+                with before(store):
+                    source = View.of(store.source)
+                    store.source = commands.copy(
+                        View.new(source.shape, source.element), source, ints(store.sizes)
+                    ).value
+
+
+def _holds_up_its_loop(store: mtia.DmaOut) -> bool:
+    """Whether the next iteration overwrites the very buffer, and so would wait out the DMA's latency."""
+    buffer, loop = buffer_of(store.source), next((x for x in ancestors(store) if isinstance(x, scf.ForOp)), None)
+    if loop is None or not is_available(buffer, loop) or not View.of(store.source).is_dense():
+        return False
+    return any(isinstance(op, mtia.Compute) and writes_to(op, buffer) for op in walk(loop))
 
 
 def _layout(value: ir.Value) -> tuple[object, ...]:

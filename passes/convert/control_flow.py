@@ -3,10 +3,25 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from mtiac.dialects import mtia
 from mtiac.ir.edit import before, poison, recreate, redirect
-from mtiac.ir.flow import carried_into, passed_by
+from mtiac.ir.flow import carried_into, flows_into, passed_by
 from mtiac.ir.mlir import ir, scf
-from mtiac.ir.query import blocks_of, body_of, owner_of, parent_of, terminator_of, values_of
+from mtiac.ir.query import (
+    CONTROL_FLOW,
+    ancestor_in,
+    block_around,
+    block_of,
+    blocks_of,
+    body_of,
+    closure,
+    is_a,
+    owner_of,
+    parent_of,
+    terminator_of,
+    users,
+    values_of,
+)
 from mtiac.ir.types import element_of, is_tensor, shape_of, types_of
 from mtiac.passes.analysis.boxes import cover
 from mtiac.passes.building import commands
@@ -49,7 +64,30 @@ def _for(converter: Converter, op: scf.ForOp) -> None:
 
 @rule(scf.IfOp)
 def _if(converter: Converter, op: scf.IfOp) -> None:
+    """A branch that updates a carried tensor for the last time does so in place."""
+    taken: list[ir.Value] = []
+    for result in (each for each in op.results if each in converter.demand):
+        for old in flows_into(result) or ():
+            if old in converter.views and old not in taken and _is_carried_to(old, op) and _dies_in(old, op):
+                converter.views[result] = converter.views[old]
+                taken.append(old)
+                break
     _give_buffers(converter, list(op.results))
+
+
+def _is_carried_to(value: ir.Value, op: scf.IfOp) -> bool:
+    return isinstance(owner_of(value), scf.ForOp | scf.IfOp) and block_of(value) == block_around(op)
+
+
+def _dies_in(value: ir.Value, op: scf.IfOp) -> bool:
+    """Views and formulas of it may read its buffer as late as their own users do."""
+
+    def seen_by(each: ir.Value) -> list[ir.Value]:
+        lazy = [user for user in users(each) if not is_a(user, mtia.Dot, mtia.Fold, mtia.Access, *CONTROL_FLOW)]
+        return [result for user in lazy for result in user.results]
+
+    holders = (ancestor_in(block_around(op), user) for each in closure([value], seen_by) for user in users(each))
+    return not any(op.is_before_in_block(each) for each in holders)
 
 
 @rule(scf.WhileOp)

@@ -72,3 +72,20 @@ def in_while(x: F32):
     while tl.max(y, 0) > 1:
         y *= 0.5
     tl.store(x + i, y)
+
+
+# A branch in a loop updates the loop's buffer, and its other arm does nothing.
+# CHECK-LABEL: @sometimes
+# CHECK: %[[X:\w+]] = "mtia.alloc"() {carried = true}
+# CHECK-NOT: carried
+# CHECK: scf.if
+# CHECK: "mtia.copy"(%[[X]],
+# CHECK-NOT: "mtia.copy"
+# CHECK: return
+@mtiac.jit
+def sometimes(out: F32, n: tl.int32):
+    x = tl.zeros([64], tl.float32)
+    for step in range(n):
+        if step % 3 == 0:
+            x = tl.exp(x)
+    tl.store(out + tl.arange(0, 64), x)
