@@ -16,6 +16,7 @@ from mtiac.passes.buffers.lock_updates import LockUpdates
 from mtiac.passes.buffers.order_accesses import OrderAccesses
 from mtiac.passes.buffers.prefetch_loads import PrefetchLoads
 from mtiac.passes.buffers.privatize_atomics import PrivatizeAtomics
+from mtiac.passes.buffers.remember_scalars import RememberScalars
 from mtiac.passes.buffers.remove_dead_buffers import RemoveDeadBuffers
 from mtiac.passes.buffers.reuse_buffers import ReuseBuffers
 from mtiac.passes.buffers.schedule_dma import ScheduleDma
@@ -36,6 +37,7 @@ from mtiac.passes.lowering.synchronize_cores import SynchronizeCores
 from mtiac.passes.lowering.vectorize_lanes import VectorizeLanes
 from mtiac.passes.options import Options
 from mtiac.passes.tensors.batch_loads import BatchLoads
+from mtiac.passes.tensors.bound_gathers import BoundGathers
 from mtiac.passes.tensors.bound_masks import BoundMasks
 from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
@@ -52,6 +54,7 @@ from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
 from mtiac.passes.tensors.merge_programs import MergePrograms
 from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
+from mtiac.passes.tensors.pair_accesses import PairAccesses
 from mtiac.passes.tensors.permute_loads import PermuteLoads
 from mtiac.passes.tensors.pick_lanes import PickLanes
 from mtiac.passes.tensors.plan_atomics import PlanAtomics
@@ -86,6 +89,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         CarryOffsets(),
         *CLEAN,
         options.merge_pieces and MergeBranchLoads(),
+        options.pair_accesses and PairAccesses(),
         options.permute_loads and PermuteLoads(),
         options.batch_loads and BatchLoads(),
         SimplifyTensors(),
@@ -93,6 +97,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.pick_lanes and PickLanes(),
         BoundMasks(),
         options.unpack_fields and UnpackFields(),
+        options.effective_shapes and options.bound_gathers and BoundGathers(),
         *CLEAN,
         options.narrow_selects and NarrowSelects(),
         options.merge_programs and MergePrograms(options.merge_width or _wants_each_alone(options)),
@@ -143,6 +148,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SplitCores(),
         options.steal_programs and StealPrograms(enabled=not _wants_each_alone(options)),
         *CLEAN,
+        options.remember_scalars and RememberScalars(),
     )
 
 

@@ -77,6 +77,7 @@ from mtiac.dialects.mtia.launch import BeginProgram, LaunchValue, Message, PeId
 from mtiac.dialects.mtia.registers import Issue, ReadControl, Set, WriteControl
 from mtiac.dialects.mtia.tensors import (
     Concat,
+    DeadTail,
     Dot,
     Fetched,
     Fold,

@@ -62,6 +62,13 @@ class Concat(MtiaOp, name="concat", traits=Trait.PURE):
         self.require_types(*[part] * len(self.parts), tensor(shape, element_of(part)))
 
 
+class DeadTail(MtiaOp, name="dead_tail", traits=Trait.PURE):
+    """How many lanes of a mask, which has one dimension longer than 1, come after its last true one."""
+
+    mask: Operand
+    out: Result
+
+
 class Fetched(MtiaOp, name="fetched", traits=Trait.PURE):
     """What `mtia.load` gives for `address`, `mask` and `other`, which `batch` holds at `turn` along its first axis."""
 

@@ -24,7 +24,7 @@ _SPILLS = {"is spilled to SRAM": "Use smaller blocks, in a loop."}
 _TRAFFIC = {
     **_SPILLS,
     "are computed lane by lane": "Gather whole rows: let a loaded index choose the row, and `tl.arange` the column.",
-    "strided runs are shorter than": "Load a contiguous block, then reshape, split or broadcast it.",
+    "strided runs are too short": "Load a contiguous block, then reshape, split or broadcast it.",
     "with gaps between its elements": "Make the rows contiguous, or load the whole run once and `tl.split` it.",
 }
 _WAITS = {

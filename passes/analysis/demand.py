@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from mtiac.dialects import mtia, tt
 from mtiac.ir.flow import flows_into
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, dialect_of, is_available, is_elementwise, is_pinned, owner_of, values_of, walk
+from mtiac.ir.query import (
+    constant_of,
+    dialect_of,
+    is_available,
+    is_elementwise,
+    is_pinned,
+    owner_of,
+    producer,
+    values_of,
+    walk,
+)
 from mtiac.ir.types import is_float, is_tensor, shape_of
 from mtiac.passes.analysis.boxes import Box, cover, intersect, is_within, project, split_mask
 from mtiac.passes.analysis.layout import is_uniform, source_axes
@@ -50,6 +60,9 @@ class Demand(dict[ir.Value, Box]):
             return
         home = owner_of(value)
         box = tuple(bound for bound in box if not self._whole and is_available(bound[1], home))
+        # Only the vector core looks for a dead tail, so it must not bound what can run ahead on the other.
+        if isinstance(home, mtia.Load) or (isinstance(home, mtia.Dot) and is_uniform(home.c)):
+            box = tuple(bound for bound in box if not _leaves_out_a_tail(bound[1]))
         merged = cover(self[value], box) if value in self else box
         self._changed |= self.get(value) != merged
         self[value] = merged
@@ -93,3 +106,7 @@ class Demand(dict[ir.Value, Box]):
 
 def _first(axis: int, count: ir.Value, tensor: ir.Value) -> Box:
     return () if constant_of(count) == shape_of(tensor.type)[axis] else ((axis, count),)
+
+
+def _leaves_out_a_tail(count: ir.Value) -> bool:
+    return (left := producer(count, arith.SubIOp)) is not None and producer(left.rhs, mtia.DeadTail) is not None

@@ -1,6 +1,6 @@
 """Plans how DMA can do an access: which axes to split, and in which order to cut the block into strided pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import gcd, inf, prod
@@ -39,6 +39,7 @@ class Level:
     cuts: list[Cut] = field(default_factory=list)
     is_single: bool = False  # it goes one lane at a time
     split_axis: int | None = None  # it parts this axis's whole periods from the lanes that are left over
+    divisions: list[Term] = field(default_factory=list)  # the quotients and remainders that it leaves linear
 
 
 @dataclass
@@ -137,7 +138,7 @@ class _Planner:
             order = self._order(root, shape, outer_dimensions(len(whole), periods), single | reader.opaque)
             reader.opaque.update(each for term in terms if _is_steep(term) for each in _in_order(term, order)[:-1])
             if reader.opaque <= single:
-                levels = _levels(terms, order, single, outer_dimensions(len(whole), periods))
+                levels = _levels(terms, shape, order, single, outer_dimensions(len(whole), periods))
                 return Plan(shape, periods, root, conditions, order, single, levels, terms, repeating)
             single |= reader.opaque
 
@@ -191,8 +192,10 @@ def _is_steep(term: Term) -> bool:
     return any(slope is None or abs(slope) > _STEEPEST for each in operands for slope in each.slopes.values())
 
 
-def _levels(terms: list[Term], order: list[int], single: frozenset[int], outer: dict[int, int]) -> list[Level]:
-    """Each term cuts once its operands are linear. Single dimensions come late, so that their loops are tight."""
+def _levels(
+    terms: list[Term], shape: Sequence[int], order: list[int], single: frozenset[int], outer: dict[int, int]
+) -> list[Level]:
+    """Each term cuts once its operands are linear. Short dimensions come first, and single ones late."""
     levels = [Level(dimension, split_axis=axis) for axis, dimension in outer.items()]
     # The terms with cuts that each term comes after, and how many of them lie on the longest way to it.
     awaited: dict[Term, set[Term]] = {}
@@ -206,10 +209,12 @@ def _levels(terms: list[Term], order: list[int], single: frozenset[int], outer: 
             levels += [Level(each, is_single=True) for each in order if each in single]
         first = len(levels) if late else 0
         cutting = [term for term in terms if term.cuts and late == bool(term.depends & single)]
-        for term in sorted(cutting, key=lambda each: (depth[each], -len(each.cuts))):
+        for term in sorted(cutting, key=lambda x: (depth[x], -len(x.cuts), max(shape[each] for each in x.cuts))):
             if (key := _cut_key(term)) not in settled:
                 at = max([first, *(settled[_cut_key(each)] for each in awaited[term])])
                 settled[key] = _place(term, _in_order(term, order), levels, at)
+            if term.kind in _STEPPING:
+                levels[settled[key]].divisions.append(term)
     return levels
 
 

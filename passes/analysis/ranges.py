@@ -39,7 +39,8 @@ def trailing_zeros(number: int) -> int:
 
 
 class Ranges:
-    def __init__(self) -> None:
+    def __init__(self, most_programs: int = 2**31 - 1) -> None:
+        self._most_programs = most_programs
         self._known: dict[ir.Value, Range] = {}
         self._wrapping: set[ir.Value] = set()
 
@@ -71,7 +72,7 @@ class Ranges:
             case None:
                 return self._of_argument(ir.BlockArgument(value))
             case tt.GridQuery():
-                return Range(0, 2**31 - 1)
+                return Range(0, self._most_programs)
             case tt.MakeRange():
                 return Range(op.start, op.end - 1)
             case tt.Rearrangement():
@@ -111,7 +112,7 @@ class Ranges:
     def _of_sum(self, loop: scf.ForOp, carried: ir.BlockArgument) -> Range:
         """Of what a loop carries, if each turn only adds to it."""
         whole = self._known[carried] = signed_range(bits_of(carried.type))  # for steps that depend on it
-        first, value = flows_into(carried) or ()
+        first, value = flows_into(carried) or []
         steps = []
         while (added := producer(value, arith.AddIOp)) is not None:
             value, step = (added.rhs, added.lhs) if added.rhs == carried else (added.lhs, added.rhs)

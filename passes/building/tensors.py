@@ -56,7 +56,11 @@ def extents(box: Box, shape: Sequence[int]) -> list[Int]:
 def hoist_scalar(value: ir.Value, done: set[ir.Value]) -> None:
     """Computes a scalar as early as its block allows, so that it can bound the operations ahead of its mask too."""
     op = producer(value)
-    if op is None or value in done or not (dialect_of(op) == "arith" or isinstance(op, tt.GridQuery)):
+    if (
+        op is None
+        or value in done
+        or not (dialect_of(op) == "arith" or isinstance(op, tt.GridQuery | tt.Rearrangement))
+    ):
         return
     done.add(value)
     latest, block = None, block_around(op)

@@ -4,7 +4,7 @@ from mtiac.dialects import tt
 from mtiac.ir.edit import recreate
 from mtiac.ir.flow import passed_by
 from mtiac.ir.mlir import arith, ir, scf
-from mtiac.ir.query import is_a, is_available, is_elementwise, producer, terminator_of
+from mtiac.ir.query import is_a, is_available, is_elementwise, owner_of, producer, terminator_of
 from mtiac.ir.types import element_of, integer, is_float, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.layout import is_uniform, look_through, own_axes, source_axes
 from mtiac.passes.building.tensors import placed, scalar_of, splat
@@ -30,20 +30,20 @@ class Foresight(dict[ir.Value, bool]):
         return steps if steps and value == carried and all(map(self._is_fixed, steps)) else None
 
     def _is_fixed(self, value: ir.Value, depth: int = 8) -> bool:
-        op = producer(value)
+        op = owner_of(value)
         if is_available(value, self.loop):
             return True
         return depth > 0 and _is_formula(op) and all(self._is_fixed(each, depth - 1) for each in op.operands)
 
     def __missing__(self, value: ir.Value) -> bool:
-        op = producer(value)
+        op = owner_of(value)
         known = value in self.steps or is_available(value, self.loop)
         return self.setdefault(value, known or (_is_formula(op) and all(self[each] for each in op.operands)))
 
 
-def _is_formula(op: ir.OpView | None) -> bool:
-    if op is None or is_a(op, tt.MakeRange, arith.ConstantOp) or source_axes(op) is not None:
-        return op is not None
+def _is_formula(op: ir.OpView) -> bool:
+    if is_a(op, tt.MakeRange, arith.ConstantOp) or source_axes(op) is not None:
+        return True
     return is_elementwise(op) and not any(is_float(each.type) for each in (op.result, *op.operands))
 
 

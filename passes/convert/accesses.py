@@ -6,10 +6,11 @@ from functools import reduce
 from itertools import product
 
 from mtiac.dialects import mtia
-from mtiac.ir.control import when
-from mtiac.ir.edit import recreate
-from mtiac.ir.ints import Int, both, flag_value
+from mtiac.ir.control import advancing, when
+from mtiac.ir.edit import recreate, redirect
+from mtiac.ir.ints import Flag, Int, both, flag_value
 from mtiac.ir.locations import error_at
+from mtiac.ir.mlir import arith
 from mtiac.ir.query import closure
 from mtiac.ir.types import bytes_of, element_of, shape_of
 from mtiac.passes.analysis.boxes import intersect, split_mask
@@ -60,6 +61,20 @@ def _load(converter: Converter, op: mtia.Load) -> None:
 def _fetched(converter: Converter, op: mtia.Fetched) -> None:
     rank = len(shape_of(op.out.type))
     converter.views[op.out] = converter.view(op.batch).at([Int.of(op.turn), *[0] * rank]).pick(range(1, rank + 1))
+
+
+@rule(mtia.DeadTail)
+def _dead_tail(converter: Converter, op: mtia.DeadTail) -> None:
+    shape = shape_of(op.mask.type)
+
+    def is_dead(passed: Int) -> Flag:
+        lane = (Int(max(shape) - 1) - passed).max(0)
+        live = converter.lane_builder().at(op.mask, [lane if size > 1 else Int(0) for size in shape])
+        return both(passed < max(shape), arith.xori(live, flag_value(True)))
+
+    with advancing(is_dead) as dead:
+        dead.position += 1
+    redirect(op.out, dead.position.value)
 
 
 @rule(mtia.Store)

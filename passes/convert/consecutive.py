@@ -33,8 +33,16 @@ def walk_pieces(
     move: Move,
     skip: Callable[[Piece], None],
 ) -> None:
+    def walker(chosen: Plan) -> PieceWalker:
+        return PieceWalker(chosen, converter.lane_builder(see_through_integers=True), sizes)
+
     def walk(chosen: Plan) -> None:
-        PieceWalker(chosen, converter.lane_builder(see_through_integers=True), sizes).walk(move, skip)
+        walker(chosen).walk(move, skip)
+
+    if converter.merge_pieces and _cuts_alike_in_each_turn(op, plan):
+        whole = walker(plan)
+        branch(whole.is_whole(), lambda: whole.walk_whole(move, skip), lambda: walk(plan))
+        return
 
     index = _row_index(plan) if converter.merge_pieces and not is_pinned(op) else None
     loops = [] if index is None else [x for x in ancestors(op) if isinstance(x, LOOPS) and is_available(index, x)]
@@ -47,6 +55,14 @@ def walk_pieces(
             branch(counts_up, lambda: walk(joined), lambda: walk(plan))
             return
     walk(plan)
+
+
+def _cuts_alike_in_each_turn(op: ir.OpView, plan: Plan) -> bool:
+    """Whether a block is likely one piece, and the test for that can leave the loop around it, as with `% n`."""
+    loop = next((each for each in ancestors(op) if isinstance(each, LOOPS)), None)
+    if loop is None or not plan.levels or plan.single or plan.periods or plan.stored or plan.pieces > 1:
+        return False
+    return all(is_available(cut.term.value, loop) for level in plan.levels for cut in level.cuts)
 
 
 def _row_index(plan: Plan) -> ir.Value | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 
+from mtiac.ir.edit import before
 from mtiac.ir.ints import Flag, Int, both, choose, either
 from mtiac.ir.mlir import arith, ir
 from mtiac.ir.query import predicate_of
@@ -33,6 +34,14 @@ class Corner:
     lanes: LaneBuilder
     ranges: Ranges
     index: Sequence[Int]  # along each axis of the tensor
+
+    def build_at_home(self, term: Term) -> None:
+        """Computes the block's first lane of a term in front of the term itself."""
+        with before(term.op):
+            self.know(term, LaneBuilder().at(term.value, [Int(0)] * len(term.axes)))
+
+    def know(self, term: Term, lane: ir.Value) -> None:
+        self.lanes.built[term.value, follow(term.axes, self.index, Int(0))] = lane
 
     def lane(self, term: Term) -> ir.Value:
         return self.lanes.at(term.value, follow(term.axes, self.index, Int(0)))

@@ -7,9 +7,10 @@ from functools import reduce
 
 from mtiac.ir.control import advancing, branch, loop, when
 from mtiac.ir.ints import Flag, Int, both, choose, either, ints
+from mtiac.ir.types import element_of
 from mtiac.passes.analysis.plans import Level, Plan
 from mtiac.passes.analysis.ranges import Ranges
-from mtiac.passes.analysis.strides import Kind
+from mtiac.passes.analysis.strides import Kind, Term
 from mtiac.passes.building import commands
 from mtiac.passes.building.lanes import LaneBuilder
 from mtiac.passes.convert.cuts import Corner
@@ -35,6 +36,7 @@ class PieceWalker:
         sizes += [(extents[axis] + (period - 1)) // period for axis, period in plan.periods.items()]
         self.piece = Piece([Int(0)] * len(sizes), sizes)
         self.index = [Int(0)] * len(extents)
+        self.divisions: list[Term] = []  # that are linear within the piece so far
         self.corner = Corner(lanes, Ranges(), self.index)
 
     def walk(self, move: Move, skip: Callable[[Piece], None]) -> None:
@@ -48,6 +50,25 @@ class PieceWalker:
                 nest.enter_context(self._single(level) if level.is_single else self._cut(level))
             branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
 
+    def is_whole(self) -> Flag:
+        """Whether nothing cuts the block, for a plan with neither single dimensions nor periods nor stored terms.
+
+        Divisions are built where the kernel has them, and so outside the loops that it has them outside of.
+        """
+        for term in self.plan.terms:
+            if term.kind in (Kind.QUOTIENT, Kind.REMAINDER):
+                self.corner.build_at_home(term)
+        sizes = self.piece.sizes
+        tests = [
+            (last := (sizes[level.dimension] - 1).max(0)).unsigned_min(steps).equals(last)
+            for level in self.plan.levels
+            for steps in (self.corner.steps_before(cut, level.dimension, sizes) for cut in level.cuts)
+        ]
+        return reduce(both, tests, True)
+
+    def walk_whole(self, move: Move, skip: Callable[[Piece], None]) -> None:
+        branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
+
     def _is_live(self, corner: Corner) -> Flag:
         return reduce(both, map(corner.lane, self.plan.conditions), True)
 
@@ -55,10 +76,14 @@ class PieceWalker:
         return [corner.overflow_test(each) for each in self.plan.terms if each.kind is Kind.WIDENED]
 
     def _advance(self, dimension: int, position: Int) -> None:
-        start, plan = self.piece.start, self.plan
+        start, plan, corner = self.piece.start, self.plan, self.corner
+        # Following their slopes is quicker than dividing again.
+        lanes = {each: corner.number(each) + corner.slope(each, dimension) * position for each in self.divisions}
         start[dimension] += position
         axis = next((axis for axis, outer in plan.outer.items() if outer == dimension), dimension)
         self.index[axis] = start[axis] + (start[plan.outer[axis]] * plan.periods[axis] if axis in plan.periods else 0)
+        for term, lane in lanes.items():
+            corner.know(term, lane.cast(element_of(term.value.type)))
 
     @contextmanager
     def _single(self, level: Level) -> Iterator[None]:
@@ -86,6 +111,10 @@ class PieceWalker:
             for cut in level.cuts:
                 further = further.unsigned_min(self.corner.steps_before(cut, dimension, sizes))
             size = sizes[dimension] = further + 1
+            for term in level.divisions if level is not self.plan.levels[-1] else ():
+                if term.period is None or term.period & (term.period - 1):
+                    self.corner.lane(term)  # out here, and not in the loops within
+                    self.divisions.append(term)
             yield
             cursor.position += size
 

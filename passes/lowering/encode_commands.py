@@ -6,7 +6,7 @@ from mtiac.ir.edit import before, erase_unused
 from mtiac.ir.ints import Int, ints
 from mtiac.ir.locations import error_at, positions_of
 from mtiac.ir.mlir import arith, func, ir, scf
-from mtiac.ir.query import loop_depth, name_of, parent_of, producer, walk
+from mtiac.ir.query import LOOPS, ancestors, is_available, loop_depth, name_of, parent_of, producer, walk
 from mtiac.ir.types import bytes_of, is_float
 from mtiac.passes.base import Pass
 from mtiac.passes.building import commands
@@ -174,11 +174,33 @@ def _encode_dma(op: mtia.Dma, indexed: bool) -> tuple[str, Registers]:
     }
     if isinstance(op, mtia.DmaIn) and op.direction is not None:
         name = f"{name}_{op.direction}"
-    elif indexed and all(block[each] == 1 for each in SIZES[1:]) and (row := _as_row(op.address)) is not None:
+    elif (
+        indexed
+        and all(block[each] == 1 for each in SIZES[1:])
+        and (row := _as_gathered_row(op) or _as_row(op.address)) is not None
+    ):
         name, block = f"{name}_row", block | row
     command = COMMANDS[name]
     registers = dict(zip(OPERAND_REGISTERS[operand], _encode_view(local, row_stride), strict=True))
     return name, registers | {register: block[register] for register in command.registers}
+
+
+def _as_gathered_row(op: mtia.Dma) -> Registers | None:
+    """With all that a loop keeps constant in the base and the stride, if one index that it reads is what is left."""
+    loop = next((each for each in ancestors(op) if isinstance(each, LOOPS)), None)
+    index = op.address
+    path: list[tuple[ir.OpView, Int]] = []
+    while loop is not None and (step := producer(index, arith.AddIOp, arith.MulIOp)) is not None:
+        fixed, moving = sorted(step.operands, key=lambda each: not is_available(each, loop))
+        if not is_available(fixed, loop) or is_available(moving, loop):
+            break
+        index, path = moving, [*path, (step, Int.of(fixed))]
+    if producer(index) is None or not any(isinstance(step, arith.MulIOp) for step, _ in path):
+        return None
+    base, stride = Int(0), Int(1)
+    for step, fixed in path:
+        base, stride = (base + fixed * stride, stride) if isinstance(step, arith.AddIOp) else (base, stride * fixed)
+    return {Register.ADDRESS: base, Register.INDEX: Int(index), Register.STRIDE1: stride}
 
 
 def _as_row(address: ir.Value) -> Registers | None:

@@ -80,7 +80,9 @@ def _bound_stairs(op: arith.CmpIOp, index: ir.Value, limit: ir.Value, strict: bo
             case _:
                 return
     quotient = producer(value, arith.DivSIOp, arith.ShRSIOp)
-    tread, ramp = quotient and period_of(quotient), quotient and ramps[quotient.lhs, axes]
+    if quotient is None:
+        return
+    tread, ramp = period_of(quotient), ramps[quotient.lhs, axes]
     if not tread or tread > 2**32 or ramp is None or ramp.axis is None or ramp.slope != 1:
         return
     size, dividend = shape_of(index.type)[ramp.axis], first_lane(quotient.lhs)

@@ -9,10 +9,10 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, recreate, redirect, replace
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import closure, constant_of, is_elementwise, predicate_of, producer, walk
+from mtiac.ir.query import closure, constant_of, is_elementwise, owner_of, predicate_of, producer, users, walk
 from mtiac.ir.types import element_of, integer, is_bool, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.boxes import split_mask
-from mtiac.passes.analysis.indices import accesses_indexed_by
+from mtiac.passes.analysis.indices import accesses_indexed_by, uses_of_index
 from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes
 from mtiac.passes.analysis.numbers import Numbers
 from mtiac.passes.analysis.ranges import Ranges, trailing_zeros
@@ -23,6 +23,7 @@ from mtiac.passes.building.ramps import Ramps, first_lane
 from mtiac.passes.building.tensors import placed, scalar_of, splat
 
 SHORTEST_RUN = 16  # longer runs are as well moved by DMA alone
+MODEST_GRID = 2**16
 _PERIODIC = (arith.DivSIOp, arith.RemSIOp, arith.ShRSIOp, arith.AndIOp, arith.XOrIOp)
 
 
@@ -31,7 +32,8 @@ class PermuteLoads(Pass):
     """Loads each element once and in order, where a constant pattern repeats or shuffles them along an axis.
 
     The MLU then puts them in place, and a load of the same elements in order becomes the same load. The pattern may
-    be any that moves, flips or drops the binary digits of a lane's number, as `i // 8`, `i % 4` and `i ^ 1` do.
+    be any that moves, flips or drops the binary digits of a lane's number, as `i // 8`, `i % 4` and `i ^ 1` do. The
+    number may count from a base that is a whole number of periods.
 
     Before:
         %x = mtia.load %base + range(0, 128) / 2 * 4, range(0, 128) / 2 < %n
@@ -70,7 +72,7 @@ def _without_base(op: ir.OpView, numbers: Numbers, ranges: Ranges) -> ir.Value |
     found, shape = ranges.of(base), shape_of(op.result.type)
     if found.zeros < trailing_zeros(period) or not ranges.can_rise(base, int(lanes.max())):
         return None
-    if found.low < 0 and isinstance(op, arith.DivSIOp | arith.RemSIOp):
+    if found.low < 0 and isinstance(op, arith.DivSIOp | arith.RemSIOp) and not _ignores_sign(op, base):
         return None
     start, rest = scalar_of(base), recreate(op, [placed(pattern, axes, shape), op.rhs], [op.result.type]).result
     if isinstance(op, arith.RemSIOp | arith.AndIOp):
@@ -79,17 +81,30 @@ def _without_base(op: ir.OpView, numbers: Numbers, ranges: Ranges) -> ir.Value |
     return arith.addi(rest, splat(start, shape))
 
 
+def _ignores_sign(op: arith.DivSIOp | arith.RemSIOp, base: ir.Value) -> bool:
+    """Whether it cannot matter that a negative dividend would round the other way."""
+    if isinstance(op, arith.RemSIOp) and all(map(_tests_for_zero, users(op.result))):
+        return True
+    # A program's offset turns negative only by overflowing, and an address made from that is astray already.
+    only_addresses = all(isinstance(x, mtia.Load) and x.address == each for x, (each, _) in uses_of_index(op.result))
+    return only_addresses and Ranges(MODEST_GRID).of(base).low >= 0
+
+
+def _tests_for_zero(op: ir.OpView) -> bool:
+    return isinstance(op, arith.CmpIOp) and predicate_of(op) in ("eq", "ne") and constant_of(op.rhs) == 0
+
+
 def _patterns(value: ir.Value, axes: Axes, axis: int, numbers: Numbers) -> list[Any] | None:
     """The lanes of the largest constant tensors by which a value varies along `axis`, if nothing else makes it."""
 
     def parts(node: tuple[ir.Value, Axes]) -> Iterator[tuple[ir.Value, Axes]]:
-        if not _is_pattern(*node, numbers) and is_elementwise(op := producer(node[0])):
+        if not _is_pattern(node[0], node[1], numbers) and is_elementwise(op := owner_of(node[0])):
             operands = (look_through(each, node[1]) for each in op.operands if not is_uniform(each))
             yield from (each for each in operands if axis in each[1])
 
     root = look_through(value, axes)
     found = closure([root], parts) if axis in root[1] and not is_uniform(value) else []
-    if not all(_is_pattern(*each, numbers) or is_elementwise(producer(each[0])) for each in found):
+    if not all(_is_pattern(each, along, numbers) or is_elementwise(producer(each)) for each, along in found):
         return None
     return [numbers[each].ravel() for each, along in found if _is_pattern(each, along, numbers)]
 
@@ -171,7 +186,7 @@ def _sampled(root: ir.Value, axis: int, lanes: Any, numbers: Numbers) -> ir.Valu
         if _is_pattern(value, axes, numbers):
             start, second = map(int, numbers[value].ravel()[lanes[:2]])
             return placed(_ramp(start, second - start, len(lanes), element_of(value.type)), (axes.index(axis),), shape)
-        op, type_ = producer(value), tensor(shape, element_of(value.type))
+        op, type_ = owner_of(value), tensor(shape, element_of(value.type))
         return recreate(op, [sample(each, axes) for each in op.operands], [type_]).result
 
     return sample(root, own_axes(root))

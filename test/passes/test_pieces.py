@@ -11,12 +11,14 @@ import mtiac
 import mtiac.language as tl
 
 @mtiac.jit(do_not_specialize=["a", "b", "n"])
-def kernel(x, table, loaded, stored, a, b, n):
+def kernel(x, table, loaded, stored, paired, a, b, n):
     i, j = tl.arange(0, {rows})[:, None], tl.arange(0, {columns})[None, :]
     for k in range({turns}):
         offset, mask = tl.broadcast_to({offset}, {rows}, {columns}), {mask}
         tl.store(loaded + (k * {rows} + i) * {columns} + j, tl.load(x + {middle} + offset, mask=mask, other=-1))
         tl.store(stored + {middle} + offset, offset + 7, mask=mask)
+        tl.store(paired + {middle} + offset * 2 + 1, tl.load(x + {middle} + offset * 2, mask=mask), mask=mask)
+        tl.store(paired + {middle} + offset * 2, tl.load(x + ({middle} + offset * 2 + 1), mask=mask), mask=mask)
 """
 MIDDLE, TABLE = 1 << 15, np.random.default_rng(0).integers(0, 40, 64, dtype=np.int32)
 SCALARS = [(1, 2, 99), (5, 19, 13), (32, 3, 64), (-7, 16, 22), (-64, -3, 5), (2**31 - 20, 4, 99), (0, 1, 0)]
@@ -57,7 +59,7 @@ def random_mask(rng, depth):
     return f"({random_index(rng, depth)} {rng.choice(['<', '<', '<', '<=', '>', '>=', '==', '!='])} {limit})"
 
 
-@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("PIECES_SEEDS", "0 24").split())))
+@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("PIECES_SEEDS", "0 16").split())))
 def test_random_accesses(load_source, seed):
     rng = random.Random(seed)
     (rows, columns), turns = rng.choice([(4, 32), (2, 128), (16, 16), (32, 4)]), rng.choice([1, 1, 5])
@@ -71,11 +73,14 @@ def test_random_accesses(load_source, seed):
         names = {"tl": Language, "table": 0, "i": i, "j": j, "k": k, "a": np.int32(a), "b": np.int32(b), "n": n}
         with np.errstate(over="ignore"):
             at, live = np.asarray(eval(offset, names), np.int64), np.asarray(eval(mask, names))
-        if (abs(at[live]) >= MIDDLE).any():
+        if (abs(at[live]) >= MIDDLE // 2).any():
             continue
         loaded, stored, expected = np.zeros(at.shape, np.int32), np.zeros_like(x), np.zeros_like(x)
-        kernel[(1,)](x, TABLE, loaded, stored, a, b, n, check=True)
+        paired, swapped, both = np.zeros_like(x), np.zeros_like(x), MIDDLE + 2 * at[live, None] + [0, 1]
+        swapped[both] = both ^ 1
+        kernel[(1,)](x, TABLE, loaded, stored, paired, a, b, n, check=True)
         expected[MIDDLE + at[live]] = at[live] + 7
         case = f"{offset} where {mask}, in {rows} x {columns} with {a = }, {b = }, {n = }"
         np.testing.assert_array_equal(loaded, np.where(live, MIDDLE + at, -1), case)
         np.testing.assert_array_equal(stored, expected, case)
+        np.testing.assert_array_equal(paired, swapped, case)

@@ -55,6 +55,30 @@ def gathered_product(out, a, b, rows, valid, depth):
     tl.store(out + m[:, None] * 32 + n[None, :], total, mask=(m < valid)[:, None])
 
 
+def test_a_product_stops_at_the_last_gathered_row():
+    a, b, rows = numbers(20, 256), numbers(256, 32), np.full(64, 99, np.int32)
+    rows[:23] = RNG.permutation(23)  # with dead rows among the live ones
+    out, expected = np.zeros((20, 32), np.float32), a.astype(np.float32) @ b
+    arguments = a, b, rows, 20, 256
+    cycles, before = cycles_with_and_without("bound_gathers", gathered_product, (1,), out, expected, *arguments)
+    assert cycles < min(before, 3_500)
+
+
+@mtiac.jit
+def scale_by_request(out, x, request_of, scales):
+    at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    scale = tl.load(scales + tl.load(request_of + tl.program_id(0) // 500))
+    tl.store(out + at, tl.load(x + at) * scale)
+
+
+def test_scalars_that_programs_share_are_waited_for_once():
+    x, request_of, scales = numbers(1024, 1024), np.array([2, 0, 1], np.int32), np.array([3, -1, 2], np.int32)
+    out, expected = np.zeros_like(x), x * scales[request_of[np.arange(1024) // 500], None]
+    arguments = x, request_of, scales
+    cycles, before = cycles_with_and_without("remember_scalars", scale_by_request, (1024,), out, expected, *arguments)
+    assert cycles < min(before, 4_000)
+
+
 def test_short_gathered_rows_go_on_from_turn_to_turn():
     a, b, rows = numbers(60, 1000), numbers(1000, 32), RNG.permutation(64).astype(np.int32)
     out, expected = np.zeros((60, 32), np.float32), a.astype(np.float32) @ b
@@ -81,3 +105,20 @@ def test_shuffles(load_source, index, tested):
     expected = np.where(eval(tested, names) < n, x.take(eval(index, names), 1, mode="clip"), 9)
     cycles, before = cycles_with_and_without("permute_loads", kernel, (1,), out, expected, x, n)
     assert cycles < min(before, 1_450)
+
+
+@mtiac.jit
+def turn_pairs(out, x, n):
+    at = (tl.program_id(0) * 16 + tl.arange(0, 16)[:, None]) * 128 + 2 * tl.arange(0, 64)[None, :]
+    live = tl.arange(0, 64)[None, :] < n
+    imaginary, real = tl.load(x + (at + 1), mask=live), tl.load(x + at, mask=live)
+    tl.store(out + at, -imaginary, mask=live)
+    tl.store(out + at + 1, real, mask=live)
+
+
+@pytest.mark.parametrize("n", [64, 37])
+def test_even_and_odd_elements_go_together(n):
+    x = numbers(8192, 64, 2)
+    out, expected = np.zeros_like(x), np.where(np.arange(64)[:, None] < n, x[..., ::-1] * [-1, 1], 0)
+    cycles, before = cycles_with_and_without("pair_accesses", turn_pairs, (512,), out, expected, x, n)
+    assert cycles < min(before, 3_500)
