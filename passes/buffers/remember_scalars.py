@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from mtiac.dialects import mtia
+from mtiac.dialects import mtia, tt
 from mtiac.ir.control import branch
 from mtiac.ir.edit import before, replace
 from mtiac.ir.flow import depends_on
@@ -9,7 +9,7 @@ from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import ancestors, closure, constant_of, is_a, loop_depth, ops_in, owner_of, producer, walk
 from mtiac.ir.types import integer, is_bool
-from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
+from mtiac.passes.analysis.aliases import groups_of
 from mtiac.passes.base import Pass
 from mtiac.passes.building.views import View
 
@@ -34,16 +34,25 @@ class RememberScalars(Pass):
     """
 
     def run_on_module(self, module: ir.OpView) -> None:
-        cores, written = walk(module, func.FuncOp), written_groups(module)
+        cores = walk(module, func.FuncOp)
         free = max((mtia.LOCAL_BYTES.of(each) for each in cores), default=0)
         for function in cores:
+            constant = _constant_groups(function)
             for load in walk(function, mtia.Load):
-                is_plain = reads_constant_memory(load, written) and constant_of(load.mask) == 1 and load.groups
+                is_constant = bool(load.groups) and groups_of(load) <= constant and not load.is_pinned
+                is_plain = is_constant and constant_of(load.mask) == 1
                 if is_plain and free + ENTRY_BYTES <= self.machine.local.bytes and _may_repeat(load):
                     _remember(function, load, free)
                     free += ENTRY_BYTES
         for function in cores:
             mtia.LOCAL_BYTES.put(function, free)
+
+
+def _constant_groups(function: func.FuncOp) -> set[int | None]:
+    """By the arguments, since the stores that passes have added for themselves name no group."""
+    arguments = tt.arguments_of(function)
+    written = {each.alias_group for each in arguments if each.written}
+    return set() if None in written else {each.alias_group for each in arguments} - written
 
 
 def _may_repeat(load: mtia.Load) -> bool:

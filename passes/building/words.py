@@ -4,23 +4,16 @@ import numpy as np
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
-from mtiac.ir.control import when
 from mtiac.ir.edit import before, recreate, redirect
 from mtiac.ir.ints import Int
-from mtiac.ir.mlir import arith, ir, scf
-from mtiac.ir.query import closure, constant_of, is_a, is_elementwise, owner_of, producer
-from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_tensor, shape_of, tensor, with_element
+from mtiac.ir.mlir import arith, ir
+from mtiac.ir.query import closure, constant_of, is_a, is_elementwise, producer
+from mtiac.ir.types import bits_of, element_of, integer, is_tensor, shape_of, tensor, with_element
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.layout import is_uniform, source_axes
 from mtiac.passes.analysis.numbers import Numbers
-from mtiac.passes.analysis.ranges import Ranges
-from mtiac.passes.analysis.strides import period_of
-from mtiac.passes.building import commands
+from mtiac.passes.building.starts import PERIODIC, divided_apart
 from mtiac.passes.building.tensors import scalar_of, splat
-
-_QUOTIENTS = (arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)
-_REMAINDERS = (arith.RemSIOp, arith.RemUIOp, arith.AndIOp)
-_OVERFLOW = "an index overflows before it is divided; make it 64 bits wide with .to(tl.int64) before multiplying"
 
 
 def set_starts_apart(roots: list[ir.Value]) -> None:
@@ -31,55 +24,11 @@ def set_starts_apart(roots: list[ir.Value]) -> None:
         return list(op.operands) if is_tensor(value) and (is_elementwise(op) or is_a(op, tt.Rearrangement)) else []
 
     numbers = Numbers()
-    for op in [op for each in closure(roots, operands) if (op := producer(each, *_QUOTIENTS, *_REMAINDERS))]:
-        period = period_of(op) if is_tensor(op.result) and not is_bool(op.result.type) else None
-        if period and period & period - 1 == 0:
-            with before(op):
-                found = _divided_apart(op, period, numbers)
-            if found is not None:
-                redirect(op.result, found)
-
-
-def _divided_apart(op: ir.OpView, period: int, numbers: Numbers) -> ir.Value | None:
-    if (parts := _start_and_lanes(op.lhs, numbers)) is None:
-        return None
-    start, lanes = parts
-    known = Ranges().of(start)
-    if numbers[lanes].min() < 0 or 2**known.zeros < max(period, numbers[lanes].max() + 1):
-        return None
-    if known.low < 0 and isinstance(op, arith.DivSIOp | arith.RemSIOp):  # which round toward zero
-        if not _counts_up(start):
-            return None
-        with when(Int.of(start) < 0):
-            commands.trap(_OVERFLOW)
-    within = recreate(op, [lanes, op.rhs], [lanes.type]).result
-    if isinstance(op, _REMAINDERS):
-        return within
-    first = recreate(op, [Int.of(start).cast(element_of(lanes.type)), scalar_of(op.rhs)], [element_of(lanes.type)])
-    return arith.addi(splat(first.result, shape_of(lanes.type)), within)
-
-
-def _start_and_lanes(value: ir.Value, numbers: Numbers) -> tuple[ir.Value, ir.Value] | None:
-    """A scalar, and the known lanes that are added to it."""
-    op = producer(value)
-    if isinstance(op, arith.AddIOp):
-        pairs = ((op.lhs, op.rhs), (op.rhs, op.lhs))
-        return next(((scalar_of(a), b) for a, b in pairs if is_uniform(a) and numbers[b] is not None), None)
-    if is_a(op, tt.Rearrangement, arith.ExtSIOp) and (parts := _start_and_lanes(next(iter(op.operands)), numbers)):
-        return parts[0], recreate(op, [parts[1]], [value.type]).result
-    return None
-
-
-def _counts_up(value: ir.Value) -> bool:
-    """Whether only an overflow could make it negative."""
-    match op := producer(value):
-        case arith.AddIOp() | arith.MulIOp() | arith.DivSIOp() | arith.ExtSIOp():
-            return all(map(_counts_up, op.operands))
-        case arith.RemSIOp():
-            return _counts_up(op.lhs)
-        case None if isinstance(loop := owner_of(value), scf.ForOp):
-            return value == loop.induction_variable and all(map(_counts_up, (loop.lowerBound, loop.step)))
-    return Ranges().of(value).low >= 0
+    for op in [op for each in closure(roots, operands) if (op := producer(each, *PERIODIC))]:
+        with before(op):
+            found = divided_apart(op, numbers, is_index=True)
+        if found is not None:
+            redirect(op.result, found)
 
 
 def loaded_once(load: mtia.Load, axis: int, run: int, numbers: Numbers) -> tuple[ir.Value, ir.Value | None] | None:

@@ -9,22 +9,21 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, recreate, redirect, replace
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import closure, constant_of, is_elementwise, owner_of, predicate_of, producer, users, walk
+from mtiac.ir.query import closure, is_elementwise, owner_of, predicate_of, producer, users, walk
 from mtiac.ir.types import element_of, integer, is_bool, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.indices import accesses_indexed_by, uses_of_index
 from mtiac.passes.analysis.layout import Axes, is_uniform, look_through, own_axes
 from mtiac.passes.analysis.numbers import Numbers
-from mtiac.passes.analysis.ranges import Ranges, trailing_zeros
-from mtiac.passes.analysis.strides import period_of
+from mtiac.passes.analysis.ranges import Ranges
 from mtiac.passes.base import Pass
 from mtiac.passes.building.digits import digits_of, rearranged
 from mtiac.passes.building.ramps import Ramps, first_lane
+from mtiac.passes.building.starts import PERIODIC, divided_apart
 from mtiac.passes.building.tensors import placed, scalar_of, splat
 
 SHORTEST_RUN = 16  # longer runs are as well moved by DMA alone
-MODEST_GRID = 2**16
-_PERIODIC = (arith.DivSIOp, arith.RemSIOp, arith.ShRSIOp, arith.AndIOp, arith.XOrIOp)
+MODEST_GRID = 2**16 - 1
 
 
 @dataclass(frozen=True)
@@ -43,55 +42,32 @@ class PermuteLoads(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        periodic = [op for op in walk(function, *_PERIODIC) if is_tensor(op.result) and not is_bool(op.result.type)]
+        periodic = [op for op in walk(function, *PERIODIC) if is_tensor(op.result) and not is_bool(op.result.type)]
         if not periodic:
             return
         numbers, ramps = Numbers(), Ramps()
         for op in periodic:
             with before(op):
-                if (parted := _without_base(op, numbers, ramps.ranges)) is not None:
+                if (parted := divided_apart(op, numbers, _is_astray_if_negative(op))) is not None:
                     redirect(op.result, parted)
         numbers = Numbers()
         for load in walk(function, mtia.Load):
-            if is_tensor(load.out) and not load.is_pinned and not accesses_indexed_by(load.out):
+            if is_tensor(load.out) and not (load.is_pinned or accesses_indexed_by(load.out) or _is_packed(load.out)):
                 for axis in own_axes(load.out):
                     with before(load):
                         load = load if axis is None else _permute(load, axis, numbers, ramps)
 
 
-def _without_base(op: ir.OpView, numbers: Numbers, ranges: Ranges) -> ir.Value | None:
-    """f(base + pattern) = f(base) + f(pattern), where the base is a whole number of periods."""
-    number, (total, axes) = constant_of(op.rhs), look_through(op.lhs)
-    period = 2 ** number.bit_length() if isinstance(op, arith.XOrIOp) and number and number > 0 else None
-    period = period if isinstance(op, arith.XOrIOp) else period_of(op)
-    if period is None or period & (period - 1) or (added := producer(total, arith.AddIOp)) is None:
-        return None
-    base, pattern = sorted(added.operands, key=is_uniform, reverse=True)
-    if not is_uniform(base) or (lanes := numbers[pattern]) is None or lanes.min() < 0 or numbers[base] is not None:
-        return None
-    found, shape = ranges.of(base), shape_of(op.result.type)
-    if found.zeros < trailing_zeros(period) or not ranges.can_rise(base, int(lanes.max())):
-        return None
-    if found.low < 0 and isinstance(op, arith.DivSIOp | arith.RemSIOp) and not _ignores_sign(op, base):
-        return None
-    start, rest = scalar_of(base), recreate(op, [placed(pattern, axes, shape), op.rhs], [op.result.type]).result
-    if isinstance(op, arith.RemSIOp | arith.AndIOp):
-        return rest
-    start = start if isinstance(op, arith.XOrIOp) else recreate(op, [start, scalar_of(op.rhs)], [start.type]).result
-    return arith.addi(rest, splat(start, shape))
+def _is_packed(words: ir.Value) -> bool:
+    """Whether they are cut into fields. `unpack-fields` then loads each once, and never repeats it."""
+    widened = [op.out for op in users(words) if isinstance(op, arith.ExtSIOp | arith.ExtUIOp)]
+    return any(isinstance(op, arith.ShRSIOp | arith.ShRUIOp) for each in (words, *widened) for op in users(each))
 
 
-def _ignores_sign(op: arith.DivSIOp | arith.RemSIOp, base: ir.Value) -> bool:
-    """Whether it cannot matter that a negative dividend would round the other way."""
-    if isinstance(op, arith.RemSIOp) and all(map(_tests_for_zero, users(op.result))):
-        return True
-    # A program's offset turns negative only by overflowing, and an address made from that is astray already.
-    only_addresses = all(isinstance(x, mtia.Load) and x.address == each for x, (each, _) in uses_of_index(op.result))
-    return only_addresses and Ranges(MODEST_GRID).of(base).low >= 0
-
-
-def _tests_for_zero(op: ir.OpView) -> bool:
-    return isinstance(op, arith.CmpIOp) and predicate_of(op) in ("eq", "ne") and constant_of(op.rhs) == 0
+def _is_astray_if_negative(op: ir.OpView) -> bool:
+    """Whether only a vast grid makes the dividend negative, and only the addresses of loads use the result."""
+    uses = uses_of_index(op.result) if Ranges(MODEST_GRID).of(op.lhs).low >= 0 else []
+    return bool(uses) and all(isinstance(each, mtia.Load) and each.address == operand for each, (operand, _) in uses)
 
 
 def _patterns(value: ir.Value, axes: Axes, axis: int, numbers: Numbers) -> list[Any] | None:

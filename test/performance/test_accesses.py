@@ -122,3 +122,17 @@ def test_even_and_odd_elements_go_together(n):
     out, expected = np.zeros_like(x), np.where(np.arange(64)[:, None] < n, x[..., ::-1] * [-1, 1], 0)
     cycles, before = cycles_with_and_without("pair_accesses", turn_pairs, (512,), out, expected, x, n)
     assert cycles < min(before, 3_500)
+
+
+@mtiac.jit
+def halves_of_a_wrapped_offset(out, x):
+    at = tl.program_id(0) * 2**15 + tl.arange(0, 64)
+    tl.store(out + tl.arange(0, 64), tl.load(x + at // 2, mask=tl.program_id(0) == 0), mask=tl.program_id(0) == 0)
+
+
+def test_an_offset_that_overflows_before_it_is_divided_stops_the_launch():
+    x, out = numbers(32), np.zeros(64, np.float16)
+    halves_of_a_wrapped_offset[(2,)](out, x)
+    np.testing.assert_array_equal(out, x.repeat(2))
+    with pytest.raises(mtiac.SimulationError, match="overflows before it is divided"):
+        halves_of_a_wrapped_offset[(2**16 + 1,)](out, x)

@@ -12,7 +12,7 @@
 // CHECK: "mtia.load"(%[[AT]], {{.*}}array<i64: 0>
 // CHECK-NOT: scf.if
 // CHECK: "mtia.load"(%[[AT]], {{.*}}array<i64: 1>
-func.func @lengths(%from: i64, %to: i64) {
+func.func @lengths(%from: i64 {tt.alias_group = 0}, %to: i64 {tt.alias_group = 1, mtia.written = true}) {
   %1 = arith.constant 1 : i64
   %true = arith.constant true
   scf.for %i = %from to %to step %1 : i64 {
