@@ -95,8 +95,10 @@ def _box(array: Any, spans: Any) -> tuple[Any, Any]:
 
 
 @jit
-def load_box(array: Any, spans: Any) -> Any:
-    return tl.load(*_box(array, spans), 0)
+def load_box(array: Any, spans: Any, direction: Any = None) -> Any:
+    if direction is None:
+        return tl.load(*_box(array, spans), 0)
+    return tl.load(*_box(array, spans), 0, direction=direction)
 
 
 @jit
@@ -111,11 +113,14 @@ def _repeats(stride: Any) -> bool:
 
 
 @jit
-def load_distinct(array: Any, spans: Any) -> Any:
-    """In FP32, with one lane along each dimension in which the array repeats itself."""
+def load_distinct(array: Any, spans: Any, strides: Any) -> Any:
+    """In FP32, with one lane along each dimension in which the array repeats itself.
+
+    `strides` are its own as the kernel was given them, since a jit function's results are no longer constants.
+    """
     kept = ()
     for axis in tl.static_range(len(spans)):  # type: ignore[attr-defined]
-        kept += (span(0, 1, 1) if _repeats(array.strides[axis]) else spans[axis],)  # type: ignore[assignment]
+        kept += (span(0, 1, 1) if _repeats(strides[axis]) else spans[axis],)  # type: ignore[assignment]
     return load_box(array, kept).to(tl.float32)
 
 
@@ -127,6 +132,12 @@ def digits(number: Any, radices: Any) -> Any:
         whole = rest // radices[axis]
         place, rest = (rest - whole * radices[axis],) + place, whole  # type: ignore[assignment]  # noqa: RUF005
     return (rest,) + place  # noqa: RUF005
+
+
+@jit
+def after_dealing(mine: Any, tiles: Any) -> Any:
+    """Which tile of the next array is the first of this program's, if they are dealt in turn."""
+    return (mine - tiles % tl.num_programs(0) + tl.num_programs(0)) % tl.num_programs(0)
 
 
 @jit

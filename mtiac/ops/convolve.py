@@ -125,20 +125,21 @@ def _launch(
     launch(
         convolution_kernel,
         machine.chip.pes if out.layout.size else 0,
-        keywords,
+        {"cache_tiles": False, **keywords},  # the plan has spent local memory already
         x=image.argument(),
         weight=filters.argument(),
         bias=bias and bias.argument(),
         operands=tuple(each.argument() for each in others),
         out=out.argument(),
-        axes=tuple(axes),
+        axes=tuple(each.argument() for each in axes),
         periods=tuple(map(common_period, axes)) if transposed else None,
         sizes=(batch, inner, columns),
-        jobs=(*phases, groups, cdiv(columns, plan.columns)),
+        jobs=(*phases, groups, cdiv(columns, plan.columns * plan.share_pixels)),
         boxes=(boxes[0], planes, *boxes[1:]),
         BLOCKS=(*plan.box, plan.inner, plan.columns),
+        PARTS=cdiv(inner, plan.inner),
         PADDED=tuple(transposed or each.padding > 0 for each in axes),
-        DIRECTION="right" if plan.broadcast else None,
+        TEAM=(plan.share_weights, plan.share_pixels),
         DEPTHWISE=depthwise,
         ACTIVATION=function,
     )
@@ -182,6 +183,11 @@ def _read_by(line: _Line, tap: Any, BLOCK: Constant, PADDED: Constant) -> Any:
 
 
 @jit
+def _operand(image: Any, group: Any, level: Any, box: Any) -> Any:
+    return load_distinct(plane(image, group, level), box, image.strides[1:2] + image.strides[3:])
+
+
+@jit
 def convolution_kernel(
     x: Any,
     weight: Any,
@@ -194,24 +200,27 @@ def convolution_kernel(
     jobs: Any,
     boxes: Any,
     BLOCKS: Constant,
+    PARTS: Constant,
     PADDED: Constant,
-    DIRECTION: Constant,
+    TEAM: Constant,
     DEPTHWISE: Constant,
     ACTIVATION: Constant,
 ) -> None:
-    """A program is a PE's whole share. The PEs of a team share weights, and take boxes side by side."""
+    """A program is a PE's whole share. `TEAM` says how many PEs share weights, and how many share pixels."""
     batch, depth, width = sizes
-    ways = 1 if DIRECTION is None else tl.mtia.get_pe_grid_size(1)
+    ways = TEAM[0]
     pe, rounds = tl.program_id(0).to(tl.int64), tl.cdiv(boxes[0] * boxes[1] * boxes[2] * boxes[3], ways)
-    for job in range(pe // ways, jobs[0] * jobs[1] * jobs[2] * jobs[3] * jobs[4] * rounds, tl.num_programs(0) // ways):
-        phase_z, phase_y, phase_x, group, column, round_ = digits(job, (*jobs, rounds))
+    count = jobs[0] * jobs[1] * jobs[2] * jobs[3] * jobs[4] * rounds * TEAM[1]
+    for job in range(pe // ways, count, tl.num_programs(0) // ways):
+        phase_z, phase_y, phase_x, group, column, round_, seat = digits(job, (*jobs, rounds, TEAM[1]))
+        column = column * TEAM[1] + seat
         image, z, y, x_ = digits(round_ * ways + pe % ways, boxes)
         deep = _line(axes[0], periods, 0, phase_z, z)
         down = _line(axes[1], periods, 1, phase_y, y * BLOCKS[1])
         across = _line(axes[2], periods, 2, phase_x, x_ * BLOCKS[2])
         images = tl.where(deep.count > 0, batch - image * BLOCKS[0], 0)
         columns = span(column * BLOCKS[4], width - column * BLOCKS[4], BLOCKS[4])
-        steps = (deep.taps, down.taps, across.taps, tl.cdiv(depth, BLOCKS[3]))
+        steps = (deep.taps, down.taps, across.taps, PARTS)
         total = tl.zeros((BLOCKS[0] * BLOCKS[1] * BLOCKS[2], BLOCKS[4]), tl.float32)
         for step in range(steps[0] * steps[1] * steps[2] * steps[3]):
             tap_z, tap_y, tap_x, part = digits(step, steps)
@@ -229,8 +238,8 @@ def convolution_kernel(
             taps = [
                 line.weights[0] + tap * line.weights[1] for line, tap in ((deep, tap_z), (down, tap_y), (across, tap_x))
             ]
-            pixels = as_matrix(load_box(plane(x, group, level), box))
-            weights = load(tap_of(weight, group, taps), inner, columns, DIRECTION)
+            pixels = as_matrix(load_box(plane(x, group, level), box, "down" if TEAM[1] > 1 else None))
+            weights = load(tap_of(weight, group, taps), inner, columns, "right" if TEAM[0] > 1 else None)
             if DEPTHWISE:
                 total += pixels.to(tl.float32) * weights.to(tl.float32)
             else:
@@ -243,6 +252,6 @@ def convolution_kernel(
         )
         values, level = total.reshape(BLOCKS[0], BLOCKS[1], BLOCKS[2], BLOCKS[4]), deep.outputs[0]
         if bias is not None:
-            values += load_distinct(plane(bias, group, level), box)
-        others = [load_distinct(plane(each, group, level), box) for each in operands]
+            values += _operand(bias, group, level, box)
+        others = [_operand(each, group, level, box) for each in operands]
         store_box(plane(out, group, level), box, activate(values, ACTIVATION, others))

@@ -55,7 +55,7 @@ def weight_gradient(
         gradient=change.argument(),
         out=weight.argument(),
         part_stride=target.strides[0],
-        axes=tuple(axes),
+        axes=tuple(each.argument() for each in axes),
         sizes=(batch, inner, outer),
         jobs=jobs,
         boxes=(counts[0], planes, *counts[1:]),

@@ -11,7 +11,7 @@ from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.target.costs import PORT_HEADROOM, SPLIT_BYTES, SPLIT_COMMANDS, SPLIT_PRODUCTS, SUM_BYTES, Costs, overlapped
 from mtiac.target.machine import Machine
 
-TAP_INSTRUCTIONS = 450  # to issue one step: find the tap, fill the border, load both factors and multiply
+TAP_INSTRUCTIONS = 300  # to issue one step: find the tap, fill the border, load both factors and multiply
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class Plan:
     box: tuple[int, ...]  # of pixels
     inner: int
     columns: int
-    broadcast: bool  # whether the PEs of a row take boxes side by side, and share their weights
+    share_weights: int  # how many PEs do: all of a row, which take boxes side by side, or one
+    share_pixels: int  # likewise of a column, which take channels side by side
 
 
 def sides(size: int, least: int, most: int) -> list[int]:
@@ -68,16 +69,19 @@ def best_plan(work: Work, machine: Machine) -> Plan:
 def _plans(work: Work, machine: Machine) -> Iterator[Plan]:
     tile, most = machine.dpe.tile, machine.dpe.tile * machine.re.banks
     depths = [1] if work.depthwise else sides(work.inner, tile // 2, 16 * tile)
-    widths, teams = sides(work.columns, tile // 2, most), [False] if work.depthwise else [False, True]
-    yield from itertools.starmap(Plan, itertools.product(boxes(work.pixels, tile, most), depths, widths, teams))
+    teams = [(1, 1), (machine.chip.columns, 1), (machine.chip.columns, machine.chip.rows)][: 1 if work.depthwise else 3]
+    for box, inner, columns, team in itertools.product(
+        boxes(work.pixels, tile, most), depths, sides(work.columns, tile // 2, most), teams
+    ):
+        yield Plan(box, inner, columns, *team)
 
 
 def _turns(plan: Plan, work: Work, machine: Machine) -> tuple[int, int]:
     """How many tiles the busiest PE computes, and how many PEs are at work together."""
-    tiles, team = work.planes * count(work.pixels, plan.box), machine.chip.columns if plan.broadcast else 1
-    others = work.repeats * cdiv(work.columns, plan.columns)
-    turns = cdiv(others * cdiv(tiles, team), machine.chip.pes // team)
-    return turns, cdiv(others * tiles, turns)
+    tiles, across = work.planes * count(work.pixels, plan.box), cdiv(work.columns, plan.columns)
+    jobs = work.repeats * cdiv(tiles, plan.share_weights) * cdiv(across, plan.share_pixels)
+    turns = cdiv(jobs, machine.chip.pes // (plan.share_weights * plan.share_pixels))
+    return turns, cdiv(work.repeats * across * tiles, turns)
 
 
 def _local_bytes(plan: Plan, work: Work, machine: Machine) -> int:
@@ -104,8 +108,9 @@ def _cycles(plan: Plan, work: Work, machine: Machine) -> float:
         compute = costs.dpe(max(rows, tile) * max(plan.columns, tile) * plan.inner * products, work.element_bytes)
         compute = max(compute, PORT_HEADROOM * 2 * products * costs.bank_port(area)) + costs.waits(2 * products)
         compute = max(compute, costs.se((rows + plan.columns) * plan.inner * SPLIT_COMMANDS * (products > 1)))
-    reads = busy * (pixels + weights / (machine.chip.columns if plan.broadcast else 1))
-    load = max(costs.link(pixels + weights), costs.sram(reads)) + machine.sram.latency
+    # Broadcasts keep the PEs in step, so all load pixels and then all load weights: the two times add up.
+    load = costs.transfer(pixels, busy / plan.share_pixels) + costs.transfer(weights, busy / plan.share_weights)
+    load += machine.sram.latency
     steps = work.taps * cdiv(work.inner, plan.inner)
     summing = steps * overlapped(compute, load, costs.core(TAP_INSTRUCTIONS))
     finishing = costs.se(area * work.epilogue_commands) + costs.core(TAP_INSTRUCTIONS)

@@ -210,6 +210,8 @@ def matmul_kernel(
             if bias is not None:
                 total += load(pick(bias, which, batch), rows, columns).to(tl.float32)
             if ACTIVATION is not None:
-                others = [load_distinct(pick(each, which, batch), (rows, columns)) for each in operands]
+                others = [
+                    load_distinct(pick(each, which, batch), (rows, columns), each.strides[-2:]) for each in operands
+                ]
                 total = activate(total.to(tl.float32), ACTIVATION, others)
             store(pick(out, which, batch), rows, columns, total)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant, load, multiply, pick, span, store
+from mtiac.ops.blocks import Constant, after_dealing, load, multiply, pick, span, store
 from mtiac.ops.gemm_plan import FACTOR_SLOTS
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, operand, result
@@ -32,7 +32,7 @@ def grouped_matmul(a: Any, b: Any, ends: Any, *, out: Any = None, **keywords: An
     launch(
         grouped_matmul_kernel,
         machine.chip.pes if target.layout.size else 0,
-        keywords,
+        {"cache_tiles": False, **keywords},  # the blocks have spent local memory already
         a=left.argument(),
         b=right.argument(),
         ends=stops.argument(),
@@ -60,4 +60,4 @@ def grouped_matmul_kernel(a: Any, b: Any, ends: Any, out: Any, sizes: Any, BLOCK
                 inner = span(first, k - first, BLOCKS[2])
                 total = multiply(load(a, rows, inner), load(matrix, inner, columns), total)
             store(out, rows, columns, total)
-        start, mine = stop, (mine - tiles % tl.num_programs(0) + tl.num_programs(0)) % tl.num_programs(0)
+        start, mine = stop, after_dealing(mine, tiles)

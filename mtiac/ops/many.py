@@ -1,12 +1,13 @@
-"""One launch for many arrays: the lookups of many embedding tables, and a concatenation."""
+"""One launch for many arrays: the lookups of many embedding tables, a concatenation, and transpositions."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import mtiac.language as tl
 from mtiac.language.functions import ConstexprFunction
-from mtiac.ops.blocks import Constant, Span, Strided, digits, load, span, store
+from mtiac.ops.blocks import Constant, Span, Strided, after_dealing, digits, load, span, store
 from mtiac.ops.embedding import bag_blocks, pool_bag
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, Operand, operand
@@ -48,6 +49,16 @@ def concatenate(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
     jobs = (len(sources), cdiv(height, rows), cdiv(widest, columns))
     arguments = {"parts": _arrays(sources), "out": target.argument(), "columns": _columns(sources), "height": height}
     launch(concatenate_kernel, jobs[0] * jobs[1] * jobs[2], keywords, **arguments, jobs=jobs, BLOCKS=(rows, columns))
+
+
+def transpose(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
+    """Lays the transposes of matrices of one type end to end in a contiguous vector."""
+    sources, machine = _operands("parts", parts, FLOATS), machine_for(keywords)
+    starts = [0, *itertools.accumulate(each.layout.size for each in sources[:-1])]
+    side = power_of_2_within(math.isqrt(block_elements(machine)))
+    sizes = tuple(map(_numbers, (starts, *zip(*(each.shape for each in sources), strict=True))))
+    arguments = {"parts": _arrays(sources), "out": out, "sizes": sizes, "count": len(sources)}
+    launch(transpose_kernel, machine.chip.pes, keywords, **arguments, BLOCKS=(2 * side, side))
 
 
 def embedding_bags(
@@ -120,6 +131,21 @@ def concatenate_kernel(parts: Any, out: Any, columns: Any, height: Any, jobs: An
     rows = span(row * BLOCKS[0], height - row * BLOCKS[0], BLOCKS[0])
     own = span(column * BLOCKS[1], _number(columns[1], which) - column * BLOCKS[1], BLOCKS[1])
     store(_from_column(out, _number(columns[0], which)), rows, own, load(_array(parts, which), rows, own))
+
+
+@jit
+def transpose_kernel(parts: Any, out: Any, sizes: Any, count: Any, BLOCKS: Constant) -> None:
+    """A program is a PE's whole share: the tiles of all the matrices are dealt in turn."""
+    mine = tl.program_id(0).to(tl.int64)
+    for which in range(count):
+        (start, height, width), part = [_number(each, which) for each in sizes], _array(parts, which)
+        across = tl.cdiv(width, BLOCKS[1])
+        tiles = tl.cdiv(height, BLOCKS[0]) * across
+        for tile in range(mine, tiles, tl.num_programs(0)):
+            top, left = tile // across * BLOCKS[0], tile % across * BLOCKS[1]
+            rows, columns = span(top, height - top, BLOCKS[0]), span(left, width - left, BLOCKS[1])
+            store(Strided(out + start, (height, 1)), columns, rows, load(part, rows, columns).T)
+        mine = after_dealing(mine, tiles)
 
 
 @jit(debug=True)

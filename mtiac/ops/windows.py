@@ -27,6 +27,10 @@ class Axis(NamedTuple):
     padding: Any = 0
     dilation: Any = 1
 
+    def argument(self) -> "Axis":
+        """What a kernel takes. The window is made of constants, which spares each step its divisions."""
+        return Axis(self.inputs, self.outputs, *map(Constant, self[2:]))
+
 
 def per_axis(name: str, value: Any, rank: int, least: int) -> list[int]:
     """One number serves for every axis."""

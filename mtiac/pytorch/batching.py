@@ -1,4 +1,4 @@
-"""Makes one launch of what would take one for each array: the lookups of embedding tables, and a `cat`'s copies."""
+"""Makes one launch of what would take one for each array: lookups, a `cat`'s copies, and laying weights out."""
 
 import itertools
 import math
@@ -137,3 +137,33 @@ def _is_matrix(array: Tensor, dim: int) -> bool:
     moving = [(axis, size, array.stride(axis)) for axis, size in enumerate(array.shape) if size != 1]
     pairs = itertools.pairwise(moving)
     return all(outer < dim <= inner or step == size * stride for (outer, _, step), (inner, size, stride) in pairs)
+
+
+def batch_weights(graph: Graph, most_bytes: int, trace: Tracer) -> None:
+    """Lays out the weights of neighbouring convolutions, as `inductor/layouts.py` would each one by itself."""
+    groups: dict[Any, list[Node]] = {}
+    total = 0
+    for node in graph.find_nodes(op="call_function", target=library.convolution):
+        x, weight = (each.meta["val"] for each in node.args[:2])
+        is_plain = node.args[1].op == "placeholder" and all(isinstance(size, int) for size in weight.shape)
+        if (
+            is_plain
+            and weight.is_contiguous()
+            and weight.stride(1) > 1
+            and not library.has_few_channels(x, node.args[8])
+        ):
+            total += weight.nbytes
+            groups.setdefault((weight.dtype, total // most_bytes), []).append(node)
+    for nodes in (each for each in groups.values() if len(each) > 1):
+        weights = insert_call(nodes[0], _outer_channels_last, [each.args[1] for each in nodes], trace)
+        for node, weight in zip(nodes, weights or (), strict=True):
+            node.update_arg(1, weight)
+
+
+def _outer_channels_last(*weights: Tensor) -> list[Tensor]:
+    laid_out = library.transpose([each.flatten(1) for each in weights])
+    ends = itertools.accumulate(each.numel() for each in weights)
+    return [
+        laid_out[end - x.numel() : end].view(*x.shape[1:], -1).movedim(-1, 0)
+        for x, end in zip(weights, ends, strict=True)
+    ]

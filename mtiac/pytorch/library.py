@@ -134,6 +134,11 @@ def concatenate(out: Tensor, parts: list[Tensor]) -> None:
     many.concatenate(parts, out, **launch_keywords())
 
 
+@_operator("Tensor[] parts", lambda parts: parts[0].new_empty(sum(each.numel() for each in parts)))
+def transpose(out: Tensor, parts: list[Tensor]) -> None:
+    many.transpose(parts, out, **launch_keywords())
+
+
 @_operator(
     "Tensor[] tables, Tensor[] indices, Tensor[] offsets, Tensor[] weights, str mode",
     lambda tables, indices, offsets, *_: _side_by_side(tables, (offsets or indices)[0].shape[0]),

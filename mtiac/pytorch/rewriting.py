@@ -10,7 +10,7 @@ from torch.fx import Graph, GraphModule, Node, map_arg
 # Traces a function of the given values, which are fake tensors and symbolic sizes, to operators that Inductor lowers.
 Tracer = Callable[[Callable[..., Any], list[Any]], GraphModule]
 # What a node that takes over another's work does not inherit.
-_OF_ITS_VALUE = ("val", "tensor_meta", "example_value", "unbacked_bindings", "eager_input_vals")
+_OF_ITS_VALUE = ("val", "tensor_meta", "example_value", "unbacked_bindings", "eager_input_vals", "fused")
 
 
 def replace_calls(graph: Graph, table: Mapping[Any, Callable[..., Any]], trace: Tracer) -> None:

@@ -59,3 +59,11 @@ def test_a_large_convolution_keeps_the_dpes_busy(normal, close):
     with ops.reports() as reports:
         close(ops.convolution(x, weight, padding=1), wanted(x, weight, padding=1))
     assert x.size * weight[0].size / (4 * 1024) / reports[0].cycles > 0.75
+
+
+def test_pes_share_pixels_where_there_are_many_channels(normal, close, use_settings):
+    use_settings("[chip]\nrows = 2\ncolumns = 2\n[sram]\nbytes_per_cycle = 60\n")
+    x, weight = channels_last(normal(1, 64, 7, 7)), channels_last(normal(70, 64, 3, 3))
+    with ops.reports() as reports:
+        close(ops.convolution(x, weight, padding=1), wanted(x, weight, padding=1))
+    assert reports[0].bytes["sram"] < 1.2 * (weight.nbytes + 9 * x.nbytes)  # each is read once for a tap

@@ -47,6 +47,15 @@ def test_a_convolutions_result_has_eager_strides_where_they_matter(agree):
     agree(lambda x, w: F.conv1d(x, w).as_strided((3, 4), (5, 2)), *halves((2, 4, 9), (3, 4, 2)), tolerance=5e-3)
 
 
+@pytest.mark.slow
+def test_the_weights_of_neighbouring_convolutions_are_laid_out_together(agree):
+    def function(x, first, second):
+        return F.conv_transpose2d(F.conv2d(x, first, padding=1), second, stride=2)
+
+    x, first, second = halves((1, 16, 5, 4), (20, 16, 3, 3), (20, 7, 2, 5))
+    assert launches(agree(function, x, first / 12, second / 8, tolerance=5e-3))["transpose_kernel"] == 1
+
+
 def expanded(x):
     return x[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2)
 

@@ -22,7 +22,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, replacements
 from mtiac.pytorch.alignment import aligned
-from mtiac.pytorch.batching import batch_copies, batch_lookups
+from mtiac.pytorch.batching import batch_copies, batch_lookups, batch_weights
 from mtiac.pytorch.factors import keep_int8_weights, share_heads
 from mtiac.pytorch.inductor import layouts  # noqa: F401 - registers lowerings
 from mtiac.pytorch.inductor.choices import Choices, device_interface
@@ -40,6 +40,7 @@ from mtiac.pytorch.templates import fuse_activations
 from mtiac.target.machine import Machine
 
 aten = torch.ops.aten
+WEIGHTS_IN_SRAM = 32  # those that one launch lays out wait for their convolutions, so they take a small part of it
 CONFIG = {
     "cpu_backend": "triton",
     # Addresses without div and mod, which become plain DMA.
@@ -193,5 +194,6 @@ def _use_library(graph: torch.fx.Graph) -> None:
     batch_lookups(graph, _trace)
     pattern_matcher.stable_topological_sort(graph)
     batch_copies(graph, _trace)
+    batch_weights(graph, machine_for({}).sram.bytes // WEIGHTS_IN_SRAM, _trace)
     graph.eliminate_dead_code()
     replace_calls(graph, {aten.native_layer_norm.default: aten.native_layer_norm.default}, _trace)
