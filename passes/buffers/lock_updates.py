@@ -24,7 +24,7 @@ from mtiac.target.commands import Unit
 CELLS_TO_LOCAL_MEMORY = 48  # a cell is at most this fraction of it
 CELLS_UNDER_WAY = 2  # of the largest size
 SMALLEST_CELL_BYTES, GATHERED_CELL_BYTES = 32, 1024
-MOST_HELD = 8  # more would save little waiting, and keep more PEs out
+MOST_HELD = 4  # more would save little waiting, and keep more PEs out
 _FAR = 2**56  # further than any two addresses are apart
 
 
@@ -212,11 +212,9 @@ class _Mover:
             for unit in self._drained:
                 mtia.Drain(unit=unit)
         each = "gathered row" if op.gathered else f"{rows} x {columns} elements"
-        slot = self._held.take(lock, f"{unless_copied(op)}DMA under a lock for each {each}")
+        slot = self._held.take(lock, min(self._size // size, MOST_HELD), f"{unless_copied(op)}DMA under a lock for each {each}")
         new = View(self._staging, element, (rows, columns), (columns, 1), slot * size)
         old, block = part.old if updates.gives_old_values(op) else new, part.block
         mtia.DmaIn(out=old, address=block.address, sizes=block.sizes, strides=block.strides, groups=op.groups)
         updates.update(op.kind, new, old, part.value, block.sizes)
         mtia.DmaOut(source=new, address=block.address, sizes=block.sizes, strides=block.strides, groups=op.groups)
-        with when(slot.equals(min(self._size // size, MOST_HELD) - 1)):
-            self._held.free_all()

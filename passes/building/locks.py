@@ -88,9 +88,11 @@ class HeldLocks:
     def count(self) -> Int:
         return Int(self._count.read([]))
 
-    def take(self, lock: Lock, why: str) -> Int:
-        """Gives how many others it holds."""
+    def take(self, lock: Lock, most: int, why: str) -> Int:
+        """Gives how many others it holds, which is under `most`."""
         lock.take(why, self.free_all)
+        with when(self.count().equals(most)):  # their commands have run on meanwhile
+            self.free_all()
         count = self.count()
         # A whole word goes by the complement of its address, which is negative.
         self._locks.write([count], choose(lock.is_whole, Int(-1) - lock.word, lock.word + lock.byte).value)
