@@ -28,6 +28,7 @@ from mtiac.dialects.mtia.base import (
     IN_RANGE,
     KERNEL,
     LOCAL_BYTES,
+    MERGED,
     METADATA,
     PROGRAM_AXIS,
     PROGRAMS,

@@ -16,6 +16,7 @@ AT_MOST: Note[int | None] = Note("at_most", None)  # on one of floats that are w
 # On a function:
 KERNEL: Note[str | None] = Note("mtia.kernel", None)  # whose share it is, once each core has its own
 FUNCTION_CORE = Note("mtia.core", VECTOR_CORE)
+MERGED = Note("mtia.merged", 1)  # how many programs its tensors have room for
 LOCAL_BYTES = Note("mtia.local_bytes", 0)
 SPILL_BYTES = Note("mtia.spill_bytes", 0)
 # On the module, once it is lowered: what a launch needs, as JSON.

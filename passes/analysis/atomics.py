@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir.mlir import func, ir
+from mtiac.ir.query import function_of
 from mtiac.ir.types import bytes_of, is_tensor, shape_of
 from mtiac.passes.analysis.aliases import ANYWHERE, Groups, groups_of, may_overlap
 from mtiac.passes.analysis.plans import Plan, plan_access
@@ -50,7 +51,7 @@ def plan_update(op: mtia.Atomic) -> Plan | str:
         return plan
     if plan.order[-1] not in plan.address.slopes:
         return "neighbouring lanes have one address"
-    if is_native(op) and prod(shape_of(op.out.type)) < FEWEST_LANES_TO_A_LOCK:
+    if is_native(op) and prod(shape_of(op.out.type)) // mtia.MERGED.of(function_of(op)) < FEWEST_LANES_TO_A_LOCK:
         return f"it has under {FEWEST_LANES_TO_A_LOCK} lanes, of one instruction each"
     return plan
 

@@ -14,6 +14,7 @@ from mtiac.ir.query import (
     owner_of,
     parent_of,
     producer,
+    users,
     walk,
 )
 from mtiac.ir.types import bits_of, is_bool, is_float, is_tensor, shape_of
@@ -22,10 +23,10 @@ from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 QUOTIENTS, REMAINDERS = (arith.DivSIOp, arith.DivUIOp), (arith.RemSIOp, arith.RemUIOp)
 SHORTEST_PERIOD = 4  # of a constant divisor that is worth ending a run at
 # Programs that hold one of these may wait for each other, or can tell how they are run.
-_SOLITARY = (mtia.Atomic, mtia.PeId, tt.Print, tt.Assert, tt.PidMapping, scf.WhileOp)
+_SOLITARY = (mtia.AtomicCas, mtia.PeId, tt.Print, tt.Assert, tt.PidMapping, scf.WhileOp)
 _WIDENABLE = (
     *(Trait.ELEMENTWISE, tt.Move, tt.Combining, tt.Gather, tt.ExtractSlice),
-    *(mtia.Load, mtia.Store, mtia.SelectWithin, mtia.Unpack),
+    *(mtia.Load, mtia.Store, mtia.AtomicRmw, mtia.SelectWithin, mtia.Unpack),
 )
 
 
@@ -59,6 +60,9 @@ class Variation:
 
     def __init__(self, function: func.FuncOp, axis: int) -> None:
         ops = walk(function)
+        atomics = [op for op in ops if isinstance(op, mtia.AtomicRmw)]
+        if any(users(op.out) for op in atomics):
+            raise Unmergeable
         if any(is_a(op, *_SOLITARY) or is_pinned(op) or (isinstance(op, tt.Barrier) and op.all_pes) for op in ops):
             raise Unmergeable
         self.axis, self._function, self._written = axis, function, written_groups(function)
@@ -66,8 +70,9 @@ class Variation:
         self.varying: dict[ir.Value, None] = {}
         self.steered: dict[ir.OpView, None] = {}  # by a varying scalar
         self.periods: dict[ir.OpView, None] = {}  # divisions of a counter: a run ends where the quotient steps
-        self.stores: dict[ir.OpView, None] = {}
+        self.stores: dict[ir.OpView, None] = dict.fromkeys(atomics)  # each program's counts, even if all are alike
         pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == axis]
+        pending += [op.out for op in atomics]
         while pending:
             if (value := pending.pop()) not in self.varying:
                 self.varying[value] = None

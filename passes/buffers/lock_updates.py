@@ -212,9 +212,13 @@ class _Mover:
             for unit in self._drained:
                 mtia.Drain(unit=unit)
         each = "gathered row" if op.gathered else f"{rows} x {columns} elements"
-        slot = self._held.take(lock, min(self._size // size, MOST_HELD), f"{unless_copied(op)}DMA under a lock for each {each}")
+        slot = self._held.take(
+            lock, min(self._size // size, MOST_HELD), f"{unless_copied(op)}DMA under a lock for each {each}"
+        )
         new = View(self._staging, element, (rows, columns), (columns, 1), slot * size)
         old, block = part.old if updates.gives_old_values(op) else new, part.block
         mtia.DmaIn(out=old, address=block.address, sizes=block.sizes, strides=block.strides, groups=op.groups)
+        if not updates.suits_se(op.kind, element):  # the new values may not depend on the old, and must not pass them
+            mtia.Drain(unit=Unit.DMA_IN)
         updates.update(op.kind, new, old, part.value, block.sizes)
         mtia.DmaOut(source=new, address=block.address, sizes=block.sizes, strides=block.strides, groups=op.groups)

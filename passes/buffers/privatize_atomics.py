@@ -1,16 +1,16 @@
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import prod
+from math import ceil, prod
 
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import buffer_of
 from mtiac.ir import build
 from mtiac.ir.control import advancing, branch, loop, when
 from mtiac.ir.edit import before
-from mtiac.ir.ints import Flag, Int, both, choose, flag_of, ints
+from mtiac.ir.ints import Flag, Int, both, choose, either, flag_of, ints
 from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import loop_depth, ops_in, owner_of, parent_of, walk
+from mtiac.ir.query import LOOPS, ancestors, function_of, ops_in, owner_of, parent_of, walk
 from mtiac.ir.types import bytes_of, element_of, shape_of
 from mtiac.passes.analysis.aliases import groups_of, may_overlap
 from mtiac.passes.analysis.atomics import arrays_of, is_native, rivals
@@ -92,8 +92,9 @@ def _work(op: Site) -> tuple[int, int]:
         home = parent_of(op) if op.why else op
         shape = home.shape if isinstance(home, mtia.Lanes) else ()
         trips = prod(shape) * (1 if is_native(op) and not op.locked else LOCK_TRIPS // 2)
-    times = USUAL_ITERATIONS if loop_depth(home) > 1 else 1
-    return prod(shape) * times, trips * times
+    is_repeated = any(isinstance(each, LOOPS) and not mtia.PROGRAMS.of(each) for each in ancestors(home))
+    times = (USUAL_ITERATIONS if is_repeated else 1) / mtia.MERGED.of(function_of(op))
+    return ceil(prod(shape) * times), ceil(trips * times)
 
 
 def _below(offset: Int, limit: Int) -> Flag:
@@ -134,12 +135,12 @@ class _Copy:
         lanes, trips = map(sum, zip(*map(_work, sites), strict=True))
         programs, pes, sram = program_count(), pe_count(), default_machine().sram
         turn = sram.atomic_cycles if is_native(sites[0]) and not sites[0].locked else LOCK_TRIPS * sram.latency
-        waiting, queueing = (
-            (programs + pes - 1) // pes * (trips * sram.latency),
-            programs * lanes // length.max(1) * turn,
-        )
         moving = pes * length * (2 * self._data.element_bytes) // int(sram.bytes_per_cycle)
-        return waiting.max(queueing) > moving + MERGE_TRIPS * sram.latency
+        merging = moving + MERGE_TRIPS * sram.latency
+        # Whether a PE's own trips take longer, or the turns at one element do.
+        return either(
+            programs.max(pes) * (trips * sram.latency) > merging * pes, programs * (lanes * turn) > merging * length
+        )
 
     def _at(self, offset: Int, shape: tuple[int, ...]) -> View:
         """From a byte of the array on. It has one row."""

@@ -45,9 +45,13 @@ def updated(kind: AtomicKind, old: ir.Value, value: ir.Value) -> ir.Value:
     return arith.select(negative, *(updated(each, old, value) for each in BY_SIGN[kind]))
 
 
+def suits_se(kind: AtomicKind, element: ir.Type) -> bool:
+    return kind is AtomicKind.FADD and is_se_float(element)
+
+
 def update(kind: AtomicKind, out: View, old: View, value: Source, sizes: Sequence[Int]) -> None:
     """Of whole views."""
-    if kind is AtomicKind.FADD and is_se_float(out.element):
+    if suits_se(kind, out.element):
         commands.se(SeFunction.ADD, out, [old, value], sizes)
         return
     with commands.lanes(sizes, out.shape) as index:

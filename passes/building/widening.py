@@ -50,8 +50,8 @@ def _alike(widen: Widener, op: ir.OpView) -> None:
     set_operands(op, [widen(each) for each in op.operands])
 
 
-@_rule(mtia.Load, mtia.Store)
-def _access(widen: Widener, op: mtia.Load | mtia.Store) -> None:
+@_rule(mtia.Load, mtia.Store, mtia.AtomicRmw)
+def _access(widen: Widener, op: mtia.Load | mtia.Store | mtia.AtomicRmw) -> None:
     _alike(widen, op)
     op.mask = arith.andi(mtia.Prefix(count=widen.count, axis=0, out=op.mask.type).out, op.mask)
 

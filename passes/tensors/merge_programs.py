@@ -70,6 +70,7 @@ class _Choice(NamedTuple):
 
 
 def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bool) -> None:
+    mtia.MERGED.put(function, width)
     *kernel, end = ops_in(function.entry_block)
     counters = [each for each in variation.varying if variation.formula(each) is Formula.COUNTER]
     is_cut = bool(variation.steered or variation.periods)

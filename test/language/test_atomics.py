@@ -133,6 +133,13 @@ def test_old_values_are_each_given_once_and_masked_ones_are_zero(dtype):
     assert not tickets[rows < 0].any() and not tickets[:, 27:].any()
 
 
+@pytest.mark.parametrize(("call", "new"), [("atomic_xchg(out + i, 5)", 5), ("atomic_and(out + i, 0)", 0)])
+def test_old_values_are_read_before_new_ones_that_do_not_depend_on_them(define, call, new):
+    out, old = np.arange(256, dtype=np.int32), np.zeros(256, np.int32)
+    define(f"i = tl.arange(0, 256)\ntl.store(old + i, tl.{call})", "out", "old")[(1,)](out, old)
+    assert (out == new).all() and (old == np.arange(256)).all()
+
+
 @mtiac.jit
 def mixed(first, second, places, seen, READS: tl.constexpr):
     """Blocks of two shapes, scattered lanes and scalars, through two arguments."""

@@ -75,3 +75,24 @@ def test_scattered_sums(rows, width, targets, dtype, most):
     cycles = add_rows[(count // rows,)](x, places, out, rows, width).report.cycles
     np.testing.assert_array_equal(out, want)
     assert cycles < most
+
+
+@mtiac.jit
+def add_row(x, places, out, calls):
+    program, columns = tl.program_id(0), tl.arange(0, 128)
+    tl.atomic_add(out + tl.load(places + program) * 128 + columns, tl.load(x + program * 128 + columns))
+    tl.atomic_add(calls, 1)
+
+
+def test_programs_of_one_row_run_together_and_each_counts():
+    x, places = small(1001, 128), np.random.default_rng(0).integers(0, 4096, 1001)
+    out, want, calls = np.zeros((4096, 128), f32), np.zeros((4096, 128), f32), np.zeros(1, np.int32)
+    np.add.at(want, places, x)
+    cycles = add_row[(1001,)](x, places, out, calls).report.cycles
+    np.testing.assert_array_equal(out, want)
+    assert calls == 1001 and cycles < 21_000
+
+
+def test_a_few_counts_pay_for_no_merging(define):
+    calls = np.zeros(1, np.int32)
+    assert define("tl.atomic_add(calls, 1)", "calls")[(16,)](calls).report.cycles < 1500 and calls == 16

@@ -1,4 +1,4 @@
-# RUN: %lower %s lock-updates private_atomics=0 | FileCheck %s
+# RUN: %lower %s lock-updates private_atomics=0 merge_programs=0 | FileCheck %s
 
 import mtiac
 import mtiac.language as tl
