@@ -60,7 +60,7 @@ def _tests_for_zero(op: ir.OpView) -> bool:
 
 def _start_and_lanes(value: ir.Value, numbers: Numbers) -> tuple[ir.Value, ir.Value] | None:
     """A scalar, and the known lanes that are added to it."""
-    op = producer(value)
+    op = owner_of(value)
     if isinstance(op, arith.AddIOp):
         pairs = ((op.lhs, op.rhs), (op.rhs, op.lhs))
         return next(((scalar_of(a), b) for a, b in pairs if is_uniform(a) and numbers[b] is not None), None)

@@ -58,11 +58,11 @@ def paged_rows(cache: F32, pages: I32, out: F32, first: tl.int32):
 # CHECK: scf.while
 # CHECK: scf.for
 # CHECK: scf.if
-# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c8_i64, %c64_i64, %c4096_i64, %c4_i64)
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c8_i64, %c256_i64, %c4096_i64, %c4_i64)
 # CHECK: } else {
-# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c1_i64, %c64_i64,
+# CHECK: "mtia.dma_in"(%{{\w+}}, %{{\w+}}, %c1_i64, %c256_i64,
 @mtiac.jit
 def consecutive(table: tl.pointer_type(tl.float32), ids: tl.pointer_type(tl.int64), out: tl.pointer_type(tl.float32)):
-    rows, columns = tl.load(ids + tl.arange(0, 8)), tl.arange(0, 64)
-    for first in range(0, 1024, 64):
+    rows, columns = tl.load(ids + tl.arange(0, 8)), tl.arange(0, 256)  # too long for `batch-loads`
+    for first in range(0, 1024, 256):
         tl.store(out + first + columns, tl.sum(tl.load(table + rows[:, None] * 1024 + first + columns[None, :]), 0))
