@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mtiac.runtime.arguments.undo import Undo
@@ -76,7 +77,8 @@ class Attempts:
 
         def guarded(buffer: Buffer) -> Buffer:
             self._seen.append(buffer)
-            return replace(self._undo.guard(buffer), on_written=lambda runs: self._marks.append((buffer, runs)))
+            save = partial(self._undo.save, buffer)  # any buffer, even an input, may get a stray store
+            return replace(buffer, before_write=save, on_written=lambda runs: self._marks.append((buffer, runs)))
 
         def find(address: int) -> Buffer | None:
             return (found := self._find(address)) and guarded(found)

@@ -49,10 +49,6 @@ class Signature(NamedTuple):
     parameters: tuple[Type, ...]
     result: Type
 
-    @property
-    def format(self) -> str:
-        return "".join(each.format for each in self.parameters)
-
 
 class Interface(NamedTuple):
     """All that Python must know of compiled code."""
@@ -68,6 +64,7 @@ class Library:
     def __init__(self, interface: Interface, address_of: Callable[[str], int]) -> None:
         self.interface = interface
         self.entries = {name: _Entry(address_of(name)) for name in interface.entries}
+        self.formats = {name: Type("tuple", each.parameters).format for name, each in interface.entries.items()}
         self._address_of = address_of  # which keeps the code loaded
         self._classes = {layout.number: cls for cls, layout in interface.layouts.items()}
         self.proxy_class, self.fields_of = cache(self._make_proxy_class), cache(self._describe_fields)
@@ -161,7 +158,7 @@ class Heap:
             raise ValueError("this heap is closed")
         signature, words = self._library.interface.entries[name := name_of(function)], _Message()
         at = _index(address := ctypes.addressof(words))
-        self._write_all(at, signature.format, signature.parameters, arguments)
+        self._write_all(at, self._library.formats[name], signature.parameters, arguments)
         if self._library.entries[name](self._context, address):
             handle, self._memory[runtime.REFUSAL] = self._memory[runtime.REFUSAL], 0
             raise self._objects[handle]
@@ -261,7 +258,10 @@ class Heap:
     def _copy_list(self, element: Type, values: Sequence[Any]) -> int:
         address = self._allocate(_NEW_LIST, len(values), element.words * WORD, element.references)
         start = _index(_INTS[_index(address) + runtime.DATA])
-        self._write_all(start, element.format * len(values), [element] * len(values), values)
+        if element.kind in _NUMBERS:
+            struct.pack_into(f"{len(values)}{element.format}", _BYTES, start * WORD, *values)
+        else:
+            self._write_all(start, element.format * len(values), [element] * len(values), values)
         return address
 
     def _allocate(self, name: str, *arguments: int) -> int:

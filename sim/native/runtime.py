@@ -40,7 +40,7 @@ _CHUNK_BYTES, _LINE = 2**_PLACE_BITS, 256
 _LINES = _CHUNK_BYTES // _LINE
 _LINK, _FIRST_LINE = _LINES // WORD, 2
 _LARGE = 256  # words; such an object is the C library's to place, behind a link
-_LEAST_GARBAGE = 2**19  # words
+_LEAST_GARBAGE = 2**18  # words
 _LEAST_ROOM = 32  # bytes, for a list's elements
 _MOST_BYTES = 2**33  # of an object, whose size must fit its SHAPE
 _CACHE_LINE = 64
@@ -147,7 +147,7 @@ def _find_hole() -> None:
 def collect(root: Record) -> None:
     """Frees what `root` does not lead to, if there may be much. Its callers must hold nothing else."""
     context, live = this_context(), 0
-    if peek(context, USED) < 3 * peek(context, LIVE) + _LEAST_GARBAGE:
+    if peek(context, USED) < 2 * peek(context, LIVE) + _LEAST_GARBAGE:
         return
     chunk = peek(context, CHUNKS)
     while chunk:

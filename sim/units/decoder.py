@@ -1,6 +1,7 @@
 """From an issue word and a core's context registers to a plan."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from mtiac.sim.basics.lists import put
 from mtiac.sim.basics.table import ABSENT, Table, mix
@@ -94,9 +95,18 @@ class Decoders(Record):
 
     @host
     def _decode(self, word: int) -> Decoder:
-        return Decoder(word, self._machine)
+        return _decoder(word, self._machine)
 
     @host
     def _make_plan(self, decoder: Decoder, context: View[int]) -> Plan:
-        command, values = decoder.command, {Register(each): context[each] for each in decoder.shaping}
-        return _PLANNERS[command.unit](Fields(command, values, self._machine))
+        return _plan(decoder.opcode, tuple((each, context[each]) for each in decoder.shaping), self._machine)
+
+
+# The launches of a model make the same ones again and again. Native code gets copies.
+_decoder = lru_cache(maxsize=256)(Decoder)
+
+
+@lru_cache(maxsize=512)
+def _plan(opcode: int, values: tuple[tuple[int, int], ...], machine: Machine) -> Plan:
+    command = BY_OPCODE[opcode]
+    return _PLANNERS[command.unit](Fields(command, {Register(each): value for each, value in values}, machine))

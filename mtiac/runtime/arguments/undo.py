@@ -1,7 +1,5 @@
 """Undoes the stores of a launch that failed or was only a trial."""
 
-from dataclasses import replace
-
 from mtiac.sim.interface import Buffer, Bytes
 from mtiac.target.errors import LaunchError
 
@@ -11,10 +9,6 @@ class Undo:
 
     def __init__(self) -> None:
         self._copies: list[tuple[Bytes, bytes]] = []
-
-    def guard(self, buffer: Buffer) -> Buffer:
-        """The buffer, to be saved before the first store to it. A stray store may land in any buffer, even an input."""
-        return replace(buffer, before_write=lambda: self.save(buffer))
 
     def save(self, buffer: Buffer) -> None:
         try:
