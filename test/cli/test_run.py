@@ -246,3 +246,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(write, tmp_path):
         assert (process.stdout.read(), process.wait()) == (b"untouched\n", 130)
     os.close(ours)
     assert b"Traceback" not in shown
+
+
+def test_a_timing_only_run_says_that_it_has_no_results(mtiac, write, tmp_path):
+    script = write("k.py", "launch()", kernel=True)
+    done = mtiac("run", "--timing-only", "--report", "report.json", script, status=1)  # its own check fails
+    assert [each["computed"] for each in launches(tmp_path)] == [False]
+    assert "the results of 1 launch were not computed" in done.stderr

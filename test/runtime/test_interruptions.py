@@ -85,3 +85,18 @@ def test_a_child_forked_while_another_thread_is_busy_compiles_and_launches(defin
         os._exit(not adds(kernel, 5))
     thread.join()
     assert os.waitpid(child, 0)[1] == 0 and count[0] == 3000
+
+
+@pytest.mark.parametrize("body", ["tl.store(x, n)", "tl.store(x + i, tl.exp(tl.load(x + i)))"])
+def test_ctrl_c_stops_a_launch_and_undoes_it(define, body):
+    kernel = define(f"i = tl.arange(0, 4096)\nfor n in range(2**30):\n    {body}\n    tl.debug_barrier()", "x")
+    x = np.zeros(4096, np.float32)
+    kernel.warmup(x, grid=(64,))
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            kernel[(64,)](x, cycle_limit=10**15)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    assert "simulate" in [each.name for each in stopped.traceback] and not x.any()

@@ -117,6 +117,19 @@ def test_an_elfs_bytes(launch, random):
 
 @fuzzed
 @given(st.randoms(use_true_random=True))
+def test_an_elfs_instructions(launch, random):
+    elf, text = bytearray(ELF), ELFFile(io.BytesIO(ELF)).get_section_by_name(".text")
+    for _ in range(random.choice([1, 2, 4])):
+        at = text["sh_offset"] + 4 * random.randrange(text["sh_size"] // 4)
+        flipped = struct.unpack_from("<I", elf, at)[0] ^ 1 << random.randrange(32)
+        vector = random.getrandbits(25) << 7 | random.choice([0x57, 0x07, 0x27])
+        struct.pack_into("<I", elf, at, random.choice([flipped, flipped, vector]))
+    with suppress(mtiac.SimulationError):
+        launch(elf)
+
+
+@fuzzed
+@given(st.randoms(use_true_random=True))
 def test_a_damaged_line_table_does_not_hide_a_fault(launch, random):
     elf, file = bytearray(with_metadata(json.dumps(metadata() | {"messages": []}))), ELFFile(io.BytesIO(ELF))
     section = random.choice([each for each in file.iter_sections() if each.name.startswith(".debug")])
