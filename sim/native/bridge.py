@@ -9,10 +9,11 @@ import ctypes
 import mmap
 import struct
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from functools import cache
 from types import TracebackType
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,6 +37,10 @@ _Entry = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)  # 
 
 def _index(address: int) -> int:
     return address // WORD - 1
+
+
+def _is_numeric(type: Type) -> bool:
+    return all(map(_is_numeric, type.parts)) if type.kind == "tuple" else type.kind in _NUMBERS
 
 
 def name_of(member: Any) -> str:
@@ -69,9 +74,11 @@ class Library:
         self._classes = {layout.number: cls for cls, layout in interface.layouts.items()}
         self.proxy_class, self.fields_of = cache(self._make_proxy_class), cache(self._describe_fields)
 
-    def _describe_fields(self, cls: type) -> tuple[Layout, str, list[Type]]:
+    def _describe_fields(self, cls: type) -> tuple[Layout, str, list[Type], MutableMapping[Any, bytes] | None]:
+        """Records of numbers alone have the same words in every heap, so the last part keeps those."""
         types = [type for _, type in self.interface.layouts[cls].fields.values()]
-        return self.interface.layouts[cls], "".join(each.format for each in types), types
+        known = WeakKeyDictionary[Any, bytes]() if cls.__hash__ is not None and all(map(_is_numeric, types)) else None
+        return self.interface.layouts[cls], "".join(each.format for each in types), types, known
 
     def _make_proxy_class(self, number: int) -> type:
         cls = self._classes[number]
@@ -250,9 +257,15 @@ class Heap:
                 raise TypeError(f"ordinary Python cannot make a {type}")
 
     def _copy(self, record: Any) -> int:
-        layout, format, types = self._library.fields_of(type(record))
+        layout, format, types, known = self._library.fields_of(record.__class__)
         address = self._allocate(_ALLOCATE, layout.words, layout.references, layout.number)
-        self._write_all(_index(address) + runtime.HEADER, format, types, map(vars(record).get, layout.fields))
+        at, stop = _index(address) + runtime.HEADER, _index(address) + layout.words
+        if known is not None and (words := known.get(record)):
+            _BYTES[at * WORD : stop * WORD] = words
+            return address
+        self._write_all(at, format, types, map(vars(record).get, layout.fields))
+        if known is not None:
+            known[record] = bytes(_BYTES[at * WORD : stop * WORD])
         return address
 
     def _copy_list(self, element: Type, values: Sequence[Any]) -> int:
