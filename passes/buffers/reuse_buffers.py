@@ -53,7 +53,8 @@ class ReuseBuffers(Pass):
 def _holds_up_its_loop(store: mtia.DmaOut) -> bool:
     """Whether the next iteration overwrites the very buffer, and so would wait out the DMA's latency."""
     buffer, loop = buffer_of(store.source), next((x for x in ancestors(store) if isinstance(x, scf.ForOp)), None)
-    if loop is None or not is_available(buffer, loop) or not View.of(store.source).is_dense():
+    view = View.of(store.source)
+    if loop is None or not is_available(buffer, loop) or not view.is_dense() or view.offset.known is None:
         return False
     return any(isinstance(op, mtia.Compute) and writes_to(op, buffer) for op in walk(loop))
 

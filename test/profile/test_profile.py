@@ -185,7 +185,7 @@ ONE_ROW = {"tile_height": 1, "tile_width": 8}
 # A launch, its cause and its cure.
 CURES = [
     (lambda: add_tiles[(64,)](floats(2**17), 2), ATOMICS, "Update each element fewer times"),
-    (lambda: scatter[(64,)](floats(2**17), np.arange(64) * 999), ATOMICS, "Update whole rows"),
+    (lambda: scatter[(64,)](floats(2**17), np.arange(64) * 999, merge_programs=False), ATOMICS, "Update whole rows"),
     (lambda: waves[(256,)](floats(2**20), 1, 4096), "SRAM", "Only narrower types"),
     (lambda: waves[(2,)](floats(8192), 64, 4096), "Idle", "Use more and smaller programs"),
     (lambda: uneven[(16,)](floats(2**14), 9, 11, pid_mapping="round_robin", **ONE_ROW), "Idle", "Try -O pid_mapping"),
