@@ -21,6 +21,7 @@ from mtiac.target.costs import Costs
 # With fewer lanes side by side than this, the vector core cuts a scan into runs and works on all of them at once.
 WIDE_SCAN = 32
 LONGEST_RUN, SHORTEST_CUT = 16, 16
+RUN_ON_SE, SHORTEST_CUT_ON_SE = 8, 2048
 # On fewer lanes, the vector core is through a combiner before the SE has waited for each step.
 FEWEST_COMBINED_ON_SE = 128
 
@@ -128,6 +129,17 @@ def _scan(converter: Converter, op: tt.Scan) -> None:
 
 def _scan_by_halves(combine: _Combiner, work: list[View], size: int, inner: int, backwards: bool) -> None:
     """Sklansky's scan: in ever longer runs, the total of the first half is combined with all of the second."""
+    if inner == 1 and size >= SHORTEST_CUT_ON_SE:  # it takes half the lanes at each level, so long rows skip most
+        rows, count = prod(work[0].shape) // size, size // RUN_ON_SE
+        _scan_by_halves(combine, work, RUN_ON_SE, 1, backwards)
+        runs = _shaped(work, rows, count, RUN_ON_SE)
+        ends = _from(runs, 2, 0 if backwards else RUN_ON_SE - 1, 1)
+        totals = [commands.copy(View.new(each.shape, each.element), each, each.shape) for each in ends]
+        _scan_by_halves(combine, totals, count, 1, backwards)
+        rest = _from(runs, 1, 0 if backwards else 1, count)
+        before = [each.broadcast(rest[0].shape) for each in _from(totals, 1, 1 if backwards else 0, count)]
+        combine(rest, before, rest, [rows, count - 1, RUN_ON_SE])
+        return
     for half in (2**level for level in range(size.bit_length() - 1)):
         runs = _shaped(work, prod(work[0].shape) // (2 * half * inner), 2 * half, inner)
         later = _from(runs, 1, 0 if backwards else half, half)

@@ -6,12 +6,12 @@ import numpy as np
 
 from mtiac.dialects import mtia
 from mtiac.ir import build
-from mtiac.ir.control import branch, loops, new_while, strips, when
+from mtiac.ir.control import branch, loop, loops, new_while, strips, when
 from mtiac.ir.edit import before, inline, recreate
-from mtiac.ir.ints import Int, flag_value, ints
+from mtiac.ir.ints import Flag, Int, flag_value, ints
 from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import arith, func, ir, math, scf, vector
-from mtiac.ir.query import closure, constant_of, dialect_of, ops_in, producer, walk
+from mtiac.ir.query import block_around, closure, constant_of, dialect_of, ops_in, producer, walk
 from mtiac.ir.types import bytes_of, integer, types_of
 from mtiac.passes.base import Pass
 
@@ -82,40 +82,56 @@ class VectorizeLanes(Pass):
         group = SHORT_BODY_GROUP if len(vectors) <= SHORT_BODY else GROUP
         width = min(shape[axis], group * self.machine.vector.register_bytes // widest)
         scatter = _sole_scatter(ops, steps) if self.sparse_stores and shape[axis] >= SHORTEST_SPARSE_ROW else None
-        with (
-            loops(sizes[:axis] + sizes[axis + 1 :]) as outer,
-            strips(sizes[axis], shape[axis], width if scatter is None else MASK_BITS) as (start, count),
-        ):
+        with loops(sizes[:axis] + sizes[axis + 1 :]) as outer:
 
-            def index(offset: Int) -> list[ir.Value]:
-                return [each.value for each in (*outer[:axis], start + offset, *outer[axis:])]
+            def index(position: Int) -> list[ir.Value]:
+                return [each.value for each in (*outer[:axis], position, *outer[axis:])]
+
+            def run_vectors(first: Int, size: Int, most: int) -> None:
+                with strips(size, most, width) as (start, count):
+                    _Widener(steps, min(width, most), count).emit_all(body, index(first + start), ops)
 
             if scatter is None:
-                _Widener(steps, width, count).emit_all(body, index(Int(0)), ops)
+                run_vectors(Int(0), sizes[axis], shape[axis])
                 return
+            with loop(sizes[axis], MASK_BITS) as first:
+                left = sizes[axis] - first
+                _scatter_strip(
+                    scatter,
+                    steps,
+                    lambda lane: index(first + lane),
+                    left >= MASK_BITS,
+                    lambda: run_vectors(first, left.min(MASK_BITS), MASK_BITS),
+                )
 
-            def all_at_once() -> None:
-                with strips(count, MASK_BITS, width) as (offset, length):
-                    _Widener(steps, min(width, MASK_BITS), length).emit_all(body, index(offset), ops)
 
-            def mask_bits() -> list[ir.Value]:
-                masks = _Widener(steps, MASK_BITS, Int(MASK_BITS))
-                masks.emit_all(body, index(Int(0)), _needed_for(scatter.mask, ops))
-                return [mtia.MaskBits(mask=masks.vector(scatter.mask), out=integer(64)).out]
+def _scatter_strip(
+    scatter: mtia.Store,
+    steps: "Steps",
+    index: Callable[[Int], list[ir.Value]],
+    is_whole: Flag,
+    all_at_once: Callable[[], None],
+) -> None:
+    body = block_around(scatter)
+    ops = [op for op in ops_in(body)[:-1] if op != scatter]
 
-            def visit(lane: Int) -> None:
-                alive = _Widener({}, 1, Int(1))
-                alive.emit_all(body, index(lane), [op for op in ops if op != scatter])
-                address, value = (alive.first.get(each, each) for each in (scatter.address, scatter.value))
-                scatter.like(address=address, value=value, mask=flag_value(True))
+    def mask_bits() -> list[ir.Value]:
+        masks = _Widener(steps, MASK_BITS, Int(MASK_BITS))
+        masks.emit_all(body, index(Int(0)), _needed_for(scatter.mask, ops))
+        return [mtia.MaskBits(mask=masks.vector(scatter.mask), out=integer(64)).out]
 
-            # The last strip, if it is short, counts as a dense one.
-            is_whole = start + MASK_BITS <= sizes[axis]
-            live = rest = Int(branch(is_whole, mask_bits, lambda: [Int(-1).value], [integer(64)])[0])
-            with when(build.compare("ne", live.value, Int(0).value)):
-                for _ in range(MOST_SPARSE):
-                    rest &= rest - 1
-                branch(rest.equals(0), lambda: _each_set_bit(live, visit), all_at_once)
+    def visit(lane: Int) -> None:
+        alive = _Widener({}, 1, Int(1))
+        alive.emit_all(body, index(lane), ops)
+        address, value = (alive.first.get(each, each) for each in (scatter.address, scatter.value))
+        scatter.like(address=address, value=value, mask=flag_value(True))
+
+    # The last strip, if it is short, counts as a dense one.
+    live = rest = Int(branch(is_whole, mask_bits, lambda: [Int(-1).value], [integer(64)])[0])
+    with when(build.compare("ne", live.value, Int(0).value)):
+        for _ in range(MOST_SPARSE):
+            rest &= rest - 1
+        branch(rest.equals(0), lambda: _each_set_bit(live, visit), all_at_once)
 
 
 def _run_in_turn(body: ir.Block, sizes: list[Int]) -> None:

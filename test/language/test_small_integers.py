@@ -236,7 +236,9 @@ def step(a1, b1, a2, b2):
 """
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((1024,), 0), ((4, 64), 1), ((64, 4), 0), ((32, 32), 0), ((2, 16, 64), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1024,), 0), ((2, 2048), 1), ((4, 64), 1), ((64, 4), 0), ((32, 32), 0), ((2, 16, 64), 1)]
+)
 def test_scans_keep_their_order(check, rng, shape, axis):
     a, b = rng.choice([-1, 1], shape).astype("int32"), rng.integers(-9, 9, shape, "int32")
 
