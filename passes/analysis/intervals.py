@@ -213,7 +213,7 @@ class Hopes(Intervals):
 
     def _of_limit(self, limit: ir.Value) -> Interval:
         scalar, _ = look_through(limit)
-        sources = closure([scalar], lambda each: op.operands if is_elementwise(op := producer(each)) else [])
+        sources = closure([scalar], lambda each: op.operands if is_elementwise(op := owner_of(each)) else [])
         is_given = all(is_a(owner_of(each), func.FuncOp, arith.ConstantOp, Trait.ELEMENTWISE) for each in sources)
         if is_tensor(scalar) or not is_tensor(limit) or not is_given or self[scalar].fits(8):
             return self[limit]

@@ -6,7 +6,7 @@ from mtiac.dialects import tt
 from mtiac.ir import build
 from mtiac.ir.edit import next_to, recreate
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import constant_of, is_a, producer
+from mtiac.ir.query import constant_of, is_a, owner_of, producer
 from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_integer, shape_of, with_element
 from mtiac.passes.analysis.intervals import Intervals
 from mtiac.passes.analysis.layout import is_formula, is_uniform, look_through
@@ -37,7 +37,7 @@ class Forms:
 
     def _narrow(self, value: ir.Value, bits: int) -> ir.Value:
         """The low bits."""
-        type_, op = with_element(value.type, integer(bits)), producer(value)
+        type_, op = with_element(value.type, integer(bits)), owner_of(value)
         if bits_of(value.type) == bits:
             return value
         with next_to(value):
@@ -77,7 +77,7 @@ class Forms:
 
     def _is_narrow(self, value: ir.Value, bits: int) -> bool:
         """Whether its low bits can be had with no wide tensor of its size to cut short."""
-        op = producer(value)
+        op = owner_of(value)
         if is_uniform(value) or bits_of(value.type) <= bits or isinstance(op, tt.Broadcast | tt.Split):
             return True
         operands = [op.in_] if is_a(op, *_EXTENSIONS, arith.TruncIOp) else self._operands_to_narrow(value, bits)
@@ -97,7 +97,7 @@ class Forms:
         return self.known_floats[value]
 
     def _as_floats(self, value: ir.Value) -> ir.Value:
-        type_, op, known = in_fp32(value), producer(value), self.intervals[value]
+        type_, op, known = in_fp32(value), owner_of(value), self.intervals[value]
         convert = arith.uitofp if is_bool(value.type) else arith.sitofp
         if is_uniform(value):
             number = constant_of(scalar := scalar_of(value))

@@ -20,7 +20,7 @@ from mtiac.target.costs import Costs
 
 # With fewer lanes side by side than this, the vector core cuts a scan into runs and works on all of them at once.
 WIDE_SCAN = 32
-LONGEST_RUN, SHORTEST_CUT = 16, 16
+LONGEST_RUN, SHORTEST_CUT = 16, 32
 RUN_ON_SE, SHORTEST_CUT_ON_SE = 8, 2048
 # On fewer lanes, the vector core is through a combiner before the SE has waited for each step.
 FEWEST_COMBINED_ON_SE = 128
@@ -150,7 +150,7 @@ def _scan_by_halves(combine: _Combiner, work: list[View], size: int, inner: int,
 def _scan_rows(combine: _Combiner, work: list[View], backwards: bool) -> None:
     """Combines each row of dense matrices with the one before it."""
     size, width = work[0].shape
-    if combine.on_se or width >= WIDE_SCAN or size < SHORTEST_CUT:
+    if combine.on_se or width >= WIDE_SCAN or size < max(SHORTEST_CUT, 4 * width):
         with loop(size, start=1) as step:
             done, here = (Int(size) - step, Int(size - 1) - step) if backwards else (step - 1, step)
             current = _from(work, 0, here, 1)

@@ -123,8 +123,8 @@ def _encode_compute(op: mtia.Command) -> tuple[str, Registers]:
         size = bytes_of(op.data[0].type)
         element, registers[Register.SIZE0] = _FILL_ELEMENTS[size], columns * (size // _FILL_ELEMENTS[size].bytes)
     for operand, source in zip(COMMANDS[name].operands, commands.sources_of(op), strict=True):
-        if name == "se.select" and not is_float(op.out.type):  # integers pass as the bits of floats
-            element = None if operand == "a" else _FILL_ELEMENTS[bytes_of(op.out.type)]
+        if name == "se.select" and not is_float(op.data[0].type):  # integers pass as the bits of floats
+            element = None if operand == "a" else _FILL_ELEMENTS[bytes_of(op.data[0].type)]
         if isinstance(source, View):
             turned = (is_product or name == "mlu.transpose") and source.is_transposed
             repeats = isinstance(op, mtia.SeCommand) and source.shape[1] > 1 and source.strides[1] == 0

@@ -1,12 +1,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
 import numpy as np
 
 from mtiac.dialects import mtia
 from mtiac.ir import build
-from mtiac.ir.control import branch, loop, loops, new_while, strips, when
+from mtiac.ir.control import advancing, branch, loops, new_while, strips
 from mtiac.ir.edit import before, inline, recreate
 from mtiac.ir.ints import Flag, Int, flag_value, ints
 from mtiac.ir.locations import unnamed
@@ -23,7 +24,8 @@ FEWEST_LANES = 4  # for fewer, setting up the vector unit costs more than a scal
 # Longer rows gain too little from being joined to pay for a second loop, for when a mask cuts them short.
 LONGEST_TESTED_ROW = 128
 # A scatter looks at this many lanes of its mask at a time, and goes lane by lane if no more than that are alive.
-MASK_BITS, MOST_SPARSE, SHORTEST_SPARSE_ROW = 64, 4, 512
+MASK_BITS, MOST_SPARSE, SHORTEST_SPARSE_ROW = 64, 5, 512
+DENSE_STRETCH = 1024  # otherwise it takes this many as vectors, before it looks again
 
 
 @dataclass(frozen=True)
@@ -88,20 +90,22 @@ class VectorizeLanes(Pass):
                 return [each.value for each in (*outer[:axis], position, *outer[axis:])]
 
             def run_vectors(first: Int, size: Int, most: int) -> None:
+                is_even = (sizes[axis].known or 1) % MASK_BITS == 0 and MASK_BITS % width == 0 and scatter is not None
                 with strips(size, most, width) as (start, count):
+                    count = Int(width) if is_even else count
                     _Widener(steps, min(width, most), count).emit_all(body, index(first + start), ops)
 
             if scatter is None:
                 run_vectors(Int(0), sizes[axis], shape[axis])
                 return
-            with loop(sizes[axis], MASK_BITS) as first:
-                left = sizes[axis] - first
-                _scatter_strip(
+            with advancing(lambda first: first < sizes[axis]) as cursor:
+                first, left = cursor.position, sizes[axis] - cursor.position
+                cursor.position += _scatter_strip(
                     scatter,
                     steps,
                     lambda lane: index(first + lane),
                     left >= MASK_BITS,
-                    lambda: run_vectors(first, left.min(MASK_BITS), MASK_BITS),
+                    lambda: run_vectors(first, left.min(DENSE_STRETCH), DENSE_STRETCH),
                 )
 
 
@@ -111,7 +115,8 @@ def _scatter_strip(
     index: Callable[[Int], list[ir.Value]],
     is_whole: Flag,
     all_at_once: Callable[[], None],
-) -> None:
+) -> Int:
+    """Gives the number of lanes that it has dealt with."""
     body = block_around(scatter)
     ops = [op for op in ops_in(body)[:-1] if op != scatter]
 
@@ -127,11 +132,21 @@ def _scatter_strip(
         scatter.like(address=address, value=value, mask=flag_value(True))
 
     # The last strip, if it is short, counts as a dense one.
-    live = rest = Int(branch(is_whole, mask_bits, lambda: [Int(-1).value], [integer(64)])[0])
-    with when(build.compare("ne", live.value, Int(0).value)):
-        for _ in range(MOST_SPARSE):
-            rest &= rest - 1
-        branch(rest.equals(0), lambda: _each_set_bit(live, visit), all_at_once)
+    live = Int(branch(is_whole, mask_bits, lambda: [Int(-1).value], [integer(64)])[0])
+
+    def one_by_one() -> list[ir.Value]:
+        _each_set_bit(live, visit)
+        return [Int(MASK_BITS).value]
+
+    def stretch() -> list[ir.Value]:
+        all_at_once()
+        return [Int(DENSE_STRETCH).value]
+
+    def some() -> list[ir.Value]:
+        rest = reduce(lambda bits, _: bits & (bits - 1), range(MOST_SPARSE), live)
+        return branch(rest.equals(0), one_by_one, stretch, [integer(64)])
+
+    return Int(branch(live.equals(0), lambda: [Int(MASK_BITS).value], some, [integer(64)])[0])
 
 
 def _run_in_turn(body: ir.Block, sizes: list[Int]) -> None:

@@ -161,7 +161,7 @@ def _is_data(index: ir.Value) -> bool:
     """Whether it comes from a whole tensor of data. DMA does better with rows, and with what ranges make."""
 
     def sources(value: ir.Value) -> list[ir.Value]:
-        return list(op.operands) if is_integer_formula(op := producer(value)) else []
+        return list(op.operands) if is_integer_formula(op := owner_of(value)) else []
 
     leaves = (each for each in closure([index], sources) if is_tensor(each) and not sources(each))
     return any(not is_uniform(x) and not is_a(producer(x), tt.Broadcast, tt.MakeRange, mtia.Prefix) for x in leaves)

@@ -5,8 +5,8 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.control import branch
 from mtiac.ir.edit import before, recreate, redirect
-from mtiac.ir.ints import both
-from mtiac.ir.mlir import arith, func, ir
+from mtiac.ir.ints import Flag, both
+from mtiac.ir.mlir import arith, func, ir, math
 from mtiac.ir.query import owner_of, predicate_of, producer, walk
 from mtiac.ir.types import bits_of, is_bool, is_integer, is_tensor, shape_of
 from mtiac.passes.analysis.intervals import Interval
@@ -71,7 +71,7 @@ def _combined_as_floats(op: tt.Combining, forms: Forms) -> ir.Value | None:
         count = shape_of(source.type)[op.axis]
         known |= Interval(known.low * count, known.high * count)
         if known.largest > EXACT:
-            return _summed_if_small(op, forms)
+            return _summed_if_small(op)
     is_unsigned = kind in (arith.MinUIOp, arith.MaxUIOp)
     if combine in (None, arith.mulf, arith.subf) or known.largest > EXACT or (is_unsigned and known.low < 0):
         return None
@@ -88,7 +88,7 @@ def _combined_as_floats(op: tt.Combining, forms: Forms) -> ir.Value | None:
     return result
 
 
-def _summed_if_small(op: tt.Combining, forms: Forms) -> ir.Value | None:
+def _summed_if_small(op: ir.OpView) -> ir.Value | None:
     """Most sums of integers are of counts. The SE sees to that in a fraction of the time that the vector core takes."""
     source = words = op.sources[0]
     if (widened := producer(source, arith.ExtSIOp)) is not None:
@@ -96,17 +96,22 @@ def _summed_if_small(op: tt.Combining, forms: Forms) -> ir.Value | None:
     if not is_integer(words.type, 32) or prod(shape_of(words.type)) < FEWEST_TESTED:
         return None
     floats = arith.sitofp(in_fp32(words), words)
-    least, total = (reduced_to_scalar(floats, each) for each in (arith.minnumf, arith.addf))
-    zero, most = (build.constant(each, least.type) for each in (0, EXACT))
+    # The SE can write a scan's integers itself if none is negative.
+    counts = isinstance(op, tt.Scan)
+    total = reduced_to_scalar(floats if counts else math.absf(floats), arith.addf)
+    is_small: Flag = build.compare("olt", total, build.constant(EXACT, total.type))
+    if counts:
+        least = reduced_to_scalar(floats, arith.minnumf)
+        is_small = both(is_small, build.compare("oge", least, build.constant(0, least.type)))
 
     def on_se() -> list[ir.Value]:
         sums = recreate(op, [floats], [in_fp32(op.result)])
         sums.combine_by(lambda left, right: [arith.addf(left, right)])
         whole = arith.FPToSIOp(op.result.type, sums.result)
-        mtia.AT_MOST.put(whole, EXACT)
+        if counts:
+            mtia.AT_MOST.put(whole, EXACT)
         return [whole.result]
 
-    is_small = both(build.compare("oge", least, zero), build.compare("olt", total, most))
     return branch(is_small, on_se, lambda: [op.clone().result], [op.result.type])[0]
 
 

@@ -8,7 +8,7 @@ from mtiac.ir.control import branch
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.ints import Flag, both
 from mtiac.ir.mlir import arith, func, ir, math
-from mtiac.ir.query import constant_of, is_a, predicate_of, producer, users, walk
+from mtiac.ir.query import constant_of, is_a, owner_of, predicate_of, producer, users, walk
 from mtiac.ir.types import integer, is_integer, shape_of, with_element
 from mtiac.passes.analysis.intervals import ROUNDINGS, Hopes, Intervals
 from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_fp32, is_se_float
@@ -16,6 +16,7 @@ from mtiac.passes.base import Pass
 
 # From here on FP32 holds only whole numbers, so adding it rounds. The middle one has room on both sides.
 WHOLE, MIDDLE = 2.0**23, 1.5 * 2.0**23
+FEWEST_FOR_MANY_STEPS = 128  # lanes; the vector core is through fewer before the SE has waited for each step
 _TO_INTEGER = (arith.FPToSIOp, arith.FPToUIOp)
 # What GPUs saturate to, before they cut a result to eight bits.
 _LIMITS = {arith.FPToSIOp: (-(2**15), 2**15 - 1), arith.FPToUIOp: (0, 2**16 - 1)}
@@ -89,7 +90,9 @@ def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
     kind, x = _under_rounding(op.in_) or (math.TruncOp, op.in_)
     if _fits(op, intervals):
         return _directly(kind, (kind is math.RoundEvenOp and _under_saturation(x)) or x)
-    if kind is math.TruncOp and (not is_fp32(x.type) or isinstance(op, arith.FPToUIOp)):
+    if _lanes(op) < FEWEST_FOR_MANY_STEPS or not is_fp32(x.type):
+        return None
+    if kind is math.TruncOp and isinstance(op, arith.FPToUIOp):
         return None
     hopes, known = Hopes(), intervals[op.in_]
     is_inside = _fits(op, hopes) and reduce(both, map(_is_in_byte, hopes.limits), True)
@@ -126,7 +129,7 @@ def _low_byte(raised: ir.Value) -> ir.Value:
 
 def _under_rounding(value: ir.Value) -> tuple[type, ir.Value] | None:
     """The rounding that gives `value`, and what it rounds. min(round(x), n) = round(min(x, n)) for a whole n."""
-    op = producer(value)
+    op = owner_of(value)
     if type(op) in ROUNDINGS and is_fp32(value.type):
         return type(op), op.operand
     limit = constant_of(op.rhs) if is_a(op, arith.MinNumFOp, arith.MaxNumFOp) else None
@@ -169,7 +172,9 @@ def _raised(kind: type, x: ir.Value) -> ir.Value:
 def _rounded(op: ir.OpView) -> ir.Value | None:
     """Rounds the size, and gives it the sign back. The vector core rounds by itself while it converts to integers."""
     x = op.operand
-    if not is_fp32(x.type) or all(is_a(each, *_TO_INTEGER) or _is_unused(each) for each in users(op.result)):
+    if not is_fp32(x.type) or _lanes(op) < FEWEST_FOR_MANY_STEPS:
+        return None
+    if all(is_a(each, *_TO_INTEGER) or _is_unused(each) for each in users(op.result)):
         return None
     size, words = math.absf(x), arith.bitcast(with_element(x.type, integer(32)), x)
     has_fraction = _is_less(size, _number(WHOLE, x))

@@ -55,9 +55,9 @@ def test_limits_given_at_run_time(launch, rng, limit):
 
 @pytest.mark.parametrize("size", [1.0, 0.0, 1e-43])
 def test_a_scale_may_be_tiny(launch, size):
-    x, out, scaled = np.linspace(-size, size, 64, dtype="float32"), np.zeros(64, "int8"), np.zeros(64, "float32")
+    x, out, scaled = np.linspace(-size, size, 128, dtype="float32"), np.zeros(128, "int8"), np.zeros(128, "float32")
     body = """
-    i = tl.arange(0, 64)
+    i = tl.arange(0, 128)
     row = tl.load(x + i)
     row /= tl.max(tl.abs(row)) / 50
     tl.store(scaled + i, row)
@@ -68,7 +68,7 @@ def test_a_scale_may_be_tiny(launch, size):
     np.testing.assert_array_equal(out, np.nan_to_num(scaled * 2.5).astype("int32").astype("int8"))
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 9), (-1, 9), (2**14 - 1, 2**14), (2**14, 2**14 + 2), (0, 2**31)])
+@pytest.mark.parametrize(("low", "high"), [(0, 9), (-9, 9), (2**14 - 1, 2**14), (2**14, 2**14 + 2), (0, 2**31)])
 def test_sums_of_integers_of_any_size(check, rng, low, high):
     x = rng.integers(low, high, (2, 512), "int32")
     expected = {"tl.cumsum(tl.ravel(x), 0)": x.cumsum(dtype="int32"), "tl.sum(x.to(tl.int64), 1)": x.sum(1)}
