@@ -96,9 +96,8 @@ def _box(array: Any, spans: Any) -> tuple[Any, Any]:
 
 @jit
 def load_box(array: Any, spans: Any, direction: Any = None) -> Any:
-    if direction is None:
-        return tl.load(*_box(array, spans), 0)
-    return tl.load(*_box(array, spans), 0, direction=direction)
+    places, live = _box(array, spans)
+    return tl.load(places, live, 0) if direction is None else tl.load(places, live, 0, direction=direction)
 
 
 @jit

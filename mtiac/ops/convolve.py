@@ -60,7 +60,7 @@ def convolution(
     extras = per_axis("output_padding", output_padding, rank, 0)
     if any(extras) and not transposed:
         raise ArgumentError("output_padding", "goes only with transposed=True")
-    sizes = [output_size(n, *each, extra, transposed) for n, each, extra in zip(space, windows, extras, strict=True)]
+    sizes = [output_size(n, each, extra, transposed) for n, each, extra in zip(space, windows, extras, strict=True)]
     if min(sizes) < 1:
         raise ArgumentError("x", f"has shape {image.shape}, which is too small for this window and padding")
     shape, function = (batch, outer, *sizes), activation_of(activation)
@@ -250,7 +250,7 @@ def convolution_kernel(
             spaced(*across.outputs, across.count, BLOCKS[2]),
             columns,
         )
-        values, level = total.reshape(BLOCKS[0], BLOCKS[1], BLOCKS[2], BLOCKS[4]), deep.outputs[0]
+        values, level = tl.reshape(total, (BLOCKS[0], BLOCKS[1], BLOCKS[2], BLOCKS[4])), deep.outputs[0]
         if bias is not None:
             values += _operand(bias, group, level, box)
         others = [_operand(each, group, level, box) for each in operands]

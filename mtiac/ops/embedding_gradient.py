@@ -33,12 +33,18 @@ def embedding_gradient(gradient: Any, indices: Any, padding: int, mode: str, out
     sizes = (count, height, target.layout.size, padding)
     launch(rank_indices_kernel, machine.chip.pes, keywords, **arguments, out=out, sizes=sizes, BLOCKS=blocks)
     columns = min(next_power_of_2(max(width, 1)), elements // OWN)
-    jobs, blocks = (
-        (count, cdiv(width, columns)),
-        (min(elements // columns, power_of_2_within(machine.se.max_rows)), columns),
+    launch(
+        pool_gradients_kernel,
+        count * cdiv(width, columns),
+        keywords,
+        **arguments,
+        gradient=rows.argument(),
+        out=target.argument(),
+        width=width,
+        jobs=(count, cdiv(width, columns)),
+        MODE=mode,
+        BLOCKS=(min(elements // columns, power_of_2_within(machine.se.max_rows)), columns),
     )
-    arguments |= {"gradient": rows.argument(), "out": target.argument(), "width": width, "jobs": jobs}
-    launch(pool_gradients_kernel, jobs[0] * jobs[1], keywords, **arguments, MODE=mode, BLOCKS=blocks)
 
 
 @jit

@@ -52,11 +52,11 @@ def grouped_matmul_kernel(a: Any, b: Any, ends: Any, out: Any, sizes: Any, BLOCK
         stop = tl.load(ends.data + group * ends.strides[0], group < groups, m).to(tl.int64)
         tl.device_assert((start <= stop) & (stop <= m), "`ends` must never fall, and not pass the end of `a`")
         tiles, matrix = tl.cdiv(stop - start, BLOCKS[0]) * across, pick(b, group, (groups,))
-        for tile in range(mine, tiles, tl.num_programs(0)):
+        for tile in range(mine, tiles, tl.num_programs(0)):  # type: ignore[call-overload]
             top, left = start + tile // across * BLOCKS[0], tile % across * BLOCKS[1]
             rows, columns = span(top, stop - top, BLOCKS[0]), span(left, n - left, BLOCKS[1])
             total = tl.zeros(BLOCKS[:2], tl.float32)
-            for first in range(0, tl.where(group < groups, k, 0), BLOCKS[2]):
+            for first in range(0, k * (group < groups), BLOCKS[2]):
                 inner = span(first, k - first, BLOCKS[2])
                 total = multiply(load(a, rows, inner), load(matrix, inner, columns), total)
             store(out, rows, columns, total)

@@ -62,19 +62,24 @@ def transpose(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
 
 
 def embedding_bags(
+    out: Any,
     tables: Sequence[Any],
     indices: Sequence[Any],
     offsets: Sequence[Any],
     weights: Sequence[Any],
     mode: str,
-    out: Any,
     **keywords: Any,
 ) -> None:
     """Puts each table's bags side by side. With no offsets, a bag is a row of `indices`, and the mode is not "max"."""
     rows, names = _operands("tables", tables, FLOATS), _operands("indices", indices, INDICES)
     target, machine = operand("out", out, FLOATS), machine_for(keywords)
     bags, widest, counts = target.shape[0], max(each.shape[1] for each in rows), [each.shape[-1] for each in names]
-    arguments = {"tables": _arrays(rows), "indices": _arrays(names), "out": target.argument(), "MODE": mode}
+    arguments: dict[str, Any] = {
+        "tables": _arrays(rows),
+        "indices": _arrays(names),
+        "out": target.argument(),
+        "MODE": mode,
+    }
     arguments["sizes"] = (_numbers([each.shape[0] for each in rows]), *_columns(rows), _numbers(counts), bags)
     factors = [each[..., None] if offsets else each for each in _operands("weights", weights, FLOATS)]
     arguments["weights"] = _arrays(factors) if factors else None
@@ -116,7 +121,8 @@ def _number(numbers: Any, which: Any) -> Any:
 @jit
 def _array(arrays: Any, which: Any) -> Any:
     if arrays is not None:
-        arrays = Strided(_one_of(arrays.data, which), [_number(each, which) for each in arrays.strides])
+        strides = [_number(each, which) for each in arrays.strides]
+        arrays = Strided(_one_of(arrays.data, which), strides)  # type: ignore[arg-type]
     return arrays
 
 
@@ -141,7 +147,7 @@ def transpose_kernel(parts: Any, out: Any, sizes: Any, count: Any, BLOCKS: Const
         (start, height, width), part = [_number(each, which) for each in sizes], _array(parts, which)
         across = tl.cdiv(width, BLOCKS[1])
         tiles = tl.cdiv(height, BLOCKS[0]) * across
-        for tile in range(mine, tiles, tl.num_programs(0)):
+        for tile in range(mine, tiles, tl.num_programs(0)):  # type: ignore[call-overload]
             top, left = tile // across * BLOCKS[0], tile % across * BLOCKS[1]
             rows, columns = span(top, height - top, BLOCKS[0]), span(left, width - left, BLOCKS[1])
             store(Strided(out + start, (height, 1)), columns, rows, load(part, rows, columns).T)

@@ -242,7 +242,7 @@ def merge_kernel(
     block, origins = load(x, rows, columns), load(pick(places, matrix, grid_[0]), rows, columns)
     ends = own * pitch + first + tl.arange(0, 2)[:, None] * (tl.minimum(count, BLOCK) - 1)
     bounds, found = _keys(tl.load(_lanes_at(x, rows, ends), count > 0), LARGEST), tl.zeros((2, 1), tl.int32)
-    for step in range(tl.where(count > 0, steps, 0)):
+    for step in range(steps * (count > 0)):
         shift = SEARCHED_BITS * (steps - 1 - step)
         more = found + ((tl.arange(0, 1 << SEARCHED_BITS)[None, :] + 1) << shift)
         probes = _keys(tl.load(_lanes_at(x, rows, neighbour - 1 + more), more <= others), LARGEST)

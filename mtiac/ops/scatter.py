@@ -13,7 +13,7 @@ from mtiac.runtime.jit import jit
 LANES = 32  # lanes that meet at one place take a round each, and the rest wait for them
 
 
-def combine_into(start: Any, places: Any, values: Any, kind: str, out: Any, **keywords: Any) -> None:
+def combine_into(out: Any, start: Any, places: Any, values: Any, kind: str, **keywords: Any) -> None:
     """`out` is `start`, with each value taken into the product, "amax" or "amin" at its place. All are vectors."""
     floats = {
         name: operand(name, each, ["float32"], 1, 1).argument() for name, each in (("values", values), ("out", out))

@@ -17,7 +17,7 @@ ASYMPTOTIC = Constant(10.0)  # from here on, a series in those is right to FP32'
 LANES = 256
 
 
-def elementwise(name: str, x: Any, y: Any, out: Any, **keywords: Any) -> None:
+def elementwise(out: Any, name: str, x: Any, y: Any, **keywords: Any) -> None:
     """One of the functions below, of two vectors of floats."""
     arrays = {key: operand(key, each, FLOATS, 1, 1).argument() for key, each in (("x", x), ("y", y), ("out", out))}
     function = {"zeta": _zeta, "polygamma": _polygamma}.get(name, _polynomial)

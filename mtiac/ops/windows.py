@@ -40,7 +40,8 @@ def per_axis(name: str, value: Any, rank: int, least: int) -> list[int]:
     return [int(each) for each in numbers] * (rank // len(numbers))
 
 
-def output_size(inputs: Any, taps: Any, stride: int, padding: int, dilation: int, extra: int, transposed: bool) -> Any:
+def output_size(inputs: Any, window: Sequence[Any], extra: int, transposed: bool) -> Any:
+    taps, stride, padding, dilation = window
     reach = dilation * (taps - 1) + 1 - 2 * padding
     return (inputs - 1) * stride + reach + extra if transposed else (inputs - reach) // stride + 1
 

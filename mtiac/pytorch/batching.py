@@ -54,11 +54,11 @@ def _unflattened(node: Node) -> Node:
 
 def _rows_in(node: Node) -> _Lookup | None:
     """An embedding, pooled over its last indices or not, on its way into a `cat`. Inductor fuses any other."""
-    (table, indices, *_), result, mode, length = node.args, node, "sum", 1
+    (table, indices, *_), result, mode = node.args, node, "sum"
     user, rank = next(iter(node.users), node), node.meta["val"].dim()
     if len(node.users) == 1 and user.target in POOLINGS and not user.kwargs and user.args[1] in ([rank - 2], [-2]):
-        result, mode, length = user, POOLINGS[user.target], None
-    end = result
+        result, mode = user, POOLINGS[user.target]
+    end, length = result, 1 if result is node else None
     while len(end.users) == 1 and (end is result or behind_views(end) is result):
         end = next(iter(end.users))
     is_plain = table.meta["val"].dtype in FLOATS and node.meta["val"].numel() > 0

@@ -79,7 +79,7 @@ def _convolved(x: Tensor, weight: Tensor, _: Any, *rest: Any) -> Tensor:
     stride, padding, dilation, transposed, extra, groups, channels_last, dtype, *_ = rest
     axes = zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, extra, strict=True)
     channels = weight.shape[1] * groups if transposed else weight.shape[0]
-    shape = (x.shape[0], channels, *(output_size(*each, transposed) for each in axes))
+    shape = (x.shape[0], channels, *(output_size(size, window, more, transposed) for size, *window, more in axes))
     order = (0, *range(2, x.dim()), 1) if channels_last else tuple(range(x.dim()))
     return torch.empty_permuted(shape, order, dtype=dtype, device=x.device)
 
@@ -117,12 +117,12 @@ def topk(out: Any, x: Tensor, k: int, dim: int, largest: bool) -> None:
 
 @_operator("Tensor start, Tensor places, Tensor values, str kind", lambda start, *_: start.new_empty(start.shape))
 def combine_into(out: Tensor, *arguments: Any) -> None:
-    scatter.combine_into(*arguments, out=out, **launch_keywords())
+    scatter.combine_into(out, *arguments, **launch_keywords())
 
 
 @_operator("str name, Tensor x, Tensor y", lambda _, x, y: x.new_empty(x.shape))
 def elementwise(out: Tensor, *arguments: Any) -> None:
-    special.elementwise(*arguments, out=out, **launch_keywords())
+    special.elementwise(out, *arguments, **launch_keywords())
 
 
 def _side_by_side(parts: list[Tensor], rows: Any) -> Tensor:
@@ -144,7 +144,7 @@ def transpose(out: Tensor, parts: list[Tensor]) -> None:
     lambda tables, indices, offsets, *_: _side_by_side(tables, (offsets or indices)[0].shape[0]),
 )
 def embedding_bags(out: Tensor, *arguments: Any) -> None:
-    many.embedding_bags(*arguments, out=out, **launch_keywords())
+    many.embedding_bags(out, *arguments, **launch_keywords())
 
 
 @_operator("Tensor q, Tensor k, Tensor v, Tensor? bias, bool causal, float? scale", lambda q, *_: torch.empty_like(q))

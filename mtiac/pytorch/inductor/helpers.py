@@ -66,12 +66,14 @@ def quotient_to_round(x: Any, divisor: Any) -> Any:
     and Raina, 2004). Both are first scaled so that the divisor is at least 1, and the remainder does not underflow.
     """
     size = tl.abs(divisor)
-    scale = tl.where(size < 1, tl.where(size < 2.0**-63, 2.0**126, 2.0**63), tl.where(size > 2.0**63, 2.0**-63, 1.0))
+    # Sums, since a choice among scalars would be a branch, which a timing-only launch cannot take.
+    tiny, small, huge = (size < 2.0**-63).to(tl.float32), (size < 1).to(tl.float32), (size > 2.0**63).to(tl.float32)
+    scale = tiny * 2.0**126 + (small - tiny) * 2.0**63 + (1 - small - huge) + huge * 2.0**-63
     x, divisor = x * scale, divisor * scale
     inverse = 1.0 / divisor
     near = x * inverse
     rest = tl.maximum(tl.fma(near, -divisor, x), -LARGEST)  # beside an infinity it is a NaN, which this passes over
-    return tl.fma(rest, tl.where(size > 0, inverse, 0.0), near)
+    return tl.fma(rest, tl.minimum(tl.maximum(inverse, -LARGEST), LARGEST), near)
 
 
 @jit

@@ -51,7 +51,8 @@ def clamped_bytes(value: Any, dtype: torch.dtype) -> str | None:
     """
     if dtype not in _BYTES or (node := _current("to_dtype", value)) is None:
         return None
-    bounds, formula, node = {}, "{}", node.args[1]
+    bounds: dict[str, Any] = {}
+    formula, node = "{}", node.args[1]
     while True:
         if (
             node.target in ("minimum", "maximum")

@@ -62,7 +62,7 @@ def convolution_backward(
     window, by_x, by_weight = _window(x.dim() - 2, stride, padding, dilation), None, None
     if wanted[0]:
         axes = zip(x.shape[2:], gradient.shape[2:], weight.shape[2:], *window, strict=True)
-        extra = [size - output_size(*axis, 0, transposed=True) for size, *axis in axes]
+        extra = [size - output_size(outputs, axis, 0, transposed=True) for size, outputs, *axis in axes]
         by_x = convolution(gradient, weight, None, *window, not transposed, extra, groups)
         by_x = by_x[(..., *map(slice, x.shape[2:]))] if transposed else by_x
     if wanted[1]:
