@@ -189,7 +189,7 @@ def matmul_kernel(
             kept = load(lhs, _tile(down, slow, exists, BLOCKS[0]), whole_depth, DIRECTIONS[0])
         elif RESIDENT == "b":
             kept = load(rhs, whole_depth, _tile(across, slow, exists, BLOCKS[1]), DIRECTIONS[1])
-        for fast in range(tl.cast(inner.turns, tl.int64)):
+        for fast in range(tl.cast(inner.turns, tl.int64)):  # type: ignore[call-overload]
             m_turn, n_turn = (slow, fast) if RESIDENT == "a" else (fast, slow)
             rows, columns = _tile(down, m_turn, exists, BLOCKS[0]), _tile(across, n_turn, exists, BLOCKS[1])
             if RESIDENT == "a":

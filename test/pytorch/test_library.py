@@ -56,7 +56,8 @@ def test_embedding_bags_and_their_gradients(agree, keywords):
 
     indices, offsets = torch.tensor([1, 2, 4, 1, 2, 0, 5]), torch.tensor([0, 3, 3, 4, 5, 7])
     weights = leaves(7) if keywords["mode"] == "sum" else []
-    assert "embedding_bag_kernel" in launched(agree(function, *leaves((6, 10)), indices, offsets, *weights))
+    kernel = "embedding_bags_kernel" if "padding_idx" in keywords else "embedding_bag_kernel"  # it counts them too
+    assert kernel in launched(agree(function, *leaves((6, 10)), indices, offsets, *weights))
 
 
 @pytest.mark.parametrize("activation", [F.relu, F.gelu, F.hardtanh, F.softplus])
