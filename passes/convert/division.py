@@ -4,6 +4,7 @@
 a power of two first, and the product by the same factor afterwards.
 """
 
+from mtiac.dialects import mtia
 from mtiac.dialects.mtia import SeFunction
 from mtiac.ir import build
 from mtiac.ir.control import when
@@ -11,7 +12,7 @@ from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, func, ir, math
 from mtiac.ir.query import constant_of, owner_of, producer
 from mtiac.ir.types import element_of, integer, is_tensor
-from mtiac.passes.analysis.layout import is_uniform, look_through
+from mtiac.passes.analysis.layout import is_uniform, look_through, own_axes
 from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.building import commands
 from mtiac.passes.building.tensors import scalar_of
@@ -71,9 +72,26 @@ def _is_moderate(converter: Converter, divisor: ir.Value) -> bool:
         return bool(TINY <= abs(number) <= HUGE)
     if (widened := producer(value, arith.ExtFOp)) is not None:
         return isinstance(element_of(widened.in_.type), ir.F16Type)
-    if converter.intervals[value].low >= TINY and _is_not_huge(converter, value):
+    if (converter.intervals[value].low >= TINY and _is_not_huge(converter, value)) or _is_softmax_sum(converter, value):
         return True
     return producer(value, arith.SIToFPOp, arith.UIToFPOp, math.SqrtOp, math.RsqrtOp) is not None
+
+
+def _is_softmax_sum(converter: Converter, value: ir.Value) -> bool:
+    """sum(exp(x - max(x))) has a term of one, and none above it."""
+    match producer(value):
+        case mtia.Fold(kind=mtia.Reduction.SUM, source=terms, axis=axis):
+            power = producer(terms, math.ExpOp, math.Exp2Op)
+        case _:
+            return False
+    if power is None or (difference := producer(power.operand, arith.SubFOp)) is None:
+        return False
+    top, axes = look_through(difference.rhs)
+    others = tuple(each for number, each in enumerate(own_axes(terms)) if number != axis)
+    match producer(converter.stands_for.get(top, top)):
+        case mtia.Fold(kind=mtia.Reduction.MAX) as most:
+            return (most.source, most.axis, axes) == (difference.lhs, axis, others)
+    return False
 
 
 def _is_shrinkable(converter: Converter, divisor: ir.Value) -> bool:
