@@ -62,7 +62,8 @@ class AllocateBuffers(Pass):
         if not self._fits(buffers, streams):
             message = f"the kernel's blocks do not fit the {self.machine.local.bytes:,} bytes of local memory"
             raise error_at(function, message, f"the stacks take {FIRST_FREE_BYTE:,}; raise the machine's local.bytes")
-        self._deepen(buffers, streams)
+        # Where a loaded scalar may decide how long programs are, `steal-programs` will want a circular buffer.
+        self._deepen(buffers, streams, spare=int(bool(walk(function, mtia.Load))))
         self._place(function, buffers, [each for each in streams if each.slots])
 
     def _fits(self, buffers: list[Lifetime], streams: list[_Stream], spare: int = 0) -> bool:
@@ -72,14 +73,14 @@ class AllocateBuffers(Pass):
         has_numbers = len(used) + spare <= self.machine.local.circular_buffers
         return has_numbers and taken + pack(_in_scratch(buffers, used))[1] <= self.machine.local.bytes
 
-    def _deepen(self, buffers: list[Lifetime], streams: list[_Stream]) -> None:
+    def _deepen(self, buffers: list[Lifetime], streams: list[_Stream], spare: int) -> None:
         growing = [each for each in sorted(streams, key=lambda each: each.urgency, reverse=True) if each.urgency[0]]
         deepest = self.depth or DEEPEST
         for slots in range(1, deepest + 1):
             for stream in list(growing):
                 previous, wanted = stream.slots, min(slots + stream.lead, deepest, stream.most or deepest)
                 stream.slots = wanted if wanted > 1 else previous
-                while stream.slots > previous and not self._fits(buffers, streams, spare=1):  # for `steal-programs`
+                while stream.slots > previous and not self._fits(buffers, streams, spare):
                     stream.slots = stream.slots - 1 if stream.slots > 2 else previous
                 if wanted > max(stream.slots, 1):
                     growing.remove(stream)
