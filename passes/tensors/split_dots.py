@@ -58,8 +58,11 @@ def _in_parts(op: mtia.Dot, tile: int) -> ir.Value:
     if depth < tile or max(rows, depth, shape_of(op.b.type)[-1]) <= tile:
         # Passing the sum through the RE's port each time would take longer than multiplying.
         last = len(shape_of(op.a.type)) - 1
-        lefts, rights = zip(*pairs, strict=True)
-        return op.like(a=_joined(lefts, last), b=_joined(rights, last - 1), count=depth * len(pairs)).out
+        # Added one by one to the largest product, the small ones would each be rounded at its size.
+        alone = int(op.precision is tt.Precision.IEEE)
+        start = op.like(a=a_first, b=b_first).out if alone else op.c
+        lefts, rights = zip(*pairs[alone:], strict=True)
+        return op.like(a=_joined(lefts, last), b=_joined(rights, last - 1), c=start, count=depth * len(lefts)).out
     total = op.c
     for left, right in pairs:
         total = op.like(a=left, b=right, c=total).out

@@ -206,7 +206,7 @@ def test_it_reads_like_the_kernel_and_needs_no_clang(define, monkeypatch):
     monkeypatch.setenv("PATH", "")
     body = "i = tl.program_id(0) * 64 + tl.arange(0, 64)\ntl.store(result + i, tl.exp(tl.load(scores + i)))"
     arrays = np.zeros(64, f32), np.zeros(64, f32)
-    text = define(body, "scores", "result").warmup(*arrays, grid=(1,)).asm["c"]
+    text = define(body, "scores", "result").warmup(*arrays, grid=(1,), merge_programs=False).asm["c"]
     assert "void vector_core(i64 pe, const f32 *scores, f32 *result) {" in text
     assert ".py:8: tl.store(result + i, tl.exp(tl.load(scores + i)))" in text
     for piece in ("for (i64 i = 0; i < ", "SE_EXP);", "A_FORM, mtia_front(0, FP32, 0));", "mtia_push(0, 256);"):

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -65,20 +66,27 @@ def scatter(x: BF16, ids: I32, counts: I32, n: tl.int32):
 def spilled(x: F32, square: F32, n: tl.int32):
     i, at = tl.arange(0, 131072), tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
     for _ in range(n):
-        tl.store(x + i, tl.exp(tl.load(x + i)))  # stays
+        tl.store(x + i + 1, tl.exp(tl.load(x + i)))  # stays
     tl.store(square + at, tl.dot(tl.load(square + at), tl.load(x + at)))  # stays
 
 
 @mtiac.jit
 def bag(table: F32, ids: I32, out: F32, n: tl.int64):
     i, total = tl.arange(0, 64), tl.zeros([64], tl.float32)
-    for each in range(n):
+    for each in range(n + tl.load(ids + tl.program_id(0) // 256)):
         total += tl.load(table + tl.load(ids + each) * 64 + i)  # stays
     rows = tl.load(ids + tl.arange(0, 16))[:, None]
     tl.store(out + rows * 64 + i[None, :], tl.load(table + rows * 64 + i[None, :]) + total)  # stays
 
 
-KERNELS = (softmax, matmul, scatter, spilled, bag)
+@mtiac.jit
+def one_slot(x: F32):
+    at = x + tl.program_id(0) * 65536 + tl.arange(0, 65536)
+    row = tl.load(at)  # stays
+    tl.store(at, row - tl.max(row, 0))  # stays
+
+
+KERNELS = (softmax, matmul, scatter, spilled, bag, one_slot)
 each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 
 
@@ -101,6 +109,8 @@ def pass_of(dump):
 def test_the_kernels_give_work_to_every_pass_that_runs(dumps):
     pairs = [pair for files in dumps.values() for pair in itertools.pairwise(files)]
     listed = {name for name, each in known_passes().items() if not each.follows} - {"check-lowered"}  # which only looks
+    # `lower.py` checks the same of a pass whose lit test is in Python. `align-dma` has work only on another chip.
+    listed -= {each.stem for each in Path(__file__).parents[1].glob("lit/passes/*.py")} | {"align-dma"}
     ran = {pass_of(new) for _, new in pairs} & listed
     assert ran - {pass_of(new) for old, new in pairs if old.read_text() != new.read_text()} == set()
 

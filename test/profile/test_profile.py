@@ -120,7 +120,7 @@ def test_products_count_without_the_padding_to_tiles(profiled, dtype, result, ra
 
 
 def test_spills_are_traffic_and_not_work(profiled):
-    run = centre[(1,)](floats(2**17), 2**17)
+    run = centre[(1,)](floats(2**17), 2**17, stream_blocks=False)
     assert run.executable.metadata.spill_bytes
     assert profiled().compulsory["sram"] == 2 * 2**19 < profiled().traffic["sram"]
 

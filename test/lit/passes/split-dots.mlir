@@ -70,6 +70,6 @@ func.func @one_narrow(%a: tensor<64x64xbf16>, %b: !t, %k: i64) -> !t {
 // CHECK-NEXT: return
 !t = tensor<16x16xf32>
 func.func @small(%a: !t, %b: !t, %c: !t, %k: i64) -> !t {
-  %d = "mtia.dot"(%a, %b, %c, %k) {precision = "ieee"} : (!t, !t, !t, i64) -> !t
+  %d = "mtia.dot"(%a, %b, %c, %k) {precision = "tf32x3"} : (!t, !t, !t, i64) -> !t
   return %d : !t
 }
