@@ -7,7 +7,7 @@ from mtiac.ir import build
 from mtiac.ir.edit import before, recreate, redirect
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import closure, constant_of, is_a, is_elementwise, producer
+from mtiac.ir.query import closure, constant_of, is_a, is_elementwise, owner_of, producer
 from mtiac.ir.types import bits_of, element_of, integer, is_tensor, shape_of, tensor, with_element
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.layout import is_uniform, source_axes
@@ -20,7 +20,7 @@ def set_starts_apart(roots: list[ir.Value]) -> None:
     """In the formulas of `roots`: (s + n) / p = s / p + n / p, and (s + n) % p = n % p, where p divides s."""
 
     def operands(value: ir.Value) -> list[ir.Value]:
-        op = producer(value)
+        op = owner_of(value)
         return list(op.operands) if is_tensor(value) and (is_elementwise(op) or is_a(op, tt.Rearrangement)) else []
 
     numbers = Numbers()
@@ -61,7 +61,7 @@ class _Thinner:
         return self._built[value, axis]
 
     def _build(self, value: ir.Value, axis: int, type_: ir.Type) -> ir.Value | None:
-        op = producer(value)
+        op = owner_of(value)
         if is_uniform(value):
             return splat(scalar_of(value), shape_of(type_))
         if (ramp := self._ramp(value, axis, type_)) is not None:
