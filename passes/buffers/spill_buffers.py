@@ -50,7 +50,7 @@ class SpillBuffers(Pass):
             spilled.append(_victim(kept))
             kept.remove(spilled[-1])
         offsets, total = pack(spilled)
-        with before(ops_in(function.entry_block)[0]):
+        with before(ops_in(function.entry_block)[0]), function.location:
             area = reserve_spill(function, total)
         for lifetime, offset in offsets.items():
             with before(owner_of(lifetime.buffer)):
