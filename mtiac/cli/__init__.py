@@ -12,6 +12,7 @@ from mtiac.cli.files import show_error
 from mtiac.cli.opt import opt
 from mtiac.cli.profile import profile
 from mtiac.cli.run import run
+from mtiac.cli.sensitivity import sensitivity
 from mtiac.cli.sim import sim
 from mtiac.cli.sweep import sweep
 from mtiac.target.errors import MtiacError
@@ -38,7 +39,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[compile_, run, profile, debug, sweep, sim, opt],
+    commands=[compile_, run, profile, debug, sweep, sensitivity, sim, opt],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="mtiac")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,7 @@ _axis = partial(click.option, multiple=True, callback=_lists)
 _output = click.Path(dir_okay=False, path_type=Path)
 
 
-class _SplitsAtDashes(ListsOptions):
+class SplitsAtDashes(ListsOptions):
     """Only what follows `--` goes to the script, so that a stray word is refused."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -55,7 +55,7 @@ class _SplitsAtDashes(ListsOptions):
         return [*super().collect_usage_pieces(ctx), "[-- ARG...]"]
 
 
-@click.command(cls=_SplitsAtDashes, short_help="Measure a kernel over configurations and machines.")
+@click.command(cls=SplitsAtDashes, short_help="Measure a kernel over configurations and machines.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("-k", "--kernel", metavar="NAME", help="Which kernel; by default, the first that the file launches.")
 @click.option("--whole", is_flag=True, help="Run the whole script on a device at each point, and sum its launches.")
@@ -91,7 +91,7 @@ def sweep(
     The file is run as far as the launch, which gives the arguments and the grid. Each point becomes a row of a CSV as
     it finishes, and the same command resumes a sweep that was stopped.
     """
-    from mtiac.sweep.axes import Axes
+    from mtiac.sweep.axes import Axes, label
     from mtiac.sweep.plot import check_plot, plot
     from mtiac.sweep.sweep import Sweep
     from mtiac.sweep.whole import Script, WholeSweep
@@ -99,10 +99,10 @@ def sweep(
     check_kind(file, ".py")
     if whole and (kernel or constants or grid):
         raise click.UsageError("-k, -D and --grid are for one launch; --whole takes --set and -O")
-    settings, output = Settings(**flags), output or Path(f"{Path(file).stem}.csv")
+    settings, output = Settings(**flags, device=whole), output or Path(f"{Path(file).stem}.csv")
     settings.validate()
     axes = Axes.parse(constants, options, keys, settings.machine())
-    _check_outputs(file, output, picture)
+    check_outputs(file, output, picture)
     check_distinct([settings.machine_file], {"-o": output, "--plot": picture})
     if picture:
         check_plot(picture)
@@ -111,15 +111,12 @@ def sweep(
         plan = WholeSweep(Script.read(file, script_arguments), axes, settings)
     else:
         plan = Sweep(partial(_catch, file, script_arguments, kernel, os.getcwd()), axes, grid, settings)
-    rows = _measure(plan, output, restart)
+    rows = measure_all(plan, output, restart, label)
     write_output("\n".join([*_results(rows), ""]), None)
     if not (whole or kernel):
         advice = "-k names another kernel, and --whole sums all its launches"
         click.echo(f"note: only the script's first launch, of {plan.kernel}, was swept; {advice}", err=True)
-    if any(row.get("fallbacks", "0") != "0" for _, row in rows):
-        click.echo(
-            "warning: some operators ran on the host, and are not in the cycles; `mtiac run` lists them", err=True
-        )
+    warn_of_fallbacks(row for _, row in rows)
     if all(row["error"] for _, row in rows):
         raise MtiacError(f"every point failed; {output} has the reasons")
     if picture:
@@ -127,7 +124,14 @@ def sweep(
     click.echo(f"wrote {output}" + (f" and {picture}" if picture else ""), err=True)
 
 
-def _check_outputs(file: str, output: Path, picture: Path | None) -> None:
+def warn_of_fallbacks(rows: Iterable["Row"]) -> None:
+    if any(row.get("fallbacks", "0") != "0" for row in rows):
+        click.echo(
+            "warning: some operators ran on the host, and are not in the cycles; `mtiac run` lists them", err=True
+        )
+
+
+def check_outputs(file: str, output: Path, picture: Path | None) -> None:
     if str(output) == "-" or (output.exists() and not output.is_file()):
         raise click.UsageError("-o must name an ordinary file, which a sweep reads again to resume")
     paths = [Path(file), output, *filter(None, [picture])]
@@ -174,9 +178,15 @@ def _forget_modules(new: set[str], folder: Path) -> None:
             del sys.modules[name]
 
 
-def _measure(plan: "Sweep | WholeSweep", output: Path, restart: bool) -> list[tuple["Point", "Row"]]:
+def measure_all(
+    plan: "Sweep | WholeSweep",
+    output: Path,
+    restart: bool,
+    label: Callable[["Point"], str],
+    essential: "Point | None" = None,
+) -> list[tuple["Point", "Row"]]:
+    """If the `essential` point fails, the rest are not worth waiting for."""
     from mtiac.runtime.progress import on_terminal, progress
-    from mtiac.sweep.axes import label
     from mtiac.sweep.table import CannotResume
 
     total, done = len(plan.points), 0
@@ -191,6 +201,8 @@ def _measure(plan: "Sweep | WholeSweep", output: Path, restart: bool) -> list[tu
             measure = stack.enter_context(plan.measuring(rows))
             write_output(rows.text(), output)
             for point, row in measure(left):
+                if point == essential and row["error"]:
+                    raise MtiacError(f"{plan.kernel} fails {label(point)}: {row['error']}")
                 rows.add(point, row)
                 append_whole(output, rows.line(point, row).encode(errors="surrogateescape"))
                 show(plan.kernel, done := done + 1)

@@ -1,4 +1,4 @@
-"""A sweep of a whole script, which runs on a device at each point, in a process of its own."""
+"""A sweep of a whole script, which runs at each point in a process of its own."""
 
 import json
 import os
@@ -76,6 +76,7 @@ class WholeSweep:
             raise CompileError("there is nothing to sweep", hint=hint)
         self._flags = [f"--dram={name}" for name in sorted(settings.dram)]
         self._flags += ["--as-cuda", f"--cuda-capability={settings.cuda_capability}"] * settings.as_cuda
+        self._flags += ["--device"] * settings.device
         setup = digest(machine_text(settings.machine()), self._flags, own_version())
         self.origin = Origin(digest(script.sources), digest("whole", script.arguments), setup)
         self._flags += [f"--cycle-limit={settings.cycle_limit}"] * bool(settings.cycle_limit)
@@ -126,7 +127,7 @@ def run_point(script: Script, machine: Machine, flags: Sequence[str], version: s
     with tempfile.TemporaryDirectory(prefix="mtiac-sweep-") as spare:
         path, folder = script.found_or_written(Path(spare, "script"))
         (machine_file := Path(spare, "machine.toml")).write_text(machine_text(machine), encoding="utf-8")
-        own = ["--device", "--jobs=1", f"--machine={machine_file}", f"--report={(report := Path(spare, 'report'))}"]
+        own = ["--jobs=1", f"--machine={machine_file}", f"--report={(report := Path(spare, 'report'))}"]
         command = [sys.executable, "-m", "mtiac", "run", *own, *flags, str(path), *script.arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         done = subprocess.run(command, cwd=folder, text=True, errors="replace", **streams)  # type: ignore[call-overload]
