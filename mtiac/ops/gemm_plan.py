@@ -14,6 +14,7 @@ from mtiac.target.costs import (
     SPLIT_COMMANDS,
     SPLIT_PRODUCTS,
     STEP_INSTRUCTIONS,
+    SUM_BYTES,
     Costs,
     overlapped,
 )
@@ -149,6 +150,9 @@ class Cost:
         )
         copies = min(self.tiles, 2)
         sums = (0 if self.in_banks else copies) + bool(self.reductions)
+        if self.plan.resident and self.reductions and self.product.result_bytes < SUM_BYTES:
+            in_turn = self.costs.network(self.block) + self.costs.se(self.m * self.n * self.product.epilogue_commands)
+            sums += (copies - 1) * (in_turn >= self._compute())  # the SE must narrow a total while the next arrives
         return factors + (4 * sums + copies * (self.product.result_bytes + self.product.epilogue_bytes)) * self.block
 
     def cycles(self) -> float:

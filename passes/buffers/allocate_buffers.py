@@ -151,7 +151,9 @@ def _passes_between_units(buffer: ir.Value) -> bool:
     kinds = {type(op) for op in accesses_of(buffer)}
     feeds_a_unit = mtia.Write in kinds and any(issubclass(each, mtia.Command) for each in kinds)
     is_moved = any(issubclass(each, mtia.Dma) for each in kinds)
-    return is_moved or feeds_a_unit or (mtia.Matmul in kinds and len(kinds) > 1)
+    # A total from the reduction network, if one follows every product and so comes as often.
+    is_total = mtia.ReReduce in kinds and any(isinstance(op, mtia.Matmul) for op in ops_in(block_of(buffer)))
+    return is_moved or feeds_a_unit or ((mtia.Matmul in kinds or is_total) and len(kinds) > 1)
 
 
 def _is_filled_for_a_unit(buffer: ir.Value) -> bool:
