@@ -170,21 +170,19 @@ def attention() -> None:
 def beside_meta() -> None:
     gains = [unfused / fused for fused, unfused in map(fused_and_unfused, SEQUENCES)]
     zigzag = measure("causal_attention", ("pid_mapping", "linear")).cycles / measure("causal_attention").cycles
-    square, from_dram, library = measure("matmul").share, measure("matmul_dram").share, "(#the-kernel-library)"
+    square = measure("matmul").share
     method = """
         These are **a different measurement**. Meta's are from its own compiler and kernels, known to us through
-        second-hand accounts of "Triton for MTIA" (arXiv 2608.00325) and from "Meta's Second Generation AI Chip" (ISCA
-        2025). Ours rest on [assumed](machine.md) latencies and rules, so a higher one says nothing about the chip.
+        second-hand accounts of "Triton for MTIA" (arXiv 2608.00325). Ours rest on [assumed](silicon.md) latencies
+        and rules, so a higher one says nothing about the chip.
     """
     rows = [
         ("GEMM in Triton", "Above 80% of the roofline, with MTIA extensions", f"{square:.0%}, with none"),
-        ("Best GEMM at 2048 cubed", "Above 92% of peak", f"[`gemm_square`]{library}"),
-        ("GEMM at 512 x 26592 x 2048", "Above 95% of DRAM bandwidth", f"{from_dram:.0%}, and [`gemm_dram`]{library}"),
         ("Fused over unfused attention", "1.2 to about 6 times", f"{min(gains):.1f} to {max(gains):.1f} times"),
         ("Zigzag over linear mapping", "Up to 1.8 times", f"{zigzag:.1f} times, on `causal_attention`"),
     ]
     figures = table(("", "Meta, on silicon", "Ours, on the model"), rows)
-    publish("Beside Meta's figures", f"{COMMAND} meta", method, figures)
+    publish("Beside Meta's compiler", f"{COMMAND} meta", method, figures)
 
 
 def plot() -> str:

@@ -24,12 +24,13 @@ from mtiac.runtime import hooks
 from mtiac.runtime.launching.history import collected
 from mtiac.runtime.settings import active_settings
 from mtiac.runtime.tuning.trials import Trials
+from mtiac.sim.interface import Report
 from mtiac.sweep.sensitivity import ALL_BETTER, ALL_WORSE, DOUBLED, HALVED, Sensitivity, changes_of
 from mtiac.target.builtin import DEFAULT
 from mtiac.target.machine import default_machine
 
 BENCHMARKS = Path(__file__).parents[1]
-sys.path += [str(BENCHMARKS), str(BENCHMARKS / "workloads"), str(BENCHMARKS / "production")]
+sys.path[:0] = [str(BENCHMARKS), str(BENCHMARKS / "workloads"), str(BENCHMARKS / "production")]
 
 import cases  # noqa: E402
 import kernels  # noqa: E402
@@ -50,13 +51,27 @@ METHOD = """
 """
 
 
-def as_trial(launch: Callable[[], object]) -> int:
+def trial(launch: Callable[[], object]) -> Report:
     """Timing only, and with its stores undone."""
     with Trials(jobs=1) as trials:
         [(_, outcome)] = trials.measure([launch])
     if isinstance(outcome, Exception):
         raise outcome
-    return outcome[-1].cycles
+    return outcome[-1]
+
+
+def timer_of(launch: Callable[[], object]) -> Timer:
+    """It is not simulated again for a change to a part of the chip that it does not use."""
+    own = trial(launch)
+    used = {"re.": own.busy["dpe"] + own.busy["re"], "mlu.": own.busy["mlu"], "vector.": own.busy["vector"]}
+    used |= dict.fromkeys(("dram.", "sram.line"), own.bytes["dram"])
+    unused = tuple(part for part, amount in used.items() if not amount)
+
+    def cycles() -> int:
+        is_the_same = all(key.startswith(unused) for key in active_settings().machine_keys)
+        return (own if is_the_same else trial(launch)).cycles
+
+    return cycles
 
 
 def workload(name: str) -> Timer:
@@ -64,7 +79,7 @@ def workload(name: str) -> Timer:
     problem = problems.WORKLOADS[name][0]()
     arguments = {key: getattr(tl, value) if key == "ACC" else value for key, value in problem.args.items()}
     launch = getattr(kernels, problem.kernel)[problem.grid]
-    return partial(as_trial, partial(launch, **arguments, dram=list(problem.dram)))
+    return timer_of(partial(launch, **arguments, dram=list(problem.dram)))
 
 
 def production(name: str) -> Timer:
@@ -78,7 +93,7 @@ def production(name: str) -> Timer:
     with collected() as reports, redirect_stdout(io.StringIO()):
         scored = cases.run(name).kernel
     hooks.before_launch.remove(keep)
-    return partial(as_trial, launches[max(at for at, each in enumerate(reports) if each.kernel == scored)])
+    return timer_of(launches[max(at for at, each in enumerate(reports) if each.kernel == scored)])
 
 
 SUITES: dict[str, dict[str, Callable[[], Timer]]] = {

@@ -1,4 +1,4 @@
-"""Meta's matrix products on MTIA v1, beside ours: python benchmarks/silicon/products.py [CSV]
+"""Meta's matrix products on MTIA v1, beside ours: python benchmarks/silicon/mtia_v1.py [CSV]
 
 v1-products.csv holds 36 bars of Figures 10 and 11 of Firoozshahian et al., "MTIA: First Generation Silicon Targeting
 Meta's Recommendation Systems", ISCA 2023 (DOI 10.1145/3579371.3589348). The measurements are its authors'. Another CSV
@@ -170,7 +170,7 @@ def main(arguments: list[str]) -> int:
     products = read(Path(arguments[0]) if arguments else OWN)
     sram, dram = ([each for each in products if each.memory == memory] for memory in ("sram", "dram"))
     parts = [*(from_sram(sram) if sram else ()), *(from_dram(dram) if dram else ())]
-    publish("Products on MTIA v1", "python benchmarks/silicon/products.py", METHOD, *parts, whole=not arguments)
+    publish("Products on MTIA v1", "python benchmarks/silicon/mtia_v1.py", METHOD, *parts, whole=not arguments)
     if not arguments:
         plot(products)
     slow = [f"{each.shape} {each.type}" for each in sram if max(each.ours, each.variant) > SLOWEST * each.metas]

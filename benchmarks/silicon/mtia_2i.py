@@ -1,4 +1,4 @@
-"""Meta's measurements of MTIA-2i, beside ours: python benchmarks/silicon/second.py"""
+"""Meta's measurements of MTIA-2i, beside ours: python benchmarks/silicon/mtia_2i.py"""
 
 import sys
 from collections.abc import Iterator
@@ -49,13 +49,13 @@ def square() -> Iterator[Row]:
 
 
 def from_dram() -> Iterator[Row]:
-    shape = m, k, n = 512, 26592, 2048
-    best, least = product(*shape, dram=["b"]), k * n * 2 / MACHINE.dram.bytes_per_cycle
-    yield f"{m} x {k} x {n}, weights in DRAM (4.2)", "Over 95% of DRAM's bandwidth", f"{least / best:.0%}"
-    with mock.patch.object(Plan, "direction", return_value=None):  # the planner remembers its plan
-        plain, waiting = (product(*shape, dram=["b"], prefetch=False, cb_multiplier=slots) for slots in (0, 1))
-    ours = f"{1 - best / plain:.0%}; {1 - best / waiting:.0%} against a kernel whose loads cannot run ahead either"
-    yield "Its latency saved by broadcast and prefetch (4.2)", "45%", ours
+    for long, shape in {"K": (512, 26592, 2048), "N": (512, 2048, 26592)}.items():
+        best, least = product(*shape, dram=["b"]), 26592 * 2048 * 2 / MACHINE.dram.bytes_per_cycle
+        yield f"512 x 26592 x 2048 from DRAM, if {long} is long (4.2)", "Over 95% of its rate", f"{least / best:.0%}"
+        with mock.patch.object(Plan, "direction", return_value=None):  # the planner remembers its plan
+            plain, waiting = (product(*shape, dram=["b"], prefetch=False, cb_multiplier=slots) for slots in (0, 1))
+        ours = f"{1 - best / plain:.0%}; {1 - best / waiting:.0%} against a kernel whose loads cannot run ahead either"
+        yield "Its latency saved by broadcast and prefetch", "45%", ours
     Settings(timing_only=True, machine_keys={"dram.bytes_per_cycle": MACHINE.dram.bytes_per_cycle * ECC}).activate()
     slower = product(*shape, dram=["b"])
     Settings(timing_only=True).activate()
@@ -72,4 +72,4 @@ def llama() -> Iterator[Row]:
 if __name__ == "__main__":
     Settings(timing_only=True).activate()
     figures = table(("", "Meta, on silicon", "Ours, on the model"), [*square(), *from_dram(), *llama()])
-    publish("Beside MTIA-2i's measurements", "python benchmarks/silicon/second.py", METHOD, figures)
+    publish("Beside MTIA-2i's measurements", "python benchmarks/silicon/mtia_2i.py", METHOD, figures)
