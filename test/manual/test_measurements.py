@@ -45,10 +45,11 @@ def test_a_section_starts_with_its_command_and_has_no_target_column(section):
     assert not re.search(r"(?im)^\|.*\btarget\b.*\n\| ?-", section)
 
 
-def test_the_figures_that_the_readme_links_are_the_pages():
+@pytest.mark.parametrize("page", ["README.md", "docs/silicon.md"])
+def test_the_figures_that_a_page_links_are_the_measured_ones(page):
     titles = (each.partition("\n")[0].lower() for each in SECTIONS)
     by_anchor = dict(zip((re.sub(r"[^\w\- ]", "", each).replace(" ", "-") for each in titles), SECTIONS, strict=True))
-    links = re.findall(r"\[([^]]*)\]\(docs/measurements\.md#(.*?)\)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    links = re.findall(r"\[([^]]*)\]\((?:docs/)?measurements\.md#(.*?)\)", (ROOT / page).read_text(encoding="utf-8"))
     figures = re.compile(r"\d+(?:[,.]\d+)*%?")
     assert links
     for words, anchor in links:
