@@ -24,7 +24,7 @@ class Options:
     pick_lanes: bool = _option(True, "Read or write the one slice that a select by `index == scalar` picks.")
     narrow_selects: bool = _option(True, "Skip a select on the blocks where its mask of indices keeps every lane.")
     merge_programs: bool = _option(True, "Run small neighbouring programs as one.")
-    merge_width: int = _option(0, "How many to merge, also in check mode or a small grid; 0 lets the compiler choose.")
+    merge_width: int = _option(0, "How many to merge, even on a small grid; 0 lets the compiler choose.")
     steal_programs: bool = _option(True, "Let idle PEs take others' programs, where data decides their lengths.")
     stream_blocks: bool = _option(True, "Take a block too long for local memory in parts, rather than spill it.")
     hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")

@@ -78,6 +78,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
             f"the machine's local.bytes is {machine.local.bytes:,}, and the cores' stacks alone take "
             f"{FIRST_FREE_BYTE:,}; raise it (it counts bytes, not kilobytes)"
         )
+    deals_freely = options.pid_mapping == "auto"
     return _for_machine(
         machine,
         options.check and "cse",
@@ -100,7 +101,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.effective_shapes and options.bound_gathers and BoundGathers(),
         *CLEAN,
         options.narrow_selects and NarrowSelects(),
-        options.merge_programs and MergePrograms(options.merge_width or _wants_each_alone(options)),
+        options.merge_programs and deals_freely and MergePrograms(options.merge_width),
         *CLEAN,
         # Shape the arithmetic for the units.
         options.look_up_tables and LookUpTables(),
@@ -146,15 +147,10 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         TileCommands(),
         options.pipeline and options.prefetch and bool(machine.fabric.prefetch) and PrefetchLoads(),
         SplitCores(),
-        options.steal_programs and StealPrograms(enabled=not _wants_each_alone(options)),
+        options.steal_programs and deals_freely and StealPrograms(),
         *CLEAN,
         options.remember_scalars and RememberScalars(),
     )
-
-
-def _wants_each_alone(options: Options) -> int:
-    """Merging and stealing would hide races from check mode, and overrule an author who deals the programs."""
-    return int(options.check or options.pid_mapping != "auto")
 
 
 def to_registers(options: Options, machine: Machine) -> list[Step]:

@@ -3,7 +3,9 @@
 import gc
 import importlib.util
 import itertools
+import os
 import signal
+import sys
 import textwrap
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 
 from mtiac.runtime.compiling import cache
 from mtiac.runtime.settings import Settings, active_settings
+from mtiac.standin.finder import FINDER
 
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads" / "kernels.py"
 HEADER = """\
@@ -100,6 +103,25 @@ def _settings_put_back():
     before = active_settings()
     yield
     before.activate()
+
+
+@pytest.fixture(autouse=True)
+def _real_triton_put_back():
+    """A command that a test runs in this process installs the stand-in, which the comparisons must not meet."""
+    finders, paths, inherited = list(sys.meta_path), list(sys.path), os.environ.get("PYTHONPATH")
+    real = {name: sys.modules[name] for name in _tritons_modules()} if "triton" in sys.modules else {}
+    yield
+    if FINDER in sys.meta_path and FINDER not in finders:
+        sys.meta_path.remove(FINDER)
+        sys.path[:] = paths
+        os.environ.update(PYTHONPATH=inherited or "")
+        for name in _tritons_modules():
+            del sys.modules[name]
+        sys.modules.update(real)
+
+
+def _tritons_modules():
+    return [name for name in sys.modules if name.startswith("triton") and name.partition(".")[0] == "triton"]
 
 
 @pytest.fixture

@@ -144,8 +144,14 @@ class JITFunction(JitFunction, KernelInterface):
         if warmup or kernel is None:
             return kernel
         sizes = normal_grid(grid(bound) if callable(grid) else grid)
+
+        def unmerged() -> bytes | None:
+            is_merged = kernel.asm.merges_programs()
+            apart = self.compile(special.arguments, {**keywords, "merge_programs": False}) if is_merged else None
+            return apart.elf if apart else None
+
         with hooks.launching(kernel.launch_metadata(sizes, None, *bound.values())):
-            report = kernel.executable.launch(sizes, special.values, keywords, kernel.asm.remarks)
+            report = kernel.executable.launch(sizes, special.values, keywords, kernel.asm.remarks, unmerged)
         return replace(kernel, report=report)
 
     def compile(

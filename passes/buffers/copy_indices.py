@@ -28,7 +28,8 @@ class CopyIndices(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        if not walk(function, mtia.Read):
+        # A gather that ran ahead of an assertion on its indices would fail first, and with a worse message.
+        if not walk(function, mtia.Read) or any(op.trap and not op.guards_dma for op in walk(function, mtia.Message)):
             return
         guards = dma_guards(function)
         gathering = backward_slice(each for op in walk(function, mtia.DmaIn) for each in (op, *guards[op]))

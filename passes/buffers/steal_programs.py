@@ -38,11 +38,7 @@ class StealPrograms(Pass):
         scf.while { %program = mtia.read %front; scf.condition %program >= 0 } do { ... }
     """
 
-    enabled: bool = True
-
     def run_on_module(self, module: ir.OpView) -> None:
-        if not self.enabled:
-            return
         cores = walk(module, func.FuncOp)
         loops = [op for op in walk(module, scf.ForOp) if is_program_loop(op)]
         if len(loops) != len(cores) or not _may_reorder(module, loops) or not any(map(_data_decides, loops)):

@@ -42,11 +42,9 @@ class LoopOverPrograms(Pass):
         kernel = [op for op in kernel if not isinstance(op, tt.PidMapping | arith.ConstantOp)]
         with ir.InsertionPoint(end), function.location:
             grid = [launch_value(each) for each in (LaunchSlot.GRID_X, LaunchSlot.GRID_Y, LaunchSlot.GRID_Z)]
-            length = Int(1) if run is None else _run_length(run, grid)
-            runs = [
-                _rounded_up(size, length) if run is not None and run.axis == axis else size
-                for axis, size in enumerate(grid)
-            ]
+            runs = list(grid)
+            if run is not None:
+                length, runs[run.axis] = _runs(run, grid)
             total = runs[0] * runs[1] * runs[2]
             deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
@@ -82,18 +80,18 @@ def _rounded_up(dividend: Int, divisor: Int) -> Int:
     return (dividend + (divisor - 1)) // divisor
 
 
-def _run_length(run: mtia.RunLength, grid: list[Int]) -> Int:
-    """As even as can be, over the PEs' rounds and along each row of the grid."""
+def _runs(run: mtia.RunLength, grid: list[Int]) -> list[Int]:
+    """Their length, and how many lie along their axis: as even as can be, over the PEs' rounds and along that axis."""
+    total, pes, size = grid[0] * grid[1] * grid[2], pe_count(), grid[run.axis]
     if run.is_fixed:
-        return Int(run.width)
-    total, pes = grid[0] * grid[1] * grid[2], pe_count()
+        return [Int(run.width), _rounded_up(size, Int(run.width))]
 
     def even() -> list[ir.Value]:
         each = _rounded_up(total, pes)
-        length = _rounded_up(each, _rounded_up(each, Int(run.width)))
-        return [_rounded_up(grid[run.axis], _rounded_up(grid[run.axis], length)).value]
+        count = _rounded_up(size, _rounded_up(each, _rounded_up(each, Int(run.width))))
+        return [_rounded_up(size, count).value, count.value]
 
-    return Int(branch(total > pes, even, lambda: [Int(1).value], [integer(64)])[0])
+    return ints(branch(total > pes, even, lambda: [Int(1).value, size.value], [integer(64)] * 2))
 
 
 def _announce(ids: list[Int], axis: int, count: Int, grid: list[Int]) -> None:
@@ -102,6 +100,7 @@ def _announce(ids: list[Int], axis: int, count: Int, grid: list[Int]) -> None:
     last = (ids[2] * grid[1] + ids[1]) * grid[0] + ids[0] + (count - 1) * step
     with loop(count) as back:
         mtia.BeginProgram(number=last - back * step)
+        set_name(back.value, "back")
 
 
 def _coordinates(number: Int, grid: list[Int]) -> list[Int]:

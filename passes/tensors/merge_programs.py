@@ -8,6 +8,7 @@ from mtiac.ir import build
 from mtiac.ir.control import Cursor, advancing, new_while
 from mtiac.ir.edit import before, recreate, redirect, set_operands
 from mtiac.ir.ints import Flag, Int, both, choose, flag_value
+from mtiac.ir.locations import set_name
 from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import ops_in, owner_of, parent_of, producer, values_of, walk
 from mtiac.ir.types import integer, is_tensor, tensor
@@ -87,6 +88,7 @@ def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bo
             done.position += count
     if is_cut:
         mtia.PROGRAMS.put(parent_of(marker), mtia.RUNS)
+        _name_all(parent_of(marker), "merged")
     for op in kernel:
         op.move_before(marker)
     for op, agreed in steered.items():
@@ -168,7 +170,13 @@ class _Run:
             scf.condition(flag_value(reduce(both, same, within)), list(test.arguments))
         with ir.InsertionPoint(body):
             scf.yield_([(Int(body.arguments[0]) + 1).value])
+        _name_all(loop, "alike")
         return Int(loop.result)
+
+
+def _name_all(loop: ir.OpView, name: str) -> None:
+    for value in values_of(loop):
+        set_name(value, name)
 
 
 def _only_first(count: Int, load: mtia.Load) -> ir.Value:

@@ -72,7 +72,7 @@ def test_standard_output_that_is_full_or_has_no_reader():
 )
 def test_a_command_on_a_full_disk(command, file, mtiac, write, tmp_path):
     write("k.py", "launch(n=4)", kernel=True)
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (400, 400))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (600, 600))
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     said = mtiac(*command.split(), status=1, preexec_fn=limit, env=variables).stderr
     assert re.fullmatch(rf"error: cannot write \S*{file}: .*", said.splitlines()[-1]) and "Traceback" not in said

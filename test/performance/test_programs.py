@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import mtiac
+
 rng = np.random.default_rng(0)
 
 
@@ -118,3 +120,13 @@ def test_programs_merge_along_a_later_axis_if_the_first_decides_their_branches(d
     live = np.arange(4) < lengths[:, None, None]
     np.testing.assert_allclose(out, (x * (np.exp(weights) * live)[..., None]).sum(2), atol=1e-4)
     assert report.cycles < 3_000
+
+
+def test_check_mode_sees_a_race_between_programs_that_are_merged_and_changes_no_cycle(define):
+    body = "p = tl.program_id(0); tl.store(x + tl.maximum(p, first) * 8 + tl.arange(0, 8), p)"
+    kernel, x = define(body, "x", "first"), np.zeros((1024, 8), np.int32)
+    with pytest.raises(mtiac.SimulationError, match="race"):
+        kernel[(1024,)](x, 2, check=True)
+    assert not x.any()
+    assert kernel[(1024,)](x, 0, check=True).report.cycles == kernel[(1024,)](x, 0).report.cycles
+    assert (np.arange(1024) == x.T).all()

@@ -8,7 +8,7 @@ from mtiac.dialects import mlir_context, mtia, tt
 from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.ir.mlir import ir, to_llvm_ir
-from mtiac.ir.query import walk
+from mtiac.ir.query import body_of, walk
 from mtiac.ir.text import text_of
 from mtiac.language.functions import JitFunction
 from mtiac.passes.base import Step
@@ -86,6 +86,10 @@ class Stages(Mapping[str, str]):
     def remarks(self) -> Sequence[tuple[str, int, str]]:
         """Each has a file, a line and a text. The passes run for them even if the executable came from the cache."""
         return self._remarks
+
+    def merges_programs(self) -> bool:
+        with mlir_context():
+            return any(mtia.MERGED.of(function) > 1 for function in body_of(self._mtia).operations)
 
     @_stage
     def _remarks(self) -> Sequence[tuple[str, int, str]]:

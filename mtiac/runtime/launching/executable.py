@@ -1,6 +1,7 @@
 """Launches an ELF: checks the arguments against what its code assumes, and hands them to the simulator."""
 
 import itertools
+import math
 import operator
 import os
 import warnings
@@ -55,9 +56,17 @@ class Executable:
         return launch
 
     def launch(
-        self, grid: Grid, values: Sequence[Any], keywords: Mapping[str, Any], remarks: history.Remarks = tuple
+        self,
+        grid: Grid,
+        values: Sequence[Any],
+        keywords: Mapping[str, Any],
+        remarks: history.Remarks = tuple,
+        unmerged: Callable[[], bytes | None] = lambda: None,
     ) -> Report:
-        """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were."""
+        """Run with a number or an Array for each parameter. If it fails, the arrays are left as they were.
+
+        `unmerged` gives the ELF of the same kernel with its programs apart, if this one merges them.
+        """
         pairs = list(zip(self.metadata.parameters, values, strict=True))
         slots = tuple(_slot(parameter, value) for parameter, value in pairs)
         arrays = [(parameter, value.memory) for parameter, value in pairs if isinstance(value, Array)]
@@ -89,6 +98,10 @@ class Executable:
         if (trials := current_trials()) is not None:
             report = trials.run(Trial(simulation, buffers, partial(run, is_trial=True)))
             return report or _empty_report(self.metadata.kernel, grid)
+        pes = (settings.tile_height or machine.chip.rows) * (settings.tile_width or machine.chip.columns)
+        if settings.check and math.prod(grid) > pes and (apart := unmerged()):  # merged programs cannot race
+            with Attempts(replace(simulation, elf=apart).run, buffers, BufferFinder()) as rehearsal:
+                rehearsal.run(replace(bare_settings(settings), check=True, timing_only=bool(settings.timing_only)))
         written = [each.written for each, memory in arrays if memory]
         if residents := current_residents():
             report = residents.launch(partial(run, is_trial=False), buffers, written, machine)
