@@ -19,9 +19,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from measurements import publish, table
 
 METHOD = """
-    What [`torch.compile`](pytorch.md) makes of single operators on FP32 inputs. Here a roofline is the time that the
-    SRAM takes to pass each input and result once, and the cycles are those of all launches. The model that chooses
-    blocks was tuned on these cases.
+    What [`torch.compile`](pytorch.md) makes of single operators on FP32 inputs and results in SRAM. Here a
+    roofline is the time that the SRAM takes to pass each input and result once, and the cycles are those of all
+    launches. The model that chooses blocks was tuned on these cases.
 """
 CAUSES = """
     A reduction that is cut up pays for two launches, which weighs more on smaller inputs. A maximum also has to look
@@ -68,7 +68,9 @@ TEMPLATES: dict[str, tuple[Callable[..., Any], Callable[..., Any], list[tuple[in
 def measure(function: Callable[..., Any], inputs: list[torch.Tensor]) -> tuple[torch.Tensor, int]:
     """The result, checked against eager PyTorch, and its cycles."""
     torch.compiler.reset()
-    with mtiac.pytorch.profile() as profile:
+    with mtiac.Device() as device, mtiac.pytorch.profile() as profile:
+        for each in inputs:
+            device.place(each, "sram")
         result = torch.compile(function, backend="mtiac", options={"strict": True})(*inputs)
     expected = function(*[each.double() for each in inputs])
     tolerance = (1e-5 if result.dtype == torch.float32 else 1e-3) * max(float(expected.abs().max()), 100)
@@ -79,7 +81,10 @@ def measure(function: Callable[..., Any], inputs: list[torch.Tensor]) -> tuple[t
 def share_of_roofline(name: str) -> tuple[int, float]:
     function, shapes = CASES[name]
     inputs = [torch.randn(shape) for shape in shapes]
-    result, cycles = measure(function, inputs)
+    # A graph's own results lie in DRAM, where writing part of a line fetches the rest. A template writes its own.
+    into = [] if name == "layer_norm" else [torch.empty_like(function(*inputs))]
+    written = (lambda *each: each[-1].copy_(function(*each[:-1]))) if into else function
+    result, cycles = measure(written, inputs + into)
     return cycles, sum(each.nbytes for each in (*inputs, result)) / default_machine().sram.bytes_per_cycle / cycles
 
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry
+
+from mtiac.pytorch.internals import OpOverload, tree_leaves
 
 
 def _attention(out: Tensor, q: Tensor, k: Tensor, *_: Any) -> int:
@@ -50,6 +50,6 @@ def flops_of(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], resu
     packet = getattr(operator, "overloadpacket", operator)
     if formula := FORMULAS.get(str(packet)):
         return formula(tensors_in(result)[0], *args)
-    if packet in flop_registry and isinstance(operator, torch._ops.OpOverload):
+    if packet in flop_registry and isinstance(operator, OpOverload):
         return int(flop_registry[packet](*args, **kwargs, out_val=result))
     return max((each.numel() for each in tensors_in((args, kwargs, result))), default=0)

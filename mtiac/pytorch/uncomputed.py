@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
+from mtiac.pytorch.internals import tree_leaves
 from mtiac.runtime.arguments.arrays import host_buffer
 from mtiac.runtime.arguments.uncomputed import any_marked, mark, with_marks
 from mtiac.sim.errors import NotComputed

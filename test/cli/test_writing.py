@@ -67,7 +67,7 @@ def test_standard_output_that_is_full_or_has_no_reader():
         ("run --trace t.json k.py", "t.json"),
         ("run --report r.json k.py", "r.json"),
         ("compile k.py -o k.elf", "k.elf"),
-        ("sweep k.py -D n=1,2,3 -j 1 --grid 1", "k.csv"),
+        ("sweep k.py -D n=1,2,3,4,5,6 -j 1 --grid 1", "k.csv"),
     ],
 )
 def test_a_command_on_a_full_disk(command, file, mtiac, write, tmp_path):

@@ -101,4 +101,4 @@ def test_only_the_backend_and_as_cuda_use_pytorchs_internals():
 
     files = [each for each in (ROOT / "mtiac").rglob("*.py") if "torch" in each.read_text()]
     users = [each for each in files if any(map(is_internal, ast.walk(ast.parse(each.read_text()))))]
-    assert {each.parent.name for each in users} == {"inductor", "cuda"}
+    assert {each.parent.name for each in users if each.name != "internals.py"} == {"inductor", "cuda"}

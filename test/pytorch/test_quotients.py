@@ -77,9 +77,10 @@ def test_a_quotient_that_only_the_backward_pass_rounds(agree):
     agree(lambda offset, a, b: Stepped.apply(offset + a / b), offset, *multiples(), tolerance=0)
 
 
-def test_other_quotients_stay_on_the_se(agree):
+def test_other_quotients_stay_on_the_se(benchmark_script):
     def cycles(function):
-        return agree(function, torch.rand(256, 1024), torch.rand(256, 1024) + 1).cycles
+        inputs = [torch.randint(least, 9, (256, 1024)).float() for least in (0, 1)]
+        return benchmark_script("kernels")["measure"](function, inputs)[1]
 
     assert 2 * cycles(lambda a, b: a / b) < cycles(lambda a, b: (a / b).floor())
 

@@ -9,6 +9,7 @@ from mtiac.ops.convolve_gradient import parts_for
 from mtiac.ops.launching import machine_for
 from mtiac.ops.windows import output_size
 from mtiac.pytorch import library
+from mtiac.pytorch.internals import suggest_memory_format
 from mtiac.pytorch.replacements.tables import FLOATS, LATE, aten, replaces
 
 
@@ -32,9 +33,7 @@ def convolution(
     if x.dtype not in FLOATS or weight.numel() == 0:
         return NotImplemented
     stride, padding, dilation, extra = _window(x.dim() - 2, stride, padding, dilation, extra if transposed else [0])
-    channels_last = any(
-        torch._prims_common.suggest_memory_format(each) != torch.contiguous_format for each in (x, weight)
-    )
+    channels_last = any(suggest_memory_format(each) != torch.contiguous_format for each in (x, weight))
     if not transposed and padding[-1] and library.has_few_channels(x, groups):
         # With no border to look out for, a row of the window is one run of memory.
         x, padding = aten.constant_pad_nd(x, [padding[-1]] * 2), [*padding[:-1], 0]

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decompositions
 
 from mtiac.pytorch import library
+from mtiac.pytorch.internals import embedding_dense_backward
 from mtiac.pytorch.replacements.tables import DECOMPOSITIONS, EARLY, FLOATS, aten, replaces
 
 BAG_MODES = ("sum", "mean", "max")
@@ -16,7 +16,7 @@ MOST_COMPARED = 4096  # indices of narrow rows. With more, comparing all pairs c
 def _gradient_of_table(rows: Tensor, indices: Tensor, height: Any, padding: Any, by_frequency: bool, dtype: Any) -> Any:
     if dtype in FLOATS and 0 < indices.shape[0] <= max(MOST_COMPARED, 8 * rows.shape[1]):
         return library.embedding_gradient(rows, indices, padding, "mean" if by_frequency else "sum", height, dtype)
-    return decompositions.embedding_dense_backward(rows, indices, height, padding, by_frequency).to(dtype)
+    return embedding_dense_backward(rows, indices, height, padding, by_frequency).to(dtype)
 
 
 @replaces(DECOMPOSITIONS, aten.embedding_dense_backward.default)
