@@ -38,6 +38,7 @@ from mtiac.passes.lowering.vectorize_lanes import VectorizeLanes
 from mtiac.passes.options import Options
 from mtiac.passes.tensors.batch_loads import BatchLoads
 from mtiac.passes.tensors.bound_gathers import BoundGathers
+from mtiac.passes.tensors.bound_loads import BoundLoads
 from mtiac.passes.tensors.bound_masks import BoundMasks
 from mtiac.passes.tensors.bound_reductions import BoundReductions
 from mtiac.passes.tensors.carry_offsets import CarryOffsets
@@ -122,6 +123,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.hoist_indices and HoistIndices(),
         options.hoist_loads and HoistLoads(),
         HOIST,
+        options.effective_shapes and BoundLoads(),
         # Tensors become buffers, and operations commands.
         ConvertTtToMtia(
             options.effective_shapes, options.resident_scalars, options.merge_pieces, options.share_with_se

@@ -153,7 +153,9 @@ class Machine:
 
 
 KEYS = tuple(f"{table.name}.{key}" for table in fields(Machine) for key in table.type.__annotations__)
-_ADDED_KEYS = [f"{table.name}.{each.name}" for table in fields(Machine) for each in fields(table.type) if not each.repr]
+_ADDED_KEYS = [
+    f"{name}.{each.name}" for name, table in Machine.__annotations__.items() for each in fields(table) if not each.repr
+]
 
 
 @cache

@@ -62,7 +62,7 @@ class Demand(dict[ir.Value, Box]):
         box = tuple(bound for bound in box if not self._whole and is_available(bound[1], home))
         # Only the vector core looks for a dead tail, so it must not bound what can run ahead on the other.
         if isinstance(home, mtia.Load) or (isinstance(home, mtia.Dot) and is_uniform(home.c)):
-            box = tuple(bound for bound in box if not _leaves_out_a_tail(bound[1]))
+            box = tuple(bound for bound in box if not leaves_out_a_tail(bound[1]))
         merged = cover(self[value], box) if value in self else box
         self._changed |= self.get(value) != merged
         self[value] = merged
@@ -108,5 +108,5 @@ def _first(axis: int, count: ir.Value, tensor: ir.Value) -> Box:
     return () if constant_of(count) == shape_of(tensor.type)[axis] else ((axis, count),)
 
 
-def _leaves_out_a_tail(count: ir.Value) -> bool:
+def leaves_out_a_tail(count: ir.Value) -> bool:
     return (left := producer(count, arith.SubIOp)) is not None and producer(left.rhs, mtia.DeadTail) is not None

@@ -8,13 +8,16 @@ from mtiac.ir.edit import before, replace, set_operands
 from mtiac.ir.flow import deciding, pass_on, passed_by
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir, scf
-from mtiac.ir.query import parent_of
+from mtiac.ir.query import closure, is_elementwise, parent_of, users
 from mtiac.ir.rules import Rules
-from mtiac.ir.types import element_of, integer, is_tensor, shape_of, tensor
+from mtiac.ir.types import element_of, integer, is_float, is_tensor, shape_of, tensor
+from mtiac.passes.analysis.intervals import ROUNDINGS
 from mtiac.passes.analysis.layout import is_uniform, own_axes
+from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.building.tensors import placed, scalar_of, splat
 
 _rule: Rules[Callable[["Widener", Any], None]] = Rules()
+_STEPS = (arith.FPToSIOp, arith.FPToUIOp, arith.CmpFOp, arith.RemFOp, *ROUNDINGS)
 
 
 class Widener:
@@ -61,6 +64,19 @@ def _select(widen: Widener, op: arith.SelectOp) -> None:
     _alike(widen, op)
     if len(shape_of(op.condition.type)) == 1:  # it may have been one flag for whole tensors
         set_operands(op, [placed(op.condition, (0,), shape_of(op.result.type))])
+
+
+@_rule(arith.DivFOp)
+def _quotient(widen: Widener, op: arith.DivFOp) -> None:
+    """A core divides scalars exactly and the SE does not, which shows where a whole quotient is then cut short."""
+    _alike(widen, op)
+
+    def scalar_users(value: ir.Value) -> list[ir.OpView]:
+        return [each for each in users(value) if is_elementwise(each) and len(shape_of(each.result.type)) == 1]
+
+    made = closure([op.result], lambda value: [x.result for x in scalar_users(value) if is_float(x.result.type)])
+    if is_fp32(op.result.type) and any(isinstance(each, _STEPS) for value in made for each in scalar_users(value)):
+        widen.substitute(op, [tt.PreciseDivF(left=op.lhs, right=op.rhs, out=op.result.type).out])
 
 
 @_rule(tt.Splat)

@@ -1,7 +1,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from math import prod
 
 from mtiac.dialects import mtia, tt
@@ -20,6 +20,8 @@ from mtiac.ir.query import (
 )
 from mtiac.ir.types import bits_of, bytes_of, element_of, integer, is_bool, is_tensor, shape_of, tensor, with_element
 from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
+from mtiac.passes.analysis.boxes import split_mask
+from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.intervals import Intervals
 from mtiac.passes.analysis.layout import is_uniform, look_through
 from mtiac.passes.analysis.strides import is_integer_formula
@@ -52,11 +54,12 @@ class LookUpTables(Pass):
 
     def run(self, function: func.FuncOp) -> None:
         intervals, written = Intervals(), written_groups(function)
+        demand = cache(lambda: Demand(function))
         for op in walk(function, mtia.Load, tt.Gather, arith.SelectOp):
             if prod(shape_of(op.result.type)) >= FEWEST_LANES and not is_bool(op.result.type):
                 with before(op):
                     if isinstance(op, mtia.Load):
-                        found = _fetched(op, intervals, reads_constant_memory(op, written))
+                        found = _fetched(op, intervals, demand, reads_constant_memory(op, written))
                     else:
                         found = _gathered(op) if isinstance(op, tt.Gather) else _unchained(op, intervals)
                 if found is not None:
@@ -114,7 +117,7 @@ def _gathered(op: tt.Gather) -> ir.Value | None:
     return _selected_from(line, _bits_of(op.indices, size))
 
 
-def _fetched(op: mtia.Load, intervals: Intervals, is_unwritten: bool) -> ir.Value | None:
+def _fetched(op: mtia.Load, intervals: Intervals, demand: Callable[[], Demand], is_unwritten: bool) -> ir.Value | None:
     found = None if op.is_pinned else _indexing(op.address, bytes_of(op.out.type))
     if found is None or not is_uniform(op.other):
         return None
@@ -124,8 +127,12 @@ def _fetched(op: mtia.Load, intervals: Intervals, is_unwritten: bool) -> ir.Valu
     if known.low < 0 or not 1 < size <= min(MOST_ENTRIES, lanes // FEWEST_USES) or not _is_data(index):
         return None
     index, element = index if bits_of(index.type) == 32 else _as_i32(index), element_of(op.out.type)
+    # Lanes that nothing uses may point beyond the table, or have their indices beyond an array's end.
+    unused = [bound for bound in demand().get(op.out, ()) if bound not in split_mask(op.mask)[0]]
+    bounds = (mtia.Prefix(count=count, axis=axis, out=op.mask.type).out for axis, count in unused)
+    live = reduce(arith.andi, bounds, op.mask)
     least, greatest = (
-        reduced_to_scalar(arith.select(op.mask, index, build.constant(otherwise, index.type)), pick)
+        reduced_to_scalar(arith.select(live, index, build.constant(otherwise, index.type)), pick)
         for pick, otherwise in ((arith.minsi, size), (arith.maxsi, 0))
     )
     is_constant = is_unwritten and isinstance(owner_of(base), func.FuncOp)

@@ -61,11 +61,13 @@ class StreamBlocks(Pass):
         long = [op for op in ops if any(length in shape_of(each.type) for each in (*op.operands, *op.results))]
         if length % part or length == part or not all(_has_parts(op, length) for op in long):
             return
-        passes = _passes([op for op in long if not any(_is_long(each, length) for each in op.results)], length)
+        all_ends = [op for op in long if not any(_is_long(each, length) for each in op.results)]
+        passes = _passes(all_ends, length, reloads=True)
         most, loaded = _most_bytes(long, length), sum(_bytes(op.out) for op in long if isinstance(op, mtia.Load))
         if most <= room / 2:
             return
         reloads = (most > room or len(passes) == 1) and _may_reload(function, passes, length)
+        passes = passes if reloads else _passes(all_ends, length, reloads=False)
         is_cramped = most > room or (most + loaded > room and not _repeats_work(passes, length))
         if reloads or (loaded <= room / 2 and is_cramped):
             for ends in passes:
@@ -110,13 +112,14 @@ def _needed(end: ir.OpView, length: int) -> list[ir.Value]:
     return closure(end.operands, lambda value: owner_of(value).operands if _is_long(value, length) else ())
 
 
-def _passes(ends: list[ir.OpView], length: int) -> list[list[ir.OpView]]:
+def _passes(ends: list[ir.OpView], length: int, reloads: bool) -> list[list[ir.OpView]]:
     """Reductions share a loop if the later needs nothing that comes after the first."""
     passes: list[list[ir.OpView]] = []
     for op in ends:
         first = passes[-1][0] if passes else op
         is_next = op != first and all(isinstance(each, tt.Reduce) for each in (op, first))
-        inputs = (each for each in _needed(op, length) if not _is_long(each, length))
+        needed = _needed(op, length)
+        inputs = [x for x in needed if not _is_long(x, length) or (not reloads and producer(x, mtia.Load) is not None)]
         if is_next and block_around(op) == block_around(first) and all(is_available(x, first) for x in inputs):
             passes[-1].append(op)
         else:
