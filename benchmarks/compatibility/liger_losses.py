@@ -92,7 +92,8 @@ def with_projection(dtype: torch.dtype, rows: int, classes: int) -> Iterator[Cas
         return _kl_divergence(log_probabilities(x, weight), q)
 
     def js(x: Tensor, weight: Tensor, teacher_x: Tensor, teacher_weight: Tensor) -> Tensor:
-        return _js_divergence(log_probabilities(x, weight), log_probabilities(teacher_x, teacher_weight))
+        # On a GPU, this one keeps its logits in FP32.
+        return _js_divergence((x @ weight.T).log_softmax(1), (teacher_x @ teacher_weight.T).log_softmax(1))
 
     # So wide that the rows make one chunk. Over several, PyTorch would sum the weight's gradient in BF16.
     name, hidden = label(dtype, rows, classes), classes

@@ -5,7 +5,7 @@ A bound is worked out from the case's sizes and the machine's rates, and include
 
 from typing import NamedTuple
 
-LAUNCH, PES = 1000, 64
+LAUNCH, PES, SE_LANES = 1000, 64, 32
 
 
 class Bound(NamedTuple):
@@ -15,6 +15,51 @@ class Bound(NamedTuple):
 
 
 BOUNDS = {
+    "unified_prefill": Bound(
+        "SRAM bandwidth",
+        LAUNCH + (64 * 8 * 130 * 128 * 2 * 2 + 256 * 32 * 128 * 2 * 2) / 2000,
+        "Each program has four tokens, and loads all the keys and values before them again.",
+    ),
+    "prefix_prefill": Bound(
+        "The SE",
+        LAUNCH + (7 * 128 * 384 + 10 * 128 * 128) / SE_LANES,
+        "A score takes seven commands, and each of a program's ten steps rescales its sums.",
+    ),
+    "awq_matmul": Bound(
+        "SRAM bandwidth",
+        LAUNCH + 4 * 64 * 64 * (2048 + 32 * 32 + 128) / 2000,
+        "Its tiles are 32 x 32, and a row of packed weights is half a beat. The vector core's unpacking takes as long.",
+    ),
+    "moe_fp8": Bound(
+        "The SE",
+        LAUNCH + 20 * (2 * (64 + 128) * 128 + 3 * 64 * 128) / SE_LANES,
+        "The DPE has no FP8. In each of a PE's 20 steps, a factor takes two commands to decode and the product three.",
+    ),
+    "gumbel_sample": Bound(
+        "The vector core",
+        LAUNCH + 32 * 128256 / PES * 20 / 8,
+        "Each logit's hash is 20 integer instructions, at eight lanes a cycle.",
+    ),
+    "top_k": Bound(
+        "The SE",
+        LAUNCH + 20 * 32000 / SE_LANES,
+        "Its passes take about 20 commands a logit. The scatter of the outliers, as long, does not overlap them.",
+    ),
+    "mamba_chunk_scan": Bound(
+        "The SE",
+        LAUNCH + (40 * 5 + 16 * 4) * 64 * 64 / SE_LANES,
+        "Each of a PE's 40 tiles takes five commands, and each of its 16 programs four more.",
+    ),
+    "delta_invert": Bound(
+        "The DPE",
+        LAUNCH + 16 * (78 * 16 + 3 * 128),
+        "A program's 14 FP32 products are 78 in BF16, each padded from 16 x 16 to 32 x 32. The SE cuts them in turn.",
+    ),
+    "cross_entropy_forward": Bound(
+        "The SE",
+        LAUNCH + 4 * 320 * 32000 / PES / SE_LANES,
+        "A logit takes four commands: the maximum, the difference, the exponential and the sum.",
+    ),
     "embedding_backward": Bound(
         "A core's trips to memory",
         LAUNCH + 2048 / PES * 104,
