@@ -40,6 +40,7 @@ METHOD = f"""
        that they can agree.
 """
 CAUSES = {
+    "nn.functional.conv_transpose3d": "Its sums are in another order, and where large terms cancel they differ by 5e-5.",
     "empty_like": "Its contents are undefined. Inductor gives zeros, and eager PyTorch whatever was in memory.",
     "nn.functional.fractional_max_pool3d": (
         "Inductor gives the three random samples to the axes in the opposite order. Its C++ backend differs alike."
@@ -143,6 +144,11 @@ def check(op: Any, most_samples: int) -> Outcome:
     return outcome
 
 
+def failures_of(outcomes: Collection[Outcome]) -> list[str]:
+    rows = [(f"`{each.name}`", CAUSES.get(each.name, "Not known.")) for each in outcomes if each.failure]
+    return [table(("Failure", "Cause"), rows)] if rows else []
+
+
 def report(outcomes: Collection[Outcome], whole: bool) -> None:
     verdicts = Counter(each.verdict for each in outcomes)
     selected = [each for each in outcomes if each.launches or each.failure]
@@ -154,8 +160,7 @@ def report(outcomes: Collection[Outcome], whole: bool) -> None:
         for some samples. Another {len(outcomes) - len(selected)} are not selected: views, fallbacks, and functions that
         Dynamo does not trace. It takes about an hour.
     """
-    failures = [(f"`{each.name}`", CAUSES.get(each.name, "Not known.")) for each in selected if each.failure]
-    parts = [finding, METHOD, *[table(("Failure", "Cause"), failures)] * bool(failures)]
+    parts = [finding, METHOD, *failures_of(outcomes)]
     publish("PyTorch's operators", "python benchmarks/pytorch/opinfo.py", *parts, whole=whole)
 
 
@@ -170,7 +175,8 @@ def report_part(outcomes: Collection[Outcome], whole: bool) -> None:
     """
     rows = [(verdict, len(each), ", ".join(each)) for verdict, each in names.items()]
     command = "python benchmarks/pytorch/opinfo.py --record OPERATOR..."
-    publish("Some of PyTorch's operators", command, finding, table(("Verdict", "Count", "Entries"), rows), whole=whole)
+    parts = [finding, table(("Verdict", "Count", "Entries"), rows), *failures_of(outcomes)]
+    publish("Some of PyTorch's operators", command, *parts, whole=whole)
 
 
 def main() -> None:
