@@ -40,7 +40,7 @@ METHOD = f"""
        that they can agree.
 """
 CAUSES = {
-    "nn.functional.conv_transpose3d": "Its sums are in another order, and where large terms cancel they differ by 5e-5.",
+    "nn.functional.conv_transpose3d": "Its sums are in another order, and differ by 5e-5 where large terms cancel.",
     "empty_like": "Its contents are undefined. Inductor gives zeros, and eager PyTorch whatever was in memory.",
     "nn.functional.fractional_max_pool3d": (
         "Inductor gives the three random samples to the axes in the opposite order. Its C++ backend differs alike."
