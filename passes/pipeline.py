@@ -126,7 +126,11 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.effective_shapes and BoundLoads(),
         # Tensors become buffers, and operations commands.
         ConvertTtToMtia(
-            options.effective_shapes, options.resident_scalars, options.merge_pieces, options.share_with_se
+            options.effective_shapes,
+            options.resident_scalars,
+            options.merge_pieces,
+            options.share_with_se,
+            options.walk_windows,
         ),
         *CLEAN,
         options.fuse_loops and FuseLanes(),

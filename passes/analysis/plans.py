@@ -31,6 +31,31 @@ class Cut:
     later: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Edge:
+    """A condition that parts the lanes where a rising index is under a limit from those where it is over it."""
+
+    test: Term
+    index: Term
+    limit: Term
+    dimension: int
+    slope: int
+    is_upper: bool  # those under it are alive
+    includes_limit: bool  # a lane at the limit goes with those under it
+
+
+@dataclass(frozen=True)
+class Wheel:
+    """The terms that divide one number by one other."""
+
+    quotients: list[Term]
+    remainders: list[Term]
+
+    @property
+    def terms(self) -> list[Term]:
+        return self.quotients + self.remainders
+
+
 @dataclass
 class Level:
     """One loop of the walk, which cuts further the piece that the loops around it have left."""
@@ -40,6 +65,7 @@ class Level:
     is_single: bool = False  # it goes one lane at a time
     split_axis: int | None = None  # it parts this axis's whole periods from the lanes that are left over
     divisions: list[Term] = field(default_factory=list)  # the quotients and remainders that it leaves linear
+    wheels: list[Wheel] = field(default_factory=list)  # what it counts instead of dividing
 
 
 @dataclass
@@ -55,6 +81,7 @@ class Plan:
     levels: list[Level]
     terms: list[Term]
     repeating: list[tuple[int, int]]  # dimensions, each with a number of lanes after which some term repeats
+    edges: list[Edge] = field(default_factory=list)  # conditions that trim a piece instead of cutting it
 
     @property
     def outer(self) -> dict[int, int]:
@@ -210,23 +237,23 @@ def _levels(
         first = len(levels) if late else 0
         cutting = [term for term in terms if term.cuts and late == bool(term.depends & single)]
         for term in sorted(cutting, key=lambda x: (depth[x], -len(x.cuts), max(shape[each] for each in x.cuts))):
-            if (key := _cut_key(term)) not in settled:
-                at = max([first, *(settled[_cut_key(each)] for each in awaited[term])])
+            if (key := cut_key(term)) not in settled:
+                at = max([first, *(settled[cut_key(each)] for each in awaited[term])])
                 settled[key] = _place(term, _in_order(term, order), levels, at)
             if term.kind in _STEPPING:
                 levels[settled[key]].divisions.append(term)
     return levels
 
 
-def _cut_key(term: Term) -> object:
+def cut_key(term: Term) -> object:
     """Terms with equal keys cut in the same places, as the quotient and the remainder of one division do."""
-    operands = tuple(map(_identity, term.inputs))
+    operands = tuple(map(identity, term.inputs))
     if term.kind in _STEPPING:
         return term.cuts, operands, isinstance(term.op, UNSIGNED), isinstance(term.op, BITWISE) and type(term.op)
     return (term.cuts, operands, predicate_of(term.op)) if term.kind is Kind.COMPARISON else term
 
 
-def _identity(term: Term) -> object:
+def identity(term: Term) -> object:
     number = constant_of(term.value)
     return (term.value, term.axes) if number is None else number
 

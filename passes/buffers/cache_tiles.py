@@ -70,7 +70,8 @@ def _bytes(load: mtia.DmaIn) -> int:
 
 
 def _is_tile(load: mtia.DmaIn) -> bool:
-    is_whole = View.of(load.out).is_dense() and len(load.shape) > 1 and 1 not in map(constant_of, load.sizes)
+    out = View.of(load.out)
+    is_whole = out.is_dense() and out.offset == 0 and len(load.shape) > 1 and 1 not in map(constant_of, load.sizes)
     return is_whole and _bytes(load) >= SMALLEST_TILE and not load.is_pinned and _programs_around(load) is not None
 
 

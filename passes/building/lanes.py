@@ -1,6 +1,7 @@
 """The scalar code for one lane of a tensor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
@@ -31,6 +32,13 @@ class LaneBuilder:
             fetched = self._fetch(*key)
             self.built[key] = self.compute(producer(value), key[1]) if fetched is None else fetched
         return self.built[key]
+
+    @contextmanager
+    def in_a_branch(self) -> Iterator[None]:
+        """What is built within is forgotten afterwards."""
+        outside = dict(self.built)
+        yield
+        self.built = outside
 
     def compute(self, op: ir.OpView, index: Sequence[Int]) -> ir.Value:
         i32 = integer(32)

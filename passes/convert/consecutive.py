@@ -18,6 +18,7 @@ from mtiac.ir.query import LOOPS, ancestors, is_available, is_pinned, producer
 from mtiac.ir.types import bits_of, element_of, integer, is_float, is_tensor, shape_of, tensor, types_of
 from mtiac.passes.analysis.plans import Plan, plan_access
 from mtiac.passes.analysis.strides import is_integer_formula
+from mtiac.passes.analysis.windows import with_windows
 from mtiac.passes.building.tensors import splat
 from mtiac.passes.convert.converter import Converter
 from mtiac.passes.convert.pieces import Move, Piece, PieceWalker
@@ -39,6 +40,8 @@ def walk_pieces(
     def walk(chosen: Plan) -> None:
         walker(chosen).walk(move, skip)
 
+    if converter.walk_windows and isinstance(op, mtia.Load | mtia.Store) and not is_pinned(op):
+        plan = with_windows(plan)
     if converter.merge_pieces and _cuts_alike_in_each_turn(op, plan):
         whole = walker(plan)
         branch(whole.is_whole(), lambda: whole.walk_whole(move, skip), lambda: walk(plan))

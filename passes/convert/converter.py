@@ -34,10 +34,16 @@ rule: Rules[Callable[["Converter", Any], None]] = Rules()
 
 class Converter:
     def __init__(
-        self, demand: Demand, machine: Machine, resident_scalars: bool, merge_pieces: bool, share_with_se: bool
+        self,
+        demand: Demand,
+        machine: Machine,
+        resident_scalars: bool,
+        merge_pieces: bool,
+        share_with_se: bool,
+        walk_windows: bool,
     ) -> None:
         self.demand, self.machine, self.merge_pieces = demand, machine, merge_pieces
-        self.resident_scalars, self.share_with_se = resident_scalars, share_with_se
+        self.resident_scalars, self.share_with_se, self.walk_windows = resident_scalars, share_with_se, walk_windows
         # Tensors in buffers; also scalars that a unit left in one.
         self.views: dict[ir.Value, View] = {}
         # Tensors that each user recomputes lane by lane, with the number of operations that takes.

@@ -14,6 +14,7 @@ from mtiac.passes.analysis.strides import Kind, Term
 from mtiac.passes.building import commands
 from mtiac.passes.building.lanes import LaneBuilder
 from mtiac.passes.convert.cuts import Corner
+from mtiac.passes.convert.windows import Odometer, live_run
 
 _OVERFLOW = "a 32-bit offset overflows within this block; make it 64 bits wide with .to(tl.int64) before multiplying"
 
@@ -24,6 +25,12 @@ class Piece:
 
     start: list[Int]
     sizes: list[Int]
+
+    def part(self, dimension: int, first: Int, size: Int) -> "Piece":
+        part = Piece(list(self.start), list(self.sizes))
+        part.start[dimension] += first
+        part.sizes[dimension] = size
+        return part
 
 
 Move = Callable[[Piece, Int, list[Int]], None]  # takes the first address, and the strides in the plan's order
@@ -44,11 +51,12 @@ class PieceWalker:
         with ExitStack() as nest:
             # The buffer of an index may hold nothing where the box is empty.
             indexed = {axis for term in self.plan.stored for axis in term.axes if axis is not None}
-            indexed -= {level.dimension for level in self.plan.levels[:1]}
+            indexed -= {level.dimension for level in self.plan.levels[:1] if not level.wheels}
             nest.enter_context(when(reduce(both, (self.extents[axis] > 0 for axis in sorted(indexed)), True)))
             for level in self.plan.levels:
-                nest.enter_context(self._single(level) if level.is_single else self._cut(level))
-            branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
+                loop_over = self._single if level.is_single else self._count if level.wheels else self._cut
+                nest.enter_context(loop_over(level))
+            self._finish(move, skip)
 
     def is_whole(self) -> Flag:
         """Whether nothing cuts the block, for a plan with neither single dimensions nor periods nor stored terms.
@@ -67,10 +75,30 @@ class PieceWalker:
         return reduce(both, tests, True)
 
     def walk_whole(self, move: Move, skip: Callable[[Piece], None]) -> None:
-        branch(self._is_live(self.corner), lambda: self._move(move), lambda: skip(self.piece))
+        self.divisions = [term for level in self.plan.levels if self.plan.edges for term in level.divisions]
+        self._finish(move, skip)
 
-    def _is_live(self, corner: Corner) -> Flag:
-        return reduce(both, map(corner.lane, self.plan.conditions), True)
+    def _finish(self, move: Move, skip: Callable[[Piece], None]) -> None:
+        """Trims a piece that nothing cuts further to its edges."""
+        whole, edges = Piece(list(self.piece.start), list(self.piece.sizes)), self.plan.edges
+        runs = {
+            each: live_run(self.corner, [edge for edge in edges if edge.dimension == each], whole.sizes[each])
+            for each in self.plan.order
+            if any(edge.dimension == each for edge in edges)
+        }
+
+        def trim_and_move() -> None:
+            for dimension, (start, stop) in runs.items():
+                for first, size in ((Int(0), start), (stop, whole.sizes[dimension] - stop)):
+                    if size != 0:
+                        with when(size > 0):
+                            skip(self.piece.part(dimension, first, size))
+                self._advance(dimension, start)
+                self.piece.sizes[dimension] = stop - start
+            self._move(move)
+
+        tests = [*map(self.corner.lane, self.plan.conditions), *(start < stop for start, stop in runs.values())]
+        branch(reduce(both, tests, True), trim_and_move, lambda: skip(whole))
 
     def _overflow_tests(self, corner: Corner) -> list[Callable[[Sequence[Int]], Flag]]:
         return [corner.overflow_test(each) for each in self.plan.terms if each.kind is Kind.WIDENED]
@@ -93,6 +121,19 @@ class PieceWalker:
             yield
 
     @contextmanager
+    def _count(self, level: Level) -> Iterator[None]:
+        for term in (term for wheel in level.wheels for term in wheel.terms):
+            if not term.is_stored and all(self.index[axis] == 0 for axis in term.axes if axis is not None):
+                self.corner.build_at_home(term)  # for all the turns and taps that share it
+        odometer = Odometer(self.corner, level.wheels, self.piece.sizes[level.dimension])
+        with odometer.rows() as (position, size):
+            self._advance(level.dimension, position)
+            self.piece.sizes[level.dimension] = size
+            odometer.read()
+            self.divisions += odometer.terms
+            yield
+
+    @contextmanager
     def _cut(self, level: Level) -> Iterator[None]:
         dimension, axis, sizes = level.dimension, level.split_axis, self.piece.sizes
         extent = sizes[dimension]
@@ -111,7 +152,7 @@ class PieceWalker:
             for cut in level.cuts:
                 further = further.unsigned_min(self.corner.steps_before(cut, dimension, sizes))
             size = sizes[dimension] = further + 1
-            for term in level.divisions if level is not self.plan.levels[-1] else ():
+            for term in level.divisions if self.plan.edges or level is not self.plan.levels[-1] else ():
                 if term.period is None or term.period & (term.period - 1):
                     self.corner.lane(term)  # out here, and not in the loops within
                     self.divisions.append(term)

@@ -49,12 +49,15 @@ class ConvertTtToMtia(Pass):
     resident_scalars: bool = True
     merge_pieces: bool = True
     share_with_se: bool = True
+    walk_windows: bool = True
 
     def run(self, function: func.FuncOp) -> None:
         for prefix in walk(function, mtia.Prefix):
             pass_name(prefix.out, prefix.count)  # the length is all that will be left of the mask
         demand = Demand(function, whole=not self.effective_shapes)
-        converter = Converter(demand, self.machine, self.resident_scalars, self.merge_pieces, self.share_with_se)
+        converter = Converter(
+            demand, self.machine, self.resident_scalars, self.merge_pieces, self.share_with_se, self.walk_windows
+        )
         converted = _convert_block(converter, function.entry_block)
         for value, view in converter.views.items():
             pass_name(value, view.buffer)

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from mtiac.passes.options import PID_MAPPINGS, Options
 
+from .addressing import ADDRESSING
 from .case import Case
 from .families import FAMILIES, Families
 from .idioms import IDIOMS
@@ -17,7 +18,7 @@ from .tensors import Undefined
 FEATURES = {"new_data": 900, "store": 900, "update_in_place": 1000, "atomic": 900, "early_return": 900}
 FEATURES |= {"for_loop": 1200, "while_loop": 1200, "branch": 1200, "tiled_loop": 1200, "product_loop": 1300}
 FEATURES |= {"long_expression": 1000, "odd_accesses": 900, "store_then_load": 1100, "nested_loops": 1700}
-FEATURES |= dict.fromkeys(FAMILIES + IDIOMS + QUANTISED, 1300)
+FEATURES |= dict.fromkeys(FAMILIES + IDIOMS + QUANTISED, 1300) | dict.fromkeys(ADDRESSING, 1700)
 
 SWITCHES = {name: default for name, default in asdict(Options()).items() if type(default) is bool and name != "check"}
 

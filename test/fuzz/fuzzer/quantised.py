@@ -2,14 +2,14 @@
 
 import math
 
+from .addressing import Addressing
 from .expressions import RELATIONS
-from .idioms import Idioms
 from .tensors import INTEGERS, bits
 
 QUANTISED = ("small_integers", "packed_words", "tables", "quantising", "orderings")
 
 
-class Quantised(Idioms):
+class Quantised(Addressing):
     def kernel(self, feature):
         if feature in QUANTISED:
             self.sizes[:2] = self.rng.choice(((32, 32), (16, 64), (64, 16), (512, 2), (1024, 1), (128, 8)))
