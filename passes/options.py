@@ -50,6 +50,7 @@ class Options:
     pair_accesses: bool = _option(True, "Load or store the even and the odd elements of a row together.")
     copy_indices: bool = _option(True, "Load indices once for each core, where both need them at the same time.")
     merge_pieces: bool = _option(True, "Move a page of rows, or all the periods of a div and mod, by one DMA.")
+    merge_windows: bool = _option(True, "Load once the overlapping blocks that the taps of a convolution take.")
     walk_windows: bool = _option(True, "Count the rows of a flat index instead of dividing, and trim them to a mask.")
     accumulate_in_re: bool = _option(True, "Keep sums of matrix products in the RE's banks, and skip their zero fill.")
     resident_scalars: bool = _option(True, "Leave scalars that the SE makes or uses in local memory, so no core waits.")

@@ -53,6 +53,7 @@ from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
 from mtiac.passes.tensors.merge_programs import MergePrograms
+from mtiac.passes.tensors.merge_windows import MergeWindows
 from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
 from mtiac.passes.tensors.pair_accesses import PairAccesses
@@ -97,6 +98,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SimplifyTensors(),
         options.stream_blocks and StreamBlocks(),
         options.pick_lanes and PickLanes(),
+        options.merge_windows and MergeWindows(),
         BoundMasks(),
         options.unpack_fields and UnpackFields(),
         options.effective_shapes and options.bound_gathers and BoundGathers(),

@@ -30,6 +30,7 @@ class CacheTiles(Pass):
 
     Those are the tiles whose address the grid's last axis reaches only through a division. Programs go round them in
     one order, so the cache keeps the first that fit, and a load looks only at the next of its own and at the first.
+    A tile with gaps in its rows, such as one tap of a convolution's weights, is also kept if the first axis shares it.
 
     Before:
         mtia.dma_in %b, %address, 64, 128
@@ -42,7 +43,7 @@ class CacheTiles(Pass):
         written, axes = written_groups(function), {op: mtia.PROGRAM_AXIS.of(op) for op in walk(function)}
         last = max(axis or 0 for axis in axes.values())
         tiles = [op for op in walk(function, mtia.DmaIn) if reads_constant_memory(op, written) and _is_tile(op)]
-        loads = [op for op in tiles if last not in _direct_axes(op.address, axes)]
+        loads = [op for op in tiles if not {last, 0 if _is_sparse(op) else last} <= _direct_axes(op.address, axes)]
         if not (loads := [op for op in loads if op.core == loads[0].core]):
             return
         streamed = {buffer_of(op.local) for op in walk(function, mtia.Dma)}
@@ -73,6 +74,11 @@ def _is_tile(load: mtia.DmaIn) -> bool:
     out = View.of(load.out)
     is_whole = out.is_dense() and out.offset == 0 and len(load.shape) > 1 and 1 not in map(constant_of, load.sizes)
     return is_whole and _bytes(load) >= SMALLEST_TILE and not load.is_pinned and _programs_around(load) is not None
+
+
+def _is_sparse(load: mtia.DmaIn) -> bool:
+    """Whether its rows may have gaps, which DMA pays for."""
+    return constant_of(load.strides[-1]) != bytes_of(load.out.type)
 
 
 def _most_tiles(load: mtia.DmaIn) -> int:

@@ -62,7 +62,7 @@ class Odometer:
         period, regular = self._periods[0], self._is_regular
         state = [Int(0), choose(regular, period - self._readings[1], 1), *self._readings]
         whole_row = choose(regular, period, 1)
-        op, test, body = new_while([each.value for each in state])
+        _, test, body = new_while([each.value for each in state])
         with ir.InsertionPoint(test):
             scf.condition(flag_value(Int(test.arguments[0]) < self._extent), list(test.arguments))
         with ir.InsertionPoint(body):

@@ -1,14 +1,18 @@
 """Ways in which convolutions, rotary embeddings and routed experts address memory."""
 
+from contextlib import ExitStack
+
 from .idioms import Idioms
 
-ADDRESSING = ("windows", "even_and_odd", "routed_product", "scatter_then_gather", "shared_scalars")
+ADDRESSING = ("windows", "taps", "even_and_odd", "routed_product", "scatter_then_gather", "shared_scalars")
 
 
 class Addressing(Idioms):
     def kernel(self, feature):
         if feature == "windows":
             self.sizes[:2] = self.rng.choice(((64, 16), (128, 4), (256, 2), (32, 32)))
+        elif feature == "taps":
+            self.sizes[:2] = self.rng.choice(((16, 16), (64, 8), (8, 32), (32, 32)))
         elif feature == "routed_product":
             self.sizes[:] = 64, 16, 16
         elif feature in ("even_and_odd", "scatter_then_gather"):
@@ -69,6 +73,46 @@ class Addressing(Idioms):
             self.observe(self.define("data", dtype, axes, f"tl.load({pointer}, mask={mask}, other={other})"))
 
         self.maybe_in_a_loop(tap)
+
+    def taps(self):
+        """Sums blocks that are one another moved along one axis or two, by hand or in loops."""
+        rng, axes, kind = self.rng, self.rng.choice(((0,), (0, 1), (0, 1), (1, 0))), self.rng.choice(("int32", "int64"))
+        array, pitch, total = self.array("float32", "small"), self.number(rng.choice((70, 128))), f"t{next(self.names)}"
+        scale, gap, first = rng.choice((1, 1, 1, 2)), rng.choice((1, 1, 1, 2, 3)), rng.choice((-3, -1, -1, 0))
+        limits, other = [self.number(rng.randrange(2, 3 * size)) for size in self.sizes], rng.choice(("0.0", "2.0"))
+        form, counts = rng.randrange(4), {axis: rng.choice((1, 3)) for axis in axes} | {rng.choice(axes): 4}
+        stays, is_looped, grouping = self.chance(0.3), self.chance(0.4), rng.choice(("{}", "({})"))
+
+        def index(axis, shift):
+            start, lanes = f"tl.program_id(0) * {self.sizes[axis]}", f"tl.arange(0, {self.sizes[axis]})"
+            spellings = (
+                f"({self.indices[axis]} * {scale} + {shift})",
+                f"(({start} + {lanes}).to(tl.{kind}) * {scale} + {shift})",
+                f"(({start} + {shift}).to(tl.{kind}) + {lanes})",
+                f"({start} + {lanes} + {shift}).to(tl.{kind})",
+            )
+            return self.laid_out(spellings[form], (axis,), axes)
+
+        def add(shifts):
+            moved = {
+                axis: index(axis, f"({shift} * {gap} + {first})") for axis, shift in zip(axes, shifts, strict=True)
+            }
+            offset = grouping.format(f" * {pitch} + ".join(moved.values()))
+            terms = [f"({each} >= 0)" for each in moved.values()]
+            terms += [self.usual_mask(axes)] if stays else [f"({moved[x]} < {limits[x]})" for x in axes]
+            self.emit(f"{total} = tl.load({array} + {offset}, mask={' & '.join(terms)}, other={other}) - {total} * 2")
+
+        self.emit(f"{total} = tl.zeros({self.shape(axes)}, tl.float32)")
+        with ExitStack() as nest:
+            counters = [self.counter() for _ in axes]
+            for counter, axis in zip(counters, axes, strict=True):
+                nest.enter_context(
+                    self.nested(
+                        f"for {counter} in {'range' if is_looped else 'tl.static_range'}(0, {counts[axis]}, 1):"
+                    )
+                )
+            add(counters)
+        self.observe(self.define("data", "float32", axes, total))
 
     def even_and_odd(self):
         dtype, axes = self.mostly_float(), self.rng.choice(((1,), (0, 1)))
