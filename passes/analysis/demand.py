@@ -4,6 +4,7 @@ Demand starts at the masks of stores and the counts of reductions, and flows bac
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir.flow import flows_into
@@ -89,6 +90,12 @@ class Demand(dict[ir.Value, Box]):
                 return [within, box if outside else within, within if outside else box]
             case mtia.Concat(axis=axis):
                 return [tuple(bound for bound in box if bound[0] != axis)] * len(op.parts)
+            case tt.Join():
+                return [tuple(bound for bound in box if bound[0] < len(shape_of(op.left.type)))] * 2
+            case tt.Split():
+                return (
+                    [reduce(cover, (self[each] for each in op.results if each in self))] if is_tensor(op.left) else [()]
+                )
             case mtia.Fetched():
                 return [tuple((axis + 1, count) for axis, count in box)]
             case mtia.Fold(axis=axis):

@@ -10,7 +10,7 @@ from mtiac.ir import build
 from mtiac.ir.edit import redirect
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import constant_of, users
+from mtiac.ir.query import constant_of, is_elementwise, users
 from mtiac.ir.types import bits_of, element_of, integer, is_bool, is_float, shape_of
 from mtiac.passes.analysis.boxes import intersect, is_within, split_mask
 from mtiac.passes.analysis.layout import look_through, source_axes
@@ -124,21 +124,22 @@ def _split(converter: Converter, op: tt.Split) -> None:
     rank = len(pairs.shape) - 1
     for half, result in enumerate(op.results):
         view = pairs.at([0] * rank + [half]).pick(range(rank))
-        # The vector core would read every other integer one at a time.
-        has_gaps = view.varying and view.strides[view.varying[-1]] > 1 and not is_float(result.type)
-        converter.define(result, relayout(view, converter.sizes(result), view.order) if has_gaps else view)
+        # The vector core would read every other integer one at a time, and each command of the SE needs a copy.
+        has_gaps = view.varying and view.strides[view.varying[-1]] > 1
+        is_copied = has_gaps and (not is_float(result.type) or sum(map(is_elementwise, users(result))) > 1)
+        converter.define(result, relayout(view, converter.sizes(result), view.order) if is_copied else view)
 
 
 @rule(tt.Join)
 def _join(converter: Converter, op: tt.Join) -> None:
     shape = shape_of(op.left.type)
     rank, sources = len(shape), [converter.source(each) for each in op.operands]
-    # Unless they can go straight to where a reshape wants them, the halves lie one after the other.
+    # Unless they can go straight to where a reshape or a store wants them, the halves lie one after the other.
     are_dense = all(isinstance(each, View) and _is_even(each) for each in sources)
     order = (_order_to_reshape(op.result) if are_dense else None) or [rank, *range(rank)]
     out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), order)
     for half, source in enumerate(sources):
-        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), source, shape)
+        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), source, converter.sizes(op.result)[:rank])
 
 
 def _is_even(view: View) -> bool:
@@ -149,8 +150,10 @@ def _is_even(view: View) -> bool:
 
 
 def _order_to_reshape(pairs: ir.Value) -> list[int] | None:
-    """The order in which a reshape, their only user, reads the dimensions of pairs, if only the last one moves."""
+    """The order in which a reshape or a store, their only user, reads pairs, if only their last dimension moves."""
     order, used_by = list(range(len(shape_of(pairs.type)))), users(pairs)
+    if [type(each) for each in used_by] == [mtia.Store]:
+        return order
     if len(used_by) == 1 and isinstance(turned := used_by[0], tt.Trans):
         order, used_by = list(turned.order), users(turned.out)
     others = [each for each in order if each != len(order) - 1]

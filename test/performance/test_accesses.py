@@ -1,4 +1,4 @@
-"""Paged, gathered, repeated and shuffled accesses give NumPy's results, within a few percent of today's cycles."""
+"""Paged, gathered, shuffled and windowed accesses give NumPy's results, within a few percent of today's cycles."""
 
 import numpy as np
 import pytest
@@ -136,3 +136,117 @@ def test_an_offset_that_overflows_before_it_is_divided_stops_the_launch():
     np.testing.assert_array_equal(out, x.repeat(2))
     with pytest.raises(mtiac.SimulationError, match="overflows before it is divided"):
         halves_of_a_wrapped_offset[(2**16 + 1,)](out, x)
+
+
+@mtiac.jit
+def cleared_then_gathered(out, table, ids, marks):
+    rows, columns = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None], tl.arange(0, 256)[None, :]
+    chosen = tl.load(ids + rows)
+    tl.store(marks + chosen * 256 + columns, 0.0)
+    tl.store(out + rows * 256 + columns, tl.load(table + chosen * 256 + columns))
+
+
+def test_a_scatter_does_not_hold_up_a_gather_by_the_same_indices():
+    table, ids, marks = numbers(5000, 256), RNG.permutation(5000)[:4096], np.ones((5000, 256), np.float16)
+    out, arguments = np.zeros((4096, 256), np.float16), (table, ids, marks)
+    cycles, before = cycles_with_and_without("copy_indices", cleared_then_gathered, (256,), out, table[ids], *arguments)
+    np.testing.assert_array_equal(np.flatnonzero(~marks.any(1)), np.sort(ids))
+    assert cycles < min(before, 0)
+
+
+@mtiac.jit
+def turn_heads(out, x, heads):
+    token, head = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None, None], tl.arange(0, 8)[None, :, None]
+    at, live = (token * heads + head) * 64 + 2 * tl.arange(0, 32)[None, None, :], head < heads
+    real, imaginary = tl.load(x + at, mask=live), tl.load(x + at + 1, mask=live)
+    tl.store(out + at, real - imaginary, mask=live)
+    tl.store(out + at + 1, real + imaginary, mask=live)
+
+
+def test_pairs_that_are_masked_off_cost_nothing():
+    x = numbers(4096, 2, 32, 2)
+    expected = np.stack([x[..., 0] - x[..., 1], x.sum(-1)], -1)
+    cycles, before = cycles_with_and_without("pair_accesses", turn_heads, (256,), np.zeros_like(x), expected, x, 2)
+    assert cycles < min(before, 0)
+
+
+@mtiac.jit
+def implicit_product(out, x, weights, images, height, width):
+    m, k = tl.program_id(0) * 128 + tl.arange(0, 128), tl.arange(0, 32)
+    image, row, column = m // width // height, m // width % height, m % width
+    total = tl.zeros((128, 32), tl.float32)
+    for tap in range(9):
+        i, j = row + tap // 3 - 1, column + tap % 3 - 1
+        live = (image < images) & (i >= 0) & (i < height) & (j >= 0) & (j < width)
+        at = ((image * height + i) * width + j) * 32
+        pixels = tl.load(x + at[:, None] + k[None, :], mask=live[:, None], other=0.0)
+        total += tl.dot(pixels, tl.load(weights + (tap * 32 + k[:, None]) * 32 + k[None, :]))
+    tl.store(out + m[:, None] * 32 + k[None, :], total, mask=(m < images * height * width)[:, None])
+
+
+def test_rows_of_a_flat_index_are_counted():
+    x, weights, out = numbers(3, 5, 19, 32), numbers(3, 3, 32, 32), np.zeros((3, 5, 19, 32), np.float32)
+    padded = np.pad(x.astype(np.float32), ((0, 0), (1, 1), (1, 1), (0, 0)))
+    expected = sum(padded[:, i : i + 5, j : j + 19] @ weights[i, j] for i, j in np.ndindex(3, 3))
+    cycles, before = cycles_with_and_without(
+        "walk_windows", implicit_product, (3,), out, expected, x, weights, 3, 5, 19
+    )
+    assert cycles < min(before, 0)
+
+
+@mtiac.jit
+def causal_sum(out, x, length, SPELLING: tl.constexpr):
+    start, d = tl.program_id(0) * 64, tl.arange(0, 128)[None, :]
+    t, total = (start + tl.arange(0, 64))[:, None], tl.zeros((64, 128), tl.float32)
+    for back in range(4):
+        if SPELLING == "block pointer":
+            block = tl.make_block_ptr(x, (length, 128), (128, 1), (start - back, 0), (64, 128), (1, 0))
+            tap = tl.load(block, boundary_check=(0, 1))
+        elif SPELLING == "wide":
+            s = t.to(tl.int64) - back
+            tap = tl.load(x + s * 128 + d, mask=(s >= 0) & (s < length), other=0.0)
+        else:
+            tap = tl.load(x + (t - back) * 128 + d, mask=(t - back >= 0) & (t < length), other=0.0)
+        total += tap * (back + 1)
+    tl.store(out + t * 128 + d, total, mask=t < length)
+
+
+@pytest.mark.parametrize("spelling", ["block pointer", "wide", "masked by the output"])
+def test_taps_are_loaded_once(spelling):
+    x, out = numbers(4090, 128), np.zeros((4090, 128), np.float16)
+    expected = sum(np.pad(x, ((back, 0), (0, 0)))[:4090] * (back + 1) for back in range(4))
+    cycles, before = cycles_with_and_without("merge_windows", causal_sum, (64,), out, expected, x, 4090, spelling)
+    assert cycles < min(before, 0)
+
+
+def test_a_window_whose_start_overflows_stops_the_launch():
+    @mtiac.jit
+    def kernel(out, x, block):
+        total = tl.zeros((64,), tl.float32)
+        for back in tl.static_range(3):
+            total += tl.load(tl.make_block_ptr(x, (64,), (1,), (block * 64 - back,), (64,), (0,)), boundary_check=(0,))
+        tl.store(out + tl.arange(0, 64), total)
+
+    with pytest.raises(mtiac.SimulationError, match="start of a block overflows"):
+        kernel[(1,)](np.zeros(64, np.float32), numbers(64), 2**25)
+
+
+@mtiac.jit
+def strided_pool(out, x, size):
+    i, j = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    best = tl.full((32, 32), -9.0, tl.float16)
+    for down in range(-1, 2):
+        for right in range(-1, 2):
+            row, column = 2 * i + down, 2 * j + right
+            live = (row >= 0) & (row < size) & (column >= 0) & (column < size)
+            best = tl.maximum(best, tl.load(x + (tl.program_id(0) * size + row) * size + column, live, -9.0))
+    tl.store(out + (tl.program_id(0) * 32 + i) * 32 + j, best)
+
+
+@pytest.mark.parametrize("switch", ["merge_windows", "walk_windows"])
+def test_pooling(switch):
+    x, out = numbers(128, 55, 55), np.zeros((128, 32, 32), np.float16)
+    padded = np.pad(x, ((0, 0), (1, 10), (1, 10)), constant_values=-9)
+    expected = np.max([padded[:, i : i + 64 : 2, j : j + 64 : 2] for i, j in np.ndindex(3, 3)], 0)
+    cycles, before = cycles_with_and_without(switch, strided_pool, (128,), out, expected, x, 55)
+    assert cycles < min(before, 0)

@@ -102,7 +102,7 @@ class Addressing(Idioms):
             terms += [self.usual_mask(axes)] if stays else [f"({moved[x]} < {limits[x]})" for x in axes]
             self.emit(f"{total} = tl.load({array} + {offset}, mask={' & '.join(terms)}, other={other}) - {total} * 2")
 
-        self.emit(f"{total} = tl.zeros({self.shape(axes)}, tl.float32)")
+        self.emit(f"{total} = tl.full({self.shape(axes)}, 0, tl.float32)")
         with ExitStack() as nest:
             counters = [self.counter() for _ in axes]
             for counter, axis in zip(counters, axes, strict=True):
@@ -165,7 +165,9 @@ class Addressing(Idioms):
     def shared_scalars(self):
         dtype, axes, turn = self.mostly_float(), self.some_axes(), self.counter()
         with self.nested(f"for {turn} in range(0, {self.number(self.rng.choice((3, 5, 9)))}, 1):"):
-            group = f"({turn} + tl.program_id(0)) // {self.number(self.rng.choice((2, 3)))}"
+            group = (
+                f"({turn} * {self.rng.choice((0, 0, 1))} + tl.program_id(0)) // {self.number(self.rng.choice((2, 3)))}"
+            )
             owner = self.define("index", "int32", (), f"tl.load({self.array('int32', 'index')} + {group})").name
             at = self.whole(
                 f"{self.array(dtype)} + tl.load({self.array('int32', 'index')} + {owner}) + {self.plain_offset(axes)}",

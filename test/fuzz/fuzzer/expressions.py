@@ -397,7 +397,7 @@ class Expressions:
         integer = dtype in INTEGERS
         return self.one_of(
             (8, lambda: f"tl.{self.rng.choice(('sum', 'sum', 'min', 'max'))}({x}, {position})"),
-            (0.7, lambda: f"tl.argmax({x}, {position})"),
+            (0.7 * (position is not None), lambda: f"tl.argmax({x}, {position})"),
             (0.7, lambda: f"tl.reduce({x}, {position}, smaller)"),
             (2 * integer, lambda: f"tl.reduce({x}, {position}, {self.rng.choice(('product', 'larger'))})"),
             (integer, lambda: self.either(f"tl.reduce(({x}, {self.block('int16', own, 0)}), {position}, sum_and_or)")),

@@ -127,6 +127,7 @@ class _Launch:
             **names,
             program_id=lambda axis: tensor(self.program // math.prod(grid[:axis]) % grid[axis]),
             num_programs=lambda axis: tensor(grid[axis]),
+            static_range=range,
             debug_barrier=lambda: None,
         )
 
