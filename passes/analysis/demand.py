@@ -91,11 +91,9 @@ class Demand(dict[ir.Value, Box]):
             case mtia.Concat(axis=axis):
                 return [tuple(bound for bound in box if bound[0] != axis)] * len(op.parts)
             case tt.Join():
-                return [tuple(bound for bound in box if bound[0] < len(shape_of(op.left.type)))] * 2
-            case tt.Split():
-                return (
-                    [reduce(cover, (self[each] for each in op.results if each in self))] if is_tensor(op.left) else [()]
-                )
+                return [_whole_rows(box, op.left)] * 2
+            case tt.Split() if is_tensor(op.left):
+                return [_whole_rows(reduce(cover, (self[each] for each in op.results if each in self)), op.left)]
             case mtia.Fetched():
                 return [tuple((axis + 1, count) for axis, count in box)]
             case mtia.Fold(axis=axis):
@@ -113,6 +111,11 @@ class Demand(dict[ir.Value, Box]):
 
 def _first(axis: int, count: ir.Value, tensor: ir.Value) -> Box:
     return () if constant_of(count) == shape_of(tensor.type)[axis] else ((axis, count),)
+
+
+def _whole_rows(box: Box, half: ir.Value) -> Box:
+    """Of pairs. The MLU parts or joins many whole rows by one command, and shorter ones by one each."""
+    return tuple(bound for bound in box if bound[0] < len(shape_of(half.type)) - 1)
 
 
 def leaves_out_a_tail(count: ir.Value) -> bool:

@@ -86,9 +86,11 @@ class Polynomials:
         op, bits = producer(value), bits_of(value.type)
         if (number := self._given.get(value, constant_of(value))) is not None:
             return _sum(bits, [((), number)])
-        if isinstance(op, arith.MinSIOp) and not is_tensor(value):
-            is_idle = self._ranges.of(op.lhs).high <= self._ranges.of(op.rhs).low
-            return self.of(op.lhs, axes, shift) if is_idle else None
+        if isinstance(op, tt.GridQuery):
+            return self._factor((type(op), op.axis))
+        is_limited = isinstance(op, arith.MinSIOp) and not is_tensor(value)
+        if is_limited and self._ranges.of(op.lhs).high <= self._ranges.of(op.rhs).low:
+            return self.of(op.lhs, axes, shift)
         if isinstance(op, tt.MakeRange):
             return _sum(bits, [((), op.start), *_place(axes[0], 1, shift)])
         if isinstance(op, arith.AddIOp | arith.SubIOp | arith.MulIOp):
@@ -98,11 +100,11 @@ class Polynomials:
             return _sum(bits, [*left, *((b, y if isinstance(op, arith.AddIOp) else -y) for b, y in right)])
         if isinstance(op, arith.ExtSIOp) and not is_bool(op.in_.type) and (opened := self._opened(op, axes, shift)):
             return opened
-        if op is None or not is_tensor(value) or not is_integer_formula(op) or not len(op.operands):
+        if op is None or not is_integer_formula(op) or not len(op.operands):
             return None
         test = predicate_of(op) if isinstance(op, arith.CmpIOp) else None
         name = type(op), test, *(element_of(each.type) for each in (value, *op.operands))
-        return self._factor(name, [self.of(each, axes, shift) for each in op.operands])
+        return self._factor(name, [self.of(each, axes, shift) for each in op.operands], self._ranges.of(value).zeros)
 
     def _opened(self, op: arith.ExtSIOp, axes: Axes, shift: Shift) -> Polynomial | None:
         """What fits in the clear low bits of a start comes out of its extension."""

@@ -139,7 +139,11 @@ def _join(converter: Converter, op: tt.Join) -> None:
     order = (_order_to_reshape(op.result) if are_dense else None) or [rank, *range(rank)]
     out = converter.views[op.result] = View.new([*shape, 2], element_of(op.result.type), order)
     for half, source in enumerate(sources):
-        commands.copy(out.at([0] * rank + [half]).pick(range(rank)), source, converter.sizes(op.result)[:rank])
+        commands.copy(
+            out.at([0] * rank + [half]).pick(range(rank)),
+            source,
+            [*converter.sizes(op.result)[: rank - 1], *shape[-1:]],
+        )
 
 
 def _is_even(view: View) -> bool:
