@@ -243,10 +243,9 @@ def strided_pool(out, x, size):
     tl.store(out + (tl.program_id(0) * 32 + i) * 32 + j, best)
 
 
-@pytest.mark.parametrize("switch", ["merge_windows", "walk_windows"])
-def test_pooling(switch):
+def test_pooling():
     x, out = numbers(128, 55, 55), np.zeros((128, 32, 32), np.float16)
     padded = np.pad(x, ((0, 0), (1, 10), (1, 10)), constant_values=-9)
     expected = np.max([padded[:, i : i + 64 : 2, j : j + 64 : 2] for i, j in np.ndindex(3, 3)], 0)
-    cycles, before = cycles_with_and_without(switch, strided_pool, (128,), out, expected, x, 55)
-    assert cycles < min(before, 4_000)
+    cycles, before = cycles_with_and_without("merge_windows", strided_pool, (128,), out, expected, x, 55)
+    assert cycles < min(before, 3_650)
