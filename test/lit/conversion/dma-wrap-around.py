@@ -1,4 +1,4 @@
-# RUN: %lower %s convert-tt-to-mtia | FileCheck %s
+# RUN: %lower %s convert-tt-to-mtia walk_windows=0 | FileCheck %s
 
 import mtiac
 import mtiac.language as tl
