@@ -5,7 +5,7 @@ from mtiac.dialects import mtia
 from mtiac.dialects.mtia import buffer_bytes
 from mtiac.ir.control import when
 from mtiac.ir.edit import before
-from mtiac.ir.flow import depends_on
+from mtiac.ir.flow import depends_on, flows_into
 from mtiac.ir.ints import Int, both, choose, ints
 from mtiac.ir.locations import unnamed
 from mtiac.ir.mlir import arith, func, ir, scf
@@ -69,7 +69,10 @@ def _repeats(load: mtia.DmaIn, axes: set[int]) -> bool:
 
     def sources(value: ir.Value) -> list[ir.Value]:
         op = producer(value)
-        return [] if op is not None and (isinstance(op, REMAINDERS) or _axes_among([op])) else depends_on(value)
+        # A remainder that is counted comes out of a branch, whose other arm divides.
+        arms = (flows_into(value) or []) if isinstance(op, scf.IfOp) else [value]
+        is_remainder = any(isinstance(producer(each), REMAINDERS) for each in arms)
+        return [] if op is not None and (is_remainder or _axes_among([op])) else depends_on(value)
 
     return _axes_among(op for op in map(producer, closure([load.address], sources)) if op is not None) != axes
 
