@@ -76,7 +76,9 @@ class BatchLoads(Pass):
         with before(loop):  # a trial, which nothing uses
             starts = dict(zip(loop.body.arguments, [loop.lowerBound, *passed_by(loop)], strict=True))
             wide = Turns(foresight, starts, 1 << turns.bit_length() - 1)
-            if not wide.changes(load.address):
+            if not wide.changes(load.address) or (
+                cost is not None and _leaves_its_end_to_a_store(load, foresight, wide)
+            ):
                 return 0
             batched = plan_access(wide(load.address), _mask_of(load, masks, wide), bytes_of(load.out.type), merge=True)
         return turns if isinstance(batched, Plan) and _pays(batched, cost) else 0
@@ -103,6 +105,13 @@ def _pays(batched: Plan, cost: int | None) -> bool:
     """Whether a piece serves many turns, for a load whose `cost` in one turn matters or that is waited for."""
     turns = batched.shape[0] * (batched.shape[batched.outer[0]] if 0 in batched.periods else 1)
     return 0 not in batched.single and (batched.pieces < turns if cost is None else 2 * batched.cost <= turns * cost)
+
+
+def _leaves_its_end_to_a_store(load: mtia.Load, foresight: Foresight, wide: Turns) -> bool:
+    """Then its last turn may reach beyond its array, in lanes that are never fetched one turn at a time."""
+    stores = walk(foresight.loop, mtia.Store, mtia.AtomicRmw)
+    conditions = [each for op in stores for each, _ in split_mask(op.mask)[1] if foresight[each]]
+    return not wide.changes(load.mask) and any(map(wide.changes, conditions))
 
 
 def _spares_both_cores(load: mtia.Load, loop: scf.ForOp) -> bool:

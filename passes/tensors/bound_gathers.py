@@ -32,10 +32,14 @@ class BoundGathers(Pass):
         counts: dict[ir.Value, ir.Value] = {}
         hoisted: set[ir.Value] = set()
         for store in walk(function, mtia.Store, mtia.AtomicRmw):
-            for condition, axes in split_mask(store.mask)[1]:
+            box, rest = split_mask(store.mask)
+            for condition, axes in rest:
                 along = [axis for axis in axes if axis is not None]
                 is_long = len(along) == 1 and max(shape_of(condition.type)) > self.machine.dpe.tile
-                if not (is_long and _tests_indices(condition)):
+                if not (is_long and (indices := _indices_tested(condition))):
+                    continue
+                # The search reads every index, and those that only the store's box leaves out may not exist.
+                if along[0] in dict(box) and not all(split_mask(each.mask)[0] for each in indices):
                     continue
                 hoist_scalar(condition, hoisted)
                 if _precedes_a_product(condition, store.value):
@@ -48,15 +52,14 @@ class BoundGathers(Pass):
                         store.mask = arith.andi(bound, store.mask)
 
 
-def _tests_indices(condition: ir.Value) -> bool:
+def _indices_tested(condition: ir.Value) -> list[mtia.Load]:
     def parts(value: ir.Value) -> list[ir.Value]:
         op = owner_of(value)
         is_plain = is_integer_formula(op) or isinstance(op, tt.Rearrangement)
         return [each for each in op.operands if is_tensor(each)] if is_plain else []
 
-    return producer(condition, arith.CmpIOp) is not None and any(
-        producer(each, mtia.Load) is not None for each in closure([condition], parts)
-    )
+    sources = closure([condition], parts) if producer(condition, arith.CmpIOp) is not None else []
+    return [load for each in sources if (load := producer(each, mtia.Load)) is not None]
 
 
 def _precedes_a_product(condition: ir.Value, stored: ir.Value) -> bool:

@@ -25,6 +25,30 @@ def test_lanes_that_only_a_store_masks_are_not_fetched(define, value, length, wa
     np.testing.assert_array_equal(out, want(x))
 
 
+def test_batched_rows_end_where_their_store_does(define):
+    body = """
+    i, j = tl.arange(0, 64)[:, None], tl.arange(0, 8)[None, :]
+    rows = tl.load(order + i)
+    for k in range(0, n, 8):
+        tl.store(out + i * n + k + j, tl.load(x + rows * n + k + j), mask=k + j < n)
+    """
+    (x, out), order = rng.standard_normal((2, 64, 100), np.float32), rng.permutation(64).astype(np.int32)
+    define(body, "x", "order", "out", "n")[(1,)](x.copy(), order, out, 100)
+    np.testing.assert_array_equal(out, x[order])
+
+
+def test_routed_rows_end_where_their_store_does(define):
+    body = """
+    i, k = tl.arange(0, 64), tl.arange(0, 32)
+    rows = tl.load(order + i)
+    live, at = ((i < n) & (rows < n))[:, None], rows[:, None] * 32 + k
+    tl.store(out + at, tl.dot(tl.load(a + at, mask=live, other=0), tl.load(a + k[:, None] * 32 + k)), mask=live)
+    """
+    a, out = rng.integers(-9, 9, (40, 32), np.int8), np.zeros((40, 32), np.int32)
+    define(body, "a", "order", "out", "n")[(1,)](a, rng.permutation(40).astype(np.int32), out, 40)
+    np.testing.assert_array_equal(out, a.astype(np.int32) @ a[:32])
+
+
 def test_merged_programs_cut_a_whole_quotient_of_scalars_exactly(define):
     body = "p = tl.program_id(0); tl.store(out + p, (tl.load(x + p) / tl.load(y + p)).to(tl.int32))"
     y, want = rng.integers(1, 200, (2, 1024)).astype(np.float32)
