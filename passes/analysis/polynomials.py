@@ -1,13 +1,13 @@
 """Integer tensors as polynomials in their lanes' places, so that one can be seen to be another moved along an axis."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from math import floor
 
 from mtiac.dialects import tt
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import closure, constant_of, predicate_of, producer
+from mtiac.ir.query import closure, constant_of, name_of, producer
 from mtiac.ir.types import bits_of, element_of, is_bool, is_tensor, shape_of, wrap
 from mtiac.passes.analysis.layout import Axes, look_through
 from mtiac.passes.analysis.ranges import Ranges, trailing_zeros
@@ -32,7 +32,7 @@ class Polynomials:
         self._opens_ramps, self._ranges = opens_ramps, Ranges()
         self._known: dict[tuple[ir.Value, Axes, Shift], Polynomial] = {}
         self._given: dict[ir.Value, int] = {}
-        self._numbers: dict[Hashable, int] = {}
+        self._numbers: dict[object, int] = {}
         self._operands: list[Sequence[Polynomial]] = []
         self._zeros: list[int] = []
         self.ramps: dict[ir.Value, int] = {}  # those that it opened, with their slopes
@@ -75,7 +75,7 @@ class Polynomials:
 
         return closure([root], operands)
 
-    def _factor(self, name: Hashable, operands: Sequence[Polynomial] = (), zeros: int = 0) -> Polynomial:
+    def _factor(self, name: object, operands: Sequence[Polynomial] = (), zeros: int = 0) -> Polynomial:
         number = self._numbers.setdefault((name, *operands), len(self._numbers))
         if number == len(self._zeros):
             self._operands.append(operands)
@@ -88,8 +88,7 @@ class Polynomials:
             return _sum(bits, [((), number)])
         if isinstance(op, tt.GridQuery):
             return self._factor((type(op), op.axis))
-        is_limited = isinstance(op, arith.MinSIOp) and not is_tensor(value)
-        if is_limited and self._ranges.of(op.lhs).high <= self._ranges.of(op.rhs).low:
+        if isinstance(op, arith.MinSIOp) and not is_tensor(value) and self._is_never_above(op.lhs, op.rhs):
             return self.of(op.lhs, axes, shift)
         if isinstance(op, tt.MakeRange):
             return _sum(bits, [((), op.start), *_place(axes[0], 1, shift)])
@@ -102,9 +101,11 @@ class Polynomials:
             return opened
         if op is None or not is_integer_formula(op) or not len(op.operands):
             return None
-        test = predicate_of(op) if isinstance(op, arith.CmpIOp) else None
-        name = type(op), test, *(element_of(each.type) for each in (value, *op.operands))
+        name = name_of(op), *op.attributes.items(), *(element_of(each.type) for each in (value, *op.operands))
         return self._factor(name, [self.of(each, axes, shift) for each in op.operands], self._ranges.of(value).zeros)
+
+    def _is_never_above(self, value: ir.Value, limit: ir.Value) -> bool:
+        return self._ranges.of(value).high <= self._ranges.of(limit).low
 
     def _opened(self, op: arith.ExtSIOp, axes: Axes, shift: Shift) -> Polynomial | None:
         """What fits in the clear low bits of a start comes out of its extension."""

@@ -89,7 +89,7 @@ class Odometer:
             corner.know(term, lane)
 
     def _turned(self) -> list[Int]:
-        turned, carry = [], Int(1)
+        turned, carry = list[Int](), Int(1)
         for number, period in enumerate(self._periods):
             quotient, remainder = self._readings[2 * number : 2 * number + 2]
             is_full = number == 0 or (remainder := remainder + carry).equals(period)
