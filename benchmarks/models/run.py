@@ -38,6 +38,7 @@ METHOD = """
     against eager PyTorch, and its second call is measured. Those that are timing only have weights that were never
     filled, so they check no result, and their one call decodes the 128th token. The bound is that of most of the
     cycles. The last two columns are what the whole example costs the host, with the compile, every call and the check.
+    Of the experts' tokens nine in ten must agree, since a rounding may route a near tie otherwise.
 """
 
 

@@ -7,11 +7,11 @@ pools the rows of all its occurrences, as a bag does.
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant, digits, load_box, span, store, store_box
+from mtiac.ops.blocks import Constant, load_box, span, store, store_box
 from mtiac.ops.embedding import pooled_rows
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, operand, result
-from mtiac.runtime.arithmetic import cdiv, next_power_of_2
+from mtiac.runtime.arithmetic import next_power_of_2
 from mtiac.runtime.jit import jit
 
 OWN = 16  # indices that are ranked together
@@ -35,13 +35,13 @@ def embedding_gradient(gradient: Any, indices: Any, padding: int, mode: str, out
     columns = min(next_power_of_2(max(width, 1)), elements // OWN)
     launch(
         pool_gradients_kernel,
-        count * cdiv(width, columns),
+        machine.chip.pes,
         keywords,
         **arguments,
         gradient=rows.argument(),
         out=target.argument(),
         width=width,
-        jobs=(count, cdiv(width, columns)),
+        count=count,
         MODE=mode,
         BLOCKS=(min(elements // columns, power_of_2_within(machine.se.max_rows)), columns),
     )
@@ -88,14 +88,14 @@ def pool_gradients_kernel(
     lengths: Any,
     out: Any,
     width: Any,
-    jobs: Any,
+    count: Any,
     MODE: Constant,
     BLOCKS: Constant,
 ) -> None:
-    place, part = digits(tl.program_id(0), jobs)
-    row, start, length = [
-        tl.load(each.data + place * each.strides[0]).to(tl.int32) for each in (indices, starts, lengths)
-    ]
-    columns = span(part * BLOCKS[1], width - part * BLOCKS[1], BLOCKS[1])
-    pooled = pooled_rows(gradient, order, None, start, length, columns, jobs[0], MODE, BLOCKS[0])
-    store(out, span(row, tl.minimum(length, 1), 1), columns, pooled)
+    """A program is a PE's whole share, so that its scalars are fetched together."""
+    for left in range(0, width, BLOCKS[1]):
+        columns = span(left, width - left, BLOCKS[1])
+        for place in range(tl.program_id(0), count, tl.num_programs(0)):  # type: ignore[call-overload]
+            row, start, length = [tl.load(each.data + place * each.strides[0]) for each in (indices, starts, lengths)]
+            pooled = pooled_rows(gradient, order, None, start, length, columns, count, MODE, BLOCKS[0])
+            store(out, span(row, tl.minimum(length, 1), 1), columns, pooled)
