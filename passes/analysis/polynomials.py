@@ -7,7 +7,7 @@ from math import floor
 
 from mtiac.dialects import tt
 from mtiac.ir.mlir import arith, ir
-from mtiac.ir.query import closure, constant_of, name_of, producer
+from mtiac.ir.query import closure, constant_of, dialect_of, predicate_of, producer
 from mtiac.ir.types import bits_of, element_of, is_bool, is_tensor, shape_of, wrap
 from mtiac.passes.analysis.layout import Axes, look_through
 from mtiac.passes.analysis.ranges import Ranges, trailing_zeros
@@ -99,9 +99,10 @@ class Polynomials:
             return _sum(bits, [*left, *((b, y if isinstance(op, arith.AddIOp) else -y) for b, y in right)])
         if isinstance(op, arith.ExtSIOp) and not is_bool(op.in_.type) and (opened := self._opened(op, axes, shift)):
             return opened
-        if op is None or not is_integer_formula(op) or not len(op.operands):
+        if op is None or dialect_of(op) != "arith" or not is_integer_formula(op) or not len(op.operands):
             return None
-        name = name_of(op), *op.attributes.items(), *(element_of(each.type) for each in (value, *op.operands))
+        test = predicate_of(op) if isinstance(op, arith.CmpIOp) else None
+        name = type(op), test, *(element_of(each.type) for each in (value, *op.operands))
         return self._factor(name, [self.of(each, axes, shift) for each in op.operands], self._ranges.of(value).zeros)
 
     def _is_never_above(self, value: ir.Value, limit: ir.Value) -> bool:
