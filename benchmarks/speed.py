@@ -1,13 +1,14 @@
 """How long mtiac takes on this host: python speed.py [--release MTIAC] [--only PART] [WORKLOAD...]
 
-release  simulating, against the `mtiac` command of an installation of commit 4b97661
-engine   building the simulator's engine, and loading it
-launch   a cold compile and a timed simulation, against Triton's interpreter
-compile  a whole `mtiac compile` process, against a process in which Triton compiles for CUDA
-scale    a launch at ten times the size, against the launch at its own
+release     simulating, against the `mtiac` command of an installation of commit 4b97661
+production  likewise, for the production kernels
+engine      building the simulator's engine, and loading it
+launch      a cold compile and a timed simulation, against Triton's interpreter
+compile     a whole `mtiac compile` process, against a process in which Triton compiles for CUDA
+scale       a launch at ten times the size, against the launch at its own
 
 Every figure comes from a fresh process, and times are CPU seconds. It exits 1 if a target is missed.
-It needs real Triton and PyTorch, and no GPU; `release` also needs what `production/install.py` downloads.
+It needs real Triton and PyTorch, and no GPU; `production` also needs what `production/install.py` downloads.
 """
 
 import argparse
@@ -46,10 +47,11 @@ COLD = {"softmax", "matmul", "causal_attention"}
 # A case, the command that runs it, and how many times as fast as in the release it must be.
 AGAINST_RELEASE = [
     *((each, ("run",), 5) for each in TYPICAL),
-    *((each, ("run",), least) for each, least in {"vector": 20, "tiny": 6, "matmul_dram": 5, "production": 5}.items()),
+    *((each, ("run",), least) for each, least in {"vector": 20, "tiny": 6, "matmul_dram": 5}.items()),
     *((each, command, 3) for command in (("run", "--check"), ("profile",)) for each in sorted(COLD)),
     *((each, ("run", "--timing-only"), 20) for each in ("matmul", "causal_attention")),
 ]
+WITH_RELEASE = {"release", "production"}
 LOAD_ENGINE = """
 import time, numpy
 start = time.process_time()
@@ -152,16 +154,13 @@ def launch(name: str, how: str) -> dict[str, float]:
 @cache
 def simulating(mtiac: str, case: str, *command: str) -> Process:
     """Its `seconds` leave out compiling, and all else before the launch."""
-    if case == "production":
-        done = run(mtiac, *command, str(Path(__file__).with_name("production") / "timed.py"))
-    else:
-        dram = [f"--dram={each}" for each in WORKLOADS[case][0]().dram] if case in WORKLOADS else []
-        done = run(mtiac, *command, *dram, "speed.py", case)
+    dram = [f"--dram={each}" for each in WORKLOADS[case][0]().dram] if case in WORKLOADS else []
+    done = run(mtiac, *command, *dram, "speed.py", case)
     return done._replace(seconds=float(done.printed.split()[0]))
 
 
 def report(title: str, part: str, options: argparse.Namespace, *paragraphs: str) -> None:
-    command = f"python benchmarks/speed.py --only {part}" + " --release MTIAC" * (part == "release")
+    command = f"python benchmarks/speed.py --only {part}" + " --release MTIAC" * (part in WITH_RELEASE)
     publish(title, command, *paragraphs, whole=not options.names)
 
 
@@ -198,12 +197,25 @@ def compare_releases(options: argparse.Namespace) -> Iterator[str]:
         f"""
         The first five cases simulate **{mean:.0f} times as fast** by geometric mean as at commit `4b97661`, whose
         simulator was plain Python with NumPy. Each side runs what its own compiler makes; compiling is left out, and so
-        is loading the engine, which `warmup` does. `vector` hashes integers on the vector core, `tiny` is 100 launches
-        of one program, and `production` is all the simulating in [the production cases](#production-kernels).
-        `--timing-only` is set against a full run of the release. Times are taken [as below](#simulating-a-launch), and
-        peak memory is the whole process's.
+        is loading the engine, which `warmup` does. `vector` hashes integers on the vector core, and `tiny` is 100
+        launches of one program. `--timing-only` is set against a full run of the release. Times are taken [as
+        below](#simulating-a-launch), and peak memory is the whole process's.
         """,
         table(("Case", "Then, s", "Now, s", "Times as fast", "Peak then, MB", "Peak now, MB"), rows),
+    )
+
+
+def compare_production(options: argparse.Namespace) -> Iterator[str]:
+    script = str(Path(__file__).resolve().with_name("production") / "timed.py")
+    theirs, ours = (float(run(each, "run", script).printed.split()[-1]) for each in (options.release, MTIAC))
+    if theirs < 5 * ours:
+        yield f"the production cases are {theirs / ours:.1f} times as fast as in the release, not 5"
+    report(
+        "Simulating the production kernels",
+        "production",
+        options,
+        f"[The production cases](#production-kernels) together take **{ours:.1f} s** of CPU to simulate, and took "
+        f"{theirs:.0f} s at commit `4b97661`. Each side runs what its own compiler makes.",
     )
 
 
@@ -301,6 +313,7 @@ def compare_sizes(options: argparse.Namespace) -> Iterator[str]:
 
 PARTS: dict[str, Callable[[argparse.Namespace], Iterator[str]]] = {
     "release": compare_releases,
+    "production": compare_production,
     "engine": time_engine,
     "launch": compare_launches,
     "compile": compare_compiles,
@@ -330,7 +343,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"among {', '.join(WORKLOADS)}")
     parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("--release", type=os.path.abspath, metavar="MTIAC", help="without it, that part is left out")
+    parser.add_argument("--release", type=os.path.abspath, metavar="MTIAC", help="without it, those parts are left out")
     parser.add_argument("--here", choices=["interpreter", "simulator", "large"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.names) - {*WORKLOADS, *(case for case, _, _ in AGAINST_RELEASE)}:
@@ -338,8 +351,8 @@ def main() -> int:
     if options.here:
         print(json.dumps(launch_here(options.names[0], options.here)))
         return 0
-    parts = options.only or [each for each in PARTS if options.release or each != "release"]
-    if "release" in parts and not options.release:
+    parts = options.only or [each for each in PARTS if options.release or each not in WITH_RELEASE]
+    if WITH_RELEASE & {*parts} and not options.release:
         parser.error("--release must name the mtiac command of the release")
     cache_bytecode()
     run(sys.executable, "-c", LOAD_ENGINE)
