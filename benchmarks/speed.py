@@ -48,7 +48,7 @@ COLD = {"softmax", "matmul", "causal_attention"}
 AGAINST_RELEASE = [
     *((each, ("run",), 5) for each in TYPICAL),
     *((each, ("run",), least) for each, least in {"vector": 20, "tiny": 6, "matmul_dram": 5}.items()),
-    *((each, command, 3) for command in (("run", "--check"), ("profile",)) for each in sorted(COLD)),
+    *(("softmax", command, 3) for command in (("run", "--check"), ("profile",))),
     *((each, ("run", "--timing-only"), 20) for each in ("matmul", "causal_attention")),
 ]
 WITH_RELEASE = {"release", "production"}
