@@ -152,9 +152,16 @@ def launch(name: str, how: str) -> dict[str, float]:
 
 
 @cache
+def in_dram(case: str) -> list[str]:
+    """Another process makes the problem, since a child's peak memory starts from its parent's."""
+    ask = f"from problems import WORKLOADS; print(*WORKLOADS[{case!r}][0]().dram)"
+    return run(sys.executable, "-c", ask).printed.split() if case in WORKLOADS else []
+
+
+@cache
 def simulating(mtiac: str, case: str, *command: str) -> Process:
     """Its `seconds` leave out compiling, and all else before the launch."""
-    dram = [f"--dram={each}" for each in WORKLOADS[case][0]().dram] if case in WORKLOADS else []
+    dram = [f"--dram={each}" for each in in_dram(case)]
     done = run(mtiac, *command, *dram, "speed.py", case)
     return done._replace(seconds=float(done.printed.split()[0]))
 
@@ -180,7 +187,6 @@ def compare_releases(options: argparse.Namespace) -> Iterator[str]:
                     theirs.seconds,
                     f"{ours.seconds:.3f}",
                     f"{ratios[label]:.1f}",
-                    *megabytes(theirs.peak, ours.peak),
                 )
             )
             if ratios[label] < least:
@@ -199,9 +205,9 @@ def compare_releases(options: argparse.Namespace) -> Iterator[str]:
         simulator was plain Python with NumPy. Each side runs what its own compiler makes; compiling is left out, and so
         is loading the engine, which `warmup` does. `vector` hashes integers on the vector core, and `tiny` is 100
         launches of one program. `--timing-only` is set against a full run of the release. Times are taken [as
-        below](#simulating-a-launch), and peak memory is the whole process's.
+        below](#simulating-a-launch).
         """,
-        table(("Case", "Then, s", "Now, s", "Times as fast", "Peak then, MB", "Peak now, MB"), rows),
+        table(("Case", "Then, s", "Now, s", "Times as fast"), rows),
     )
 
 
