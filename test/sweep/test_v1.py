@@ -95,3 +95,13 @@ def test_what_it_lacks_is_refused_and_the_compiler_does_without(define, use_sett
     with pytest.raises(mtiac.SimulationError, match=message) as caught:
         launch(Executable(for_2i.elf, mtiac.sim.image.Image(for_2i.elf).metadata))
     assert f"compiled for {key} = {default_machine()[key]}, and this machine has" in caught.value.__notes__[0]
+
+
+@pytest.mark.parametrize(("m", "tera_ops_per_watt"), [(128, 0.465), (512, 0.993)])
+def test_the_smallest_int8_layers_are_within_a_tenth_of_silicon(use_settings, m, tera_ops_per_watt):
+    use_settings(machine_file="mtia-v1", timing_only=True)
+    a, b, out = np.zeros((m, 1024), "i1"), np.zeros((1024, 1024), "i1").T, np.empty((m, 1024), "f2")
+    with mtiac.ops.reports() as reports:
+        mtiac.ops.matmul(a, b, column_scale=np.ones(1024, "f4"), out=out)
+    metas = 2 * m * 1024**2 / (tera_ops_per_watt * 65e12) * 0.8e9
+    assert 0.9 < reports[0].cycles / metas < 1.1
