@@ -11,7 +11,7 @@ from mtiac.ir.definition import MIXED_GROUPS, InvalidError, Op, Trait, type_runs
 from mtiac.ir.interrupts import checkpoint
 from mtiac.ir.locations import set_name
 from mtiac.ir.mlir import ir
-from mtiac.ir.query import is_a
+from mtiac.ir.query import constant_of, is_a
 from mtiac.ir.types import integer
 from mtiac.ir.types import tensor as tensor_type
 from mtiac.language.builder import require_operands
@@ -167,6 +167,9 @@ class Emitter:
 
     def constant(self, number: Number, type_: dtype) -> tensor:
         return tensor(build.constant(number, ir_type(type_)), type_)
+
+    def is_constant(self, x: tensor) -> bool:
+        return constant_of(x.handle) is not None
 
     def compare(self, predicate: str, left: tensor, right: tensor) -> tensor:
         return tensor(build.compare(predicate, left.handle, right.handle), left.type.with_element_ty(int1))

@@ -7,6 +7,7 @@ from typing import Any
 from mtiac.language.builder import builder, emit, require_option
 from mtiac.language.casts import cast, constant, holds, to_tensor, type_of
 from mtiac.language.dtypes import bfloat16, dtype, float16, float32, float64, int1, int64, shaped
+from mtiac.language.narrow_floats import decode_by_bits, encode_by_bits
 from mtiac.language.shapes import broadcast, common_shape, stretch
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
@@ -67,8 +68,9 @@ def elementwise(operands: list[tensor], floating: str = "", signed: str = "", un
     if not name or element.is_ptr():
         wanted = "integers" if element.is_floating() else "numbers" if signed else "floats"
         raise CompileError(f"this operation is for {wanted}, not {element}")
-    if element.is_fp8():
-        return builder().on_fp8(emit(name, [each.to(float32) for each in operands])).to(element)
+    if element.is_fp8():  # which is an error unless it folds away
+        widened = [decode_by_bits(each).to(float32) for each in operands]
+        return encode_by_bits(builder().on_fp8(emit(name, widened)), element)
     return emit(name, operands)
 
 

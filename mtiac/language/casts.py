@@ -84,8 +84,7 @@ def cast(input: Operand, dtype: dtype, fp_downcast_rounding: str | None = None, 
     if source.is_fp8():
         return cast(narrow_floats.decode_fp8(x), target)
     if target.is_fp8():
-        wide = x if source == float64 else cast(x, float32)
-        return narrow_floats.encode_fp8(wide, target, toward_zero=fp_downcast_rounding == "rtz")
+        return narrow_floats.encode_fp8(x, target, toward_zero=fp_downcast_rounding == "rtz")
     if fp_downcast_rounding == "rtz":
         return narrow_floats.round_toward_zero(x, target)
     if target.is_bool():

@@ -13,6 +13,7 @@ from mtiac.language.dtypes import (
     float8e5b16,
     float16,
     float32,
+    float64,
     get_int_dtype,
     int8,
     int16,
@@ -45,16 +46,21 @@ def _replace(condition: tensor, new: tensor | float, old: tensor) -> tensor:
 
 def decode_fp8(x: tensor) -> tensor:
     """The same values in FP16 or FP32."""
+    return shrunk_e4m3(x) * E4M3_SHRINK if x.dtype == float8e4nv else decode_by_bits(x)
+
+
+def decode_by_bits(x: tensor) -> tensor:
+    """As `decode_fp8`, in operations that MLIR folds for a constant."""
     kind, code = x.dtype, x.to(uint8, bitcast=True)
     if kind == float8e5:
         return (code.to(uint16) << 8).to(float16, bitcast=True)
-    if kind == float8e4nv:
-        return shrunk_e4m3(x) * E4M3_SHRINK
     code = code.to(int32)
     # Placed under FP32's exponent, the value is too small by the difference of the biases, subnormals included.
     placed = (code & 0x80) << 24 | (code & 0x7F) << float32.fp_mantissa_width - kind.fp_mantissa_width
     value = placed.to(float32, bitcast=True) * 2.0 ** (float32.exponent_bias - kind.exponent_bias)
-    return _replace(code == _NAN[kind], math.nan, value) if kind in _ONE_ZERO else value
+    if kind == float8e4b15:
+        return value
+    return _replace((code if kind in _ONE_ZERO else code & 0x7F) == _NAN[kind], math.nan, value)
 
 
 def _fused(x: tensor, factor: float, addend: tensor | float) -> tensor:
@@ -82,9 +88,15 @@ def fp8_magnitude(x: tensor) -> tensor:
 
 
 def encode_fp8(x: tensor, kind: dtype, toward_zero: bool) -> tensor:
-    """FP32 or FP64 values rounded to `kind`."""
-    if x.dtype == float32 and kind in (float8e4nv, float8e5) and not toward_zero:
-        return _encode_by_adding(x, kind)
+    """Wider floats rounded to `kind`."""
+    wide = x if x.dtype == float64 else x.to(float32)
+    if wide.dtype == float32 and kind in (float8e4nv, float8e5) and not (toward_zero or builder().is_constant(x)):
+        return _encode_by_adding(wide, kind)
+    return encode_by_bits(wide, kind, toward_zero)
+
+
+def encode_by_bits(x: tensor, kind: dtype, toward_zero: bool = False) -> tensor:
+    """FP32 or FP64 values rounded to `kind`, in operations that MLIR folds for a constant."""
     source, magnitude = x.dtype, emit("math.absf", [x])
     bits, dropped = bits_of(magnitude), source.fp_mantissa_width - kind.fp_mantissa_width
     ties_away = kind == float8e4b15  # as Triton's conversion, which is software

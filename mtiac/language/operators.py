@@ -7,6 +7,7 @@ from mtiac.language.builder import builder, emit
 from mtiac.language.casts import constant, to_tensor, type_of
 from mtiac.language.dtypes import float32
 from mtiac.language.libm.floats import fmod
+from mtiac.language.narrow_floats import decode_by_bits
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
 
@@ -52,7 +53,7 @@ def _comparison(relation: str) -> Callable[[Operand, Operand], tensor]:
     def compare(x: Operand, y: Operand) -> tensor:
         left, right = promote(x, y)
         if left.dtype.is_fp8():
-            return builder().on_fp8(compare(left.to(float32), right.to(float32)))
+            return builder().on_fp8(compare(decode_by_bits(left), decode_by_bits(right)))
         if left.dtype.is_floating():
             prefix = "u" if relation == "ne" else "o"
         else:

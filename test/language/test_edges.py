@@ -182,3 +182,15 @@ def test_fp32_products_over_the_whole_range(launch, rng, precision, error, left)
         np.testing.assert_allclose(found, wanted, rtol=error, atol=2.0**-146)
         if precision == "ieee":
             np.testing.assert_array_equal(found[1], y)
+
+
+@pytest.mark.parametrize("name", ["float8e4nv", "float8e5"])
+def test_fp8_arithmetic_that_folds_away(check_lanes, name):
+    x = every_value(name).astype("float32")
+    x, narrow = np.where(np.isinf(x), 0, x), f"x.to(tl.{name})"
+    expected = {
+        f"{narrow} * 1.0": x,
+        f"{narrow} * tl.full(x.shape, 1, tl.float16).to(tl.{name})": x,
+        f"-(-tl.full(x.shape, 3, tl.{name}) * 0.5)": np.full_like(x, 1.5),
+    }
+    check_lanes({f"({text}).to(tl.float32)": each for text, each in expected.items()}, x=x)
