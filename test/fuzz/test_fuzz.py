@@ -88,7 +88,6 @@ def test_each_family_decides_the_results_of_an_early_seed(monkeypatch, family):
 
 
 def test_every_part_of_each_family_is_drawn():
-    text = "".join(generate(seed)[0].to_toml() for seed in range(400) if feature_of(seed) in FAMILIES)
     wanted = ["float8e4nv", "float8e5", "make_block_ptr", "tl.advance", "padding_option", ").gather(", ").scatter("]
     wanted += [
         "atomic_cas",
@@ -101,7 +100,12 @@ def test_every_part_of_each_family_is_drawn():
         "on_core",
     ]
     wanted += ["re_reduce", "direction=", "tl.consume", "pe_runtime_barrier", "get_pe_id", "base_pe", "backwards"]
-    assert [each for each in wanted if each not in text] == []
+    # Each new feature deals the seeds anew, so the bound is on the turns that a family gets, and is generous.
+    for seed in range(100 * len(FEATURES)):
+        if wanted and feature_of(seed) in FAMILIES:
+            text = generate(seed)[0].to_toml()
+            wanted = [each for each in wanted if each not in text]
+    assert wanted == []
 
 
 def first_failure():

@@ -70,13 +70,15 @@ def test_tiles_that_heads_share_are_read_once(group, define):
     tl.store(out + (head * 2 + tl.program_id(0)) * 32 + i, tl.sum(total, 0))
     """
     kernel, w = define(body, "w", "out", "group"), normal(16, 3, 32, 32)
-    reports, results = [], np.zeros((2, 32, 2, 32), np.float32)
-    for cached, out in enumerate(results):
-        launch = kernel[(2, 32)](w, out, group, cache_tiles=cached, check=True, tile_height=1, tile_width=2)
-        reports.append(launch.report)
-    np.testing.assert_array_equal(*results)
+    # Merged heads share their loads too, so each way is tried alone.
+    ways = [{"cache_tiles": cached, "merge_programs": merged} for cached, merged in ((0, 0), (1, 0), (0, 1))]
+    moved, results = [], np.zeros((len(ways), 32, 2, 32), np.float32)
+    for way, out in zip(ways, results, strict=True):
+        launch = kernel[(2, 32)](w, out, group, **way, check=True, tile_height=1, tile_width=2)
+        moved.append(launch.report.bytes["sram"])
+        np.testing.assert_array_equal(out, results[0])
     np.testing.assert_allclose(results[1, 0, 1], w[0].sum((0, 1)), atol=1e-4)
-    assert group == 2 or reports[1].bytes["sram"] < reports[0].bytes["sram"] / 8
+    assert group == 2 or max(moved[1:]) < moved[0] / 8
 
 
 RAGGED = """
