@@ -9,6 +9,7 @@ from mtiac.sim.native.runtime import heed_signals
 
 # Rates need not be whole numbers, so times are floats. Times closer than this are the same time.
 INSTANT = 1e-6
+_EVENTS_A_LOOK = 16  # for Ctrl-C
 
 Action = Callable[[], None]
 
@@ -44,7 +45,8 @@ class Clock(Record):
         events = self._events
         until = events[0][0] + cycles if events else 0
         while events and events[0][0] <= until:
-            self.now, _, action = heap_pop(events)
+            self.now, order, action = heap_pop(events)
             action()
-            heed_signals()
+            if not order % _EVENTS_A_LOOK:
+                heed_signals()
         return bool(events)

@@ -27,6 +27,9 @@ class Roll(Record):
             raise Refusal(f"program {program} runs here and also on PE {self._pes[slot]}; {_RULE}")
         self._pes.append(pe)
 
+    def count(self) -> int:
+        return len(self._pes)
+
     def check_complete(self, is_required: bool) -> None:
         if (self._called.count or is_required) and (absent := self._programs - self._called.count):
             called = set(self._called.keys)

@@ -82,7 +82,7 @@ class Watchdog(Record):
     _system: System
     _pes: list[Cores]
     _limit: float
-    _meetings: int
+    _progress: int  # the meetings joined and the programs begun
     _quiet_looks: int
     _noting: bool
     _seen: list[_History | None]  # by PE
@@ -101,8 +101,9 @@ class Watchdog(Record):
     def look(self) -> None:
         """Raises if the launch is over its cycle limit, or spins for ever."""
         system = self._system
-        if system.memory.changed or system.meetings.joined != self._meetings:
-            system.memory.changed, self._meetings, self._quiet_looks = False, system.meetings.joined, 0
+        progress = system.meetings.joined + system.roll.count()
+        if system.memory.changed or progress != self._progress:
+            system.memory.changed, self._progress, self._quiet_looks = False, progress, 0
             self._seen, self._spinning, self._spinners = [None] * len(self._pes), [None] * len(self._pes), 0
         elif self._all_spin():
             self._report_spin()

@@ -9,7 +9,7 @@ from mtiac.sim.native.runtime import reserve, zeros
 from mtiac.target.machine import Machine
 
 ACCUMULATOR_BYTES = 4
-_PAGE = 1024
+_PAGE = 4096
 
 
 def bank_bytes(machine: Machine) -> int:

@@ -47,8 +47,8 @@ def _overlap(these: list[Span], those: list[Span]) -> bool:
 class Access(Job):
     """Something a core wants done to local memory: a command, or the core's own work after a blocking read."""
 
-    _zones_read: int  # these two have a bit for each zone of its spans, which shows most overlaps to be impossible
-    _zones_written: int
+    zones_read: int  # these two have a bit for each zone of its spans, which shows most overlaps to be impossible
+    zones_written: int
     window: Window
     stall: Stall  # why it last had to wait
     reads: list[Span]
@@ -67,10 +67,10 @@ class Access(Job):
         zones = zones << first | shift_right(zones, -first)  # they wrap round
         if is_written:
             self.writes.append((low, high))
-            self._zones_written |= zones
+            self.zones_written |= zones
         else:
             self.reads.append((low, high))
-            self._zones_read |= zones
+            self.zones_read |= zones
 
     def wake(self) -> None:
         raise NotImplementedError
@@ -86,15 +86,15 @@ class Access(Job):
                 return True
             self.needs.pop()
 
-        commands, reads, writes = self.window.commands, self.reads, self.writes
-        for index in range(self.window.place_of(self) - 1, -1, -1):  # youngest first: the others mostly go before it
-            earlier = commands[index]
-            if self._zones_read & earlier._zones_written and _overlap(reads, earlier.writes):
+        window, reads, writes = self.window, self.reads, self.writes
+        for index in range(window.place_of(self) - 1, -1, -1):  # youngest first: the others mostly go before it
+            earlier, (queue, read, written) = window.commands[index], window.outlines[index]
+            if self.zones_read & written and _overlap(reads, earlier.writes):
                 earlier.wake_when(True, self.wake)
             elif (
-                earlier.queue != self.queue  # a unit's own commands take effect in order
+                queue != self.queue  # a unit's own commands take effect in order
+                and self.zones_written & (read | written)
                 and not earlier.done
-                and self._zones_written & (earlier._zones_read | earlier._zones_written)
                 and (_overlap(writes, earlier.reads) or _overlap(writes, earlier.writes))
             ):
                 earlier.wake_when(False, self.wake)
@@ -163,7 +163,7 @@ class Command(Access):
 
     def _retire(self) -> None:
         self.retired = True
-        self.window.commands.pop(self.window.place_of(self))
+        self.window.remove(self)
         if self.on_retired is not None:
             wake_all(self.on_retired)
 
@@ -174,6 +174,7 @@ class Window(Record):
     pe: int
     core: int
     commands: list[Command]
+    outlines: list[tuple[int, int, int]]  # the queue and the zones of each, which lie together for the host's cache
     outstanding: int
     held: Command | None  # issued into a full window, which blocks the core
     finished: float  # when the last one did
@@ -183,7 +184,7 @@ class Window(Record):
 
     def __init__(self, pe: int, core: int, depth: int, resume: Resume, observers: list[Observer]) -> None:
         self.pe, self.core, self.commands, self.resume, self.depth = pe, core, [], resume, depth
-        self.observers = observers
+        self.observers, self.outlines = observers, []
 
     def place_of(self, access: Access) -> int:
         """What is not among the commands comes after them."""
@@ -192,6 +193,11 @@ class Window(Record):
                 return index
         return len(self.commands)
 
+    def remove(self, command: Command) -> None:
+        place = self.place_of(command)
+        self.commands.pop(place)
+        self.outlines.pop(place)
+
     def issue(self, command: Command) -> bool:
         """Returns whether the core is blocked."""
         if self.outstanding == self.depth:
@@ -199,6 +205,7 @@ class Window(Record):
             return True
         self.outstanding += 1
         self.commands.append(command)
+        self.outlines.append((command.queue, command.zones_read, command.zones_written))
         queue = command.engine.queues[self.core]
         queue.append(command)
         if len(queue) == 1:

@@ -9,7 +9,7 @@ from mtiac.sim.native.language import Refusal
 from mtiac.sim.processor.command import Command
 from mtiac.sim.processor.plan import LOCAL_SPACES, Fields, Form, Operand, matrix
 from mtiac.sim.units.bench import Bench
-from mtiac.sim.units.products import add_product
+from mtiac.sim.units.products import Rows, add_product
 from mtiac.sim.units.serial import LocalPlan, SerialEngine
 from mtiac.target.commands import DPE_ACCUMULATORS
 from mtiac.target.machine import Machine
@@ -26,6 +26,11 @@ def _factor(form: Form, rows: int, columns: int) -> Operand:
 def _accumulator(form: Form, rows: int, columns: int) -> Operand:
     """In BANKS it is the banks that the command fills, whatever its registers say, and no operand of its own."""
     return matrix(form._replace(space=Space.NONE) if form.space is Space.BANKS else form, rows, columns)
+
+
+def _rows(operand: Operand, local: LocalMemory, at: int) -> Rows:
+    data = local.span(operand.start(local, at), operand.extent)
+    return Rows(data, operand.rows, operand.columns * operand.size, operand.pitch)
 
 
 class DpePlan(LocalPlan):
@@ -81,20 +86,20 @@ class DpePlan(LocalPlan):
 
     def apply(self, local: LocalMemory, offsets: list[int], bench: Bench) -> None:
         out, a, b, c, held = self.operands[0], self.operands[1], self.operands[2], self.operands[3], self._held
-        banks, width = held.bytes(local, self.fills[0]), held.columns * ACCUMULATOR_BYTES
-        seeds = c.bytes(local, offsets[3])
-        for row in range(0 if self.adds_to_banks else held.rows):
-            if c.extent:
-                banks[row * held.pitch :][:width] = seeds[row * c.pitch :][:width]
-            else:
-                fill(banks[row * held.pitch :][:width], ACCUMULATOR_BYTES, offsets[3] * (c.space == Space.IMMEDIATE))
+        if not held.extent:
+            return
+        banks = _rows(held, local, self.fills[0])
+        seeds = _rows(c, local, offsets[3]) if c.extent else banks
+        if not (c.extent or self.adds_to_banks):
+            for row in range(held.rows):
+                fill(banks.row(row), ACCUMULATOR_BYTES, offsets[3] * (c.space == Space.IMMEDIATE))
 
-        if held.extent and a.columns:
-            add_product(bench, held, banks, a, a.bytes(local, offsets[1]), b, b.bytes(local, offsets[2]))
-
-        results = out.bytes(local, offsets[0])
-        for row in range(held.rows if out.extent else 0):
-            results[row * out.pitch :][:width] = banks[row * held.pitch :][:width]
+        if a.columns:
+            add_product(bench, banks, seeds, a, a.bytes(local, offsets[1]), b, b.bytes(local, offsets[2]))
+        elif c.extent:
+            banks.copy_from(seeds)
+        if out.extent:
+            _rows(out, local, offsets[0]).copy_from(banks)
 
 
 class DpeEngine(SerialEngine):

@@ -8,15 +8,16 @@ class Undo:
     """Copies of the buffers that a launch changes."""
 
     def __init__(self) -> None:
-        self._copies: list[tuple[Bytes, bytes]] = []
+        self._copies: list[tuple[Bytes, Bytes | int]] = []
 
     def save(self, buffer: Buffer) -> None:
         try:
-            self._copies.append((buffer.data, buffer.data.tobytes()))
+            # An output mostly starts as zeros, which need no copy.
+            self._copies.append((buffer.data, buffer.data.copy() if buffer.data.max(initial=0) else 0))
         except MemoryError:
             raise LaunchError(f"this computer has no memory for a copy of '{buffer.name}', to undo a failure") from None
 
     def restore(self) -> None:
         # Oldest last: a buffer may overlap one that had already been stored to when it was saved.
         for data, copy in reversed(self._copies):
-            data[:] = memoryview(copy)
+            data[:] = copy
