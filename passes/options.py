@@ -84,7 +84,7 @@ def parse_setting(option: Field[Any], value: object) -> Any:
             return text.lower() in ("1", "true")
         expected = "0 or 1"
     elif option.type is int:
-        if text.isascii() and text.isdigit():
+        if text.isascii() and text.isdigit() and len(text) < 100:
             return int(text)
         expected = "a whole number, 0 or more"
     elif not choices or text in choices:

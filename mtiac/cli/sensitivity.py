@@ -35,8 +35,9 @@ def sensitivity(file: str, script_arguments: list[str], output: Path | None, res
     It prints the range of the cycles of all its launches, and the parameters that cause it. Each run becomes a row of
     a sweep's CSV, and the same command resumes.
     """
+    from mtiac.sweep.script import Script
     from mtiac.sweep.sensitivity import AS_IT_IS, OneAtATime, Sensitivity
-    from mtiac.sweep.whole import Script, WholeSweep
+    from mtiac.sweep.whole import WholeSweep
 
     check_kind(file, ".py")
     settings, output = Settings(**flags), output or Path(f"{Path(file).stem}-sensitivity.csv")

@@ -93,8 +93,9 @@ def sweep(
     """
     from mtiac.sweep.axes import Axes, label
     from mtiac.sweep.plot import check_plot, plot
+    from mtiac.sweep.script import Script
     from mtiac.sweep.sweep import Sweep
-    from mtiac.sweep.whole import Script, WholeSweep
+    from mtiac.sweep.whole import WholeSweep
 
     check_kind(file, ".py")
     if whole and (kernel or constants or grid):
@@ -217,7 +218,7 @@ def measure_all(
             click.echo(f"{done:,} of {total:,} points are in {output}, and {advice}", err=True)
         raise
     write_output(rows.text(), output)  # now in the order of the points
-    return [(point, found) for point in plan.points if (found := rows.results(point))]
+    return rows.measured_here()
 
 
 def _results(rows: Sequence[tuple["Point", "Row"]]) -> list[str]:

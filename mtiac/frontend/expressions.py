@@ -22,8 +22,10 @@ from mtiac.language.aggregates import Aggregate
 from mtiac.language.builder import builder
 from mtiac.language.functions import JitFunction, like
 from mtiac.language.shapes import item
-from mtiac.language.values import Number
+from mtiac.language.values import Number, holds_more_than
 from mtiac.target.errors import CompileError, SourcePosition
+
+MAX_MEMBERS = 200_000
 
 # Each operator's method, and the method of the right operand that stands in for it.
 _BINARY: dict[type, tuple[str, str]] = {
@@ -122,7 +124,11 @@ class Expressions:
             visitor = getattr(self, f"visit_{type(node).__name__}", None)
             if visitor is None:
                 raise unsupported(node)
-            return visitor(node)
+            value = visitor(node)
+            if not isinstance(node, ast.Name) and holds_more_than(MAX_MEMBERS, value):
+                message = f"a tuple or an aggregate may hold {MAX_MEMBERS} values, with those of the ones inside it"
+                raise CompileError(message, hint="keep the data in a block or an array")
+            return value
 
     def define(self, variables: dict[str, Any]) -> None:
         self.scope.update(variables)

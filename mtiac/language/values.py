@@ -90,6 +90,16 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value) if inner is None else rebuild(value, [map_leaves(function, each) for each in inner])
 
 
+def holds_more_than(count: int, value: Any) -> bool:
+    """At any depth. It looks no further than that, since a tuple may hold another twice, and so on."""
+    waiting = [value]
+    while waiting and count >= 0:
+        inner = members(waiting.pop()) or ()
+        waiting += inner
+        count -= len(inner)
+    return count < 0
+
+
 def tensors_in(value: Any) -> list[tensor]:
     if isinstance(value, tensor):
         return [value]

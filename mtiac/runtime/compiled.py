@@ -129,6 +129,9 @@ class CompiledKernel:
         ran = f", {self.report.cycles:,} simulated cycles" if self.report else ""
         return f"<CompiledKernel {self.name}{ran}>"
 
+    def __deepcopy__(self, _: Any) -> "CompiledKernel":
+        return self  # nothing in it changes, and IR cannot be copied so
+
     def _init_handles(self) -> None:
         """Scripts call this to load the kernel onto a GPU before they read `n_regs`."""
 

@@ -90,6 +90,13 @@ class JITFunction(JitFunction, KernelInterface):
         self.file_name, self.def_file_line_number, self.def_file_col_number = self.file, self.line, self.indent + 1
         self.hash = None  # callers clear Triton's after an edit; here the edit itself is noticed
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts with nothing compiled."""
+        return {name: value for name, value in vars(self).items() if name != "device_caches"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, device_caches=defaultdict(self.create_binder))
+
     @property
     def cache_key(self) -> str:
         """Changes with the source, and with all that it names."""

@@ -103,6 +103,8 @@ def _option_reader(name: str) -> Callable[[str], Any]:
 
 
 def _number(text: str) -> float:
+    if text.lower() in ("true", "false"):  # which only a switch of the machine takes
+        return text.lower() == "true"
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)

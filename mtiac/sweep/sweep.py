@@ -11,10 +11,10 @@ from mtiac.runtime.launching.executable import normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, Settings
 from mtiac.runtime.tuning.shipping import own_version
 from mtiac.runtime.tuning.trials import Trials, unwatched
-from mtiac.sweep.axes import Axes, Point, label
+from mtiac.sweep.axes import Axes, Point
 from mtiac.sweep.grids import likely_flag, parse_grid
 from mtiac.sweep.launch import Launch
-from mtiac.sweep.table import CannotResume, Origin, Row, Table, digest, results_of
+from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import KEYS
 
@@ -55,31 +55,18 @@ class Sweep:
     @contextmanager
     def measuring(self, table: Table) -> Iterator[Callable[[Sequence[Point]], Iterator[tuple[Point, Row]]]]:
         """Gives a function that measures points, once the table's rows are known to hold still."""
+        configs = [point for point, _ in self._launch.configs(self._swept)]
+        done = [pair for pair in table.measured() if any(config.items() <= pair[0].items() for config in configs)]
         with Trials(*self._settings.workers(), eager=True) as trials:
-            self.recheck(trials, table)
-            yield partial(self.measure, trials)
+            measure = partial(self.measure, trials)
+            recheck(table.measured_here() or done, measure, "the arrays' contents, the grid's function or the compiler")
+            yield measure
 
     def measure(self, trials: Trials, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:
         """In the order in which they finish."""
         for index, outcome in trials.measure([partial(self._attempt, point) for point in points]):
             machine = None if isinstance(outcome, Exception) else self._settings_at(points[index]).machine()
             yield points[index], results_of(outcome, machine)
-
-    def recheck(self, trials: Trials, table: Table) -> None:
-        """Measure a resumed row again. No digest covers what arrays hold, which is often random and seldom matters."""
-        configs = [point for point, _ in self._launch.configs(self._swept)]
-        done = [pair for pair in table.measured() if any(config.items() <= pair[0].items() for config in configs)]
-        if done:
-            # Only of this sweep's own points is it certain what a cell such as `1` stands for.
-            own = [(point, row) for point in self.points if (row := table.results(point))]
-            point, then = min(own or done, key=lambda pair: int(pair[1]["instructions"]))
-            [(_, now)] = self.measure(trials, [point])
-            if now.get("cycles") != then["cycles"]:
-                found = f"fails ({now['error']})" if now["error"] else f"takes {int(now['cycles']):,}"
-                raise CannotResume(
-                    f"has {int(then['cycles']):,} cycles for {label(point)}, which now {found}: "
-                    "the arrays' contents, the grid's function or the compiler have changed"
-                )
 
     def _settings_at(self, point: Point) -> Settings:
         return replace(self._settings, machine_keys=self._axes.machine_at(point))

@@ -2,14 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import Any
 
 from mtiac.runtime.launching.history import milliseconds
 from mtiac.runtime.tuning.trials import Outcome
-from mtiac.sweep.axes import Point
+from mtiac.sweep.axes import Point, label
 from mtiac.sweep.cells import Values, line_of, plainly, whole_number
 from mtiac.sweep.sheet import Sheet, find_table
 from mtiac.target.errors import CompileError, MtiacError
@@ -75,6 +75,10 @@ class Table:
     def measured(self) -> list[tuple[Point, Row]]:
         """Also those of points that only an earlier sweep had."""
         return [(dict(zip(self._columns, key, strict=True)), row) for key, row in self._rows.items() if row]
+
+    def measured_here(self) -> list[tuple[Point, Row]]:
+        """Only of this sweep's own points is it certain what a cell such as `1` stands for."""
+        return [(point, row) for point in self._points if (row := self.results(point))]
 
     def add(self, point: Point, results: Row) -> None:
         self._rows[self._key(point)] = results
@@ -184,6 +188,20 @@ class Table:
 
     def _key(self, point: Point) -> Key:
         return tuple(point[name] for name in self._columns)
+
+
+def recheck(
+    done: Sequence[tuple[Point, Row]], measure: Callable[[Sequence[Point]], Iterable[tuple[Point, Row]]], causes: str
+) -> None:
+    """Measure the cheapest of the resumed rows again, for the sake of what no digest covers."""
+    if done:
+        point, then = min(done, key=lambda pair: int(pair[1]["instructions"]))
+        [(_, now)] = measure([point])
+        if now.get("cycles") != then["cycles"]:
+            found = f"fails ({now['error']})" if now["error"] else f"takes {int(now['cycles']):,}"
+            raise CannotResume(
+                f"has {int(then['cycles']):,} cycles for {label(point)}, which now {found}: {causes} have changed"
+            )
 
 
 def _column_for(name: str) -> str:

@@ -1,7 +1,6 @@
 """A sweep of a whole script, which runs at each point in a process of its own."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,10 +8,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
@@ -22,49 +20,12 @@ from mtiac.runtime.tuning.shipping import check_version, own_version
 from mtiac.runtime.tuning.trials import TRIES
 from mtiac.runtime.tuning.workers import DaskWorkers, LocalWorkers, WorkerLost, Workers, processors
 from mtiac.sweep.axes import Axes, Point
-from mtiac.sweep.table import Origin, Row, Table, digest, results_of, totals_of
-from mtiac.target.errors import CompileError, MtiacError, SourcePosition
+from mtiac.sweep.script import Script
+from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of, totals_of
+from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import KEYS, Machine, machine_text
 
 SCRIPT_BYTES = 4 * 2**30  # of RAM that a run is taken to need, unless --jobs is given
-
-
-class _Finder(ModuleFinder):
-    def find_module(self, name: str, path: Any, parent: Any = None) -> Any:
-        try:
-            return super().find_module(name, path, parent)
-        except AttributeError:  # which is how it fails on a folder that has no __init__.py
-            raise ImportError(name) from None
-
-
-@dataclass(frozen=True)
-class Script:
-    path: str
-    folder: str  # in which it is run
-    arguments: tuple[str, ...]
-    sources: dict[str, bytes]  # its own and those of the modules beside it that it imports, by their paths from there
-
-    @staticmethod
-    def read(file: str, arguments: Sequence[str]) -> "Script":
-        path = Path(file).resolve()
-        try:
-            (finder := _Finder([str(path.parent)])).run_script(str(path))
-        except SyntaxError as error:
-            raise CompileError(error.msg, [SourcePosition(error.filename or file, error.lineno or 1)]) from None
-        files = sorted(Path(found) for each in finder.modules.values() if (found := vars(each)["__file__"]))
-        sources = {each.relative_to(path.parent).as_posix(): each.read_bytes() for each in files}
-        return Script(str(path), os.getcwd(), tuple(arguments), sources)
-
-    def found_or_written(self, spare: Path) -> tuple[Path, Path]:
-        """Its path and its folder on this computer: the user's if they are here, and otherwise copies under `spare`."""
-        path = Path(self.path)
-        own = {path.parent / name: source for name, source in self.sources.items()}
-        if os.path.isdir(self.folder) and all(each.is_file() and each.read_bytes() == own[each] for each in own):
-            return path, Path(self.folder)
-        for name, source in self.sources.items():
-            (spare / name).parent.mkdir(parents=True, exist_ok=True)
-            (spare / name).write_bytes(source)
-        return spare / path.name, spare
 
 
 class WholeSweep:
@@ -93,7 +54,9 @@ class WholeSweep:
     def measuring(self, table: Table) -> Iterator[Callable[[Sequence[Point]], Iterator[tuple[Point, Row]]]]:
         jobs, scheduler = self._settings.workers()
         with closing(DaskWorkers(scheduler) if scheduler else LocalWorkers(jobs or processors())) as workers:
-            yield partial(self._measure, workers, 0 if jobs else SCRIPT_BYTES)
+            measure = partial(self._measure, workers, 0 if jobs else SCRIPT_BYTES)
+            recheck(table.measured_here(), measure, "the script's data, its packages or the compiler")
+            yield measure
 
     def _measure(self, workers: Workers, job_bytes: int, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:
         waiting, running = [(point, 1) for point in reversed(points)], dict[Future[Any], tuple[Point, int]]()
@@ -132,15 +95,16 @@ def run_point(script: Script, machine: Machine, flags: Sequence[str], version: s
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         done = subprocess.run(command, cwd=folder, text=True, errors="replace", **streams)  # type: ignore[call-overload]
         if done.returncode or not report.exists():
-            return {"error": _reason(done.stderr) or f"the script ended with status {done.returncode}"}
+            return {"error": _reason(done.stderr, done.returncode)}
         whole = json.loads(report.read_bytes())
     if not whole["launches"]:
         return {"error": "the script launched no kernel"}
     return totals_of(whole["launches"], machine) | {"fallbacks": str(len(whole.get("fallbacks", ())))}
 
 
-def _reason(output: str) -> str:
-    """The last line that names an error, before the summary of the launches."""
-    lines = takewhile(lambda line: not re.match(r"mtiac: [\d,]+ launch", line), output.splitlines())
+def _reason(output: str, status: int) -> str:
+    """The last line that names an error, before the summary of the launches. `sys.exit` gives one that does not."""
+    lines = list(takewhile(lambda line: not re.match(r"mtiac: [\d,]+ launch", line), output.splitlines()))
     errors = [line for line in lines if re.match(r"(\S.*: )?error: |[\w.]*(Error|Exception)\b", line)]
-    return " ".join(errors[-1].replace("error: ", "", 1).split()) if errors else ""
+    ending = ": ".join([f"the script ended with status {status}", *lines[-1:]])
+    return " ".join((errors[-1].replace("error: ", "", 1) if errors else ending).split())

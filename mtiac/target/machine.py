@@ -254,7 +254,9 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     """The table, the key and a sentence for each mistake."""
     sections: dict[str, Any] = {each.name: each.type for each in fields(Machine)}
     for name, table in tables.items():
-        if name not in sections and not isinstance(table, dict):
+        if name.lower() == "base":
+            yield name, "", f"the machine has no key '{name}'; did you mean 'base'?"
+        elif name not in sections and not isinstance(table, dict):
             homes = [f"[{each}]" for each, section in sections.items() if name in section.__annotations__]
             yield name, "", f"{name} is outside every table; put it under {' or '.join(homes) or 'one, such as [chip]'}"
         elif name not in sections:
@@ -266,7 +268,9 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
             if name == "dram" and {"bytes_per_cycle", "gigabytes_per_second"} <= table.keys():
                 yield name, "gigabytes_per_second", "give DRAM's bytes_per_cycle or its gigabytes_per_second, not both"
             for key, value in table.items():
-                if key not in kinds:
+                if key == "base":
+                    yield name, key, "base belongs above the first table"
+                elif key not in kinds:
                     yield name, key, f"[{name}] has no key '{key}'; {_suggest(key, kinds)}"
                 elif demand := _unmet_demand(name, key, value, whole=kinds[key] is int):
                     yield name, key, f"{name}.{key} must be {demand}, not {reprlib.repr(value)}"

@@ -99,3 +99,13 @@ def test_kernels_see_the_plain_value_of_a_field(define):
     kernel, out = define(body, "out", "n", "box: tl.constexpr", "FLAG: tl.constexpr"), np.zeros(1, np.int32)
     kernel[(1,)](out, Box(5).held, Box(4), Box(True).held)
     assert out.item() == 17
+
+
+def test_what_holds_kernels_can_be_copied_after_a_launch(define):
+    kernel = define("tl.store(out, N + 1)", "out", "N: tl.constexpr")
+    tuned, out = mtiac.autotune([mtiac.Config({"N": 3}), mtiac.Config({"N": 3}, num_warps=8)], [])(kernel), np.zeros(1)
+    twin, compiled = copy.deepcopy((tuned, tuned[(1,)](out)))
+    twin.fn._unsafe_update_src(kernel.src.replace("+ 1", "+ 2"))
+    for each, stored in (twin, 5), (tuned, 4), (compiled, 4):
+        each[(1,)](out)
+        assert out[0] == stored

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mtiac
-from mtiac.frontend import emitter, kernel
+from mtiac.frontend import emitter, expressions, kernel
 from mtiac.runtime.launching.executable import MAX_GRID
 from mtiac.sim import interface
 
@@ -15,7 +15,7 @@ OUT = np.zeros(1, np.float32)
 
 
 def test_the_page_has_the_codes_numbers():
-    in_kernels = emitter.MAX_OPERATIONS, kernel.MAX_CALL_DEPTH, kernel.MAX_RECURSIVE_CALLS
+    in_kernels = emitter.MAX_OPERATIONS, expressions.MAX_MEMBERS, kernel.MAX_CALL_DEPTH, kernel.MAX_RECURSIVE_CALLS
     for limit in (*in_kernels, MAX_GRID, interface.Settings.cycle_limit):
         assert f"| {limit:,}" in PAGE
 
@@ -51,6 +51,15 @@ def test_a_loop_that_only_starts_dear_is_not(define, monkeypatch, inner, stores)
     out = np.zeros(1, np.int32)
     define(body, "out", "n")[(1,)](out, 0)
     assert out[0] == 3 * stores
+
+
+@pytest.mark.parametrize("doubled", ["(t, t)", "t + t", "[t for _ in (0, 1)]", "Pair(t, t)"])
+def test_a_tuple_that_doubles(define, monkeypatch, doubled):
+    monkeypatch.setattr(expressions, "MAX_MEMBERS", 2000)
+    helpers = "import collections\nPair = collections.namedtuple('Pair', 'a b')"
+    kernel = define(f"t = (out,)\nfor _ in tl.static_range(60):\n    t = {doubled}", "out", helpers=helpers)
+    with pytest.raises(mtiac.CompileError, match="may hold 2000 values"):
+        kernel[(1,)](OUT)
 
 
 def test_a_recursion_that_branches(define, monkeypatch):

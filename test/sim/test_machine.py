@@ -40,6 +40,8 @@ def test_a_rate_in_gigabytes_a_second_holds_at_any_clock(tmp_path):
         ("# sarm\n[sarm]\nbytes = 1", 2, "no table [sarm]; did you mean 'sram'?"),
         ("[sram]\nlatency = 1\n[dram]\nlatncy = 1", 4, "[dram] has no key 'latncy'; did you mean 'latency'?"),
         ("[mlu]\nspeed = 1", 2, "it has bytes_per_cycle"),
+        ('Base = "mtia-v1"', 1, "did you mean 'base'?"),
+        ('[chip]\nrows = 4\nbase = "mtia-v1"', 3, "base belongs above the first table"),
         ("rows = 4", 1, "rows is outside every table; put it under [chip]"),
         ("chip = 4", 1, "chip must be a table"),
         ("[sram]\nlatency = 1\n[dram]\nlatency = -1", 4, "dram.latency must be at least 0, not -1"),

@@ -84,11 +84,11 @@ def test_a_script_that_asks_about_the_machine_is_run_for_each(sweep_of):
 def test_resuming_notices_arrays_that_now_take_longer(sweep_of):
     first, second = (sweep_of(partial(launch, turns=turns, BLOCK=128), {"n": "512"}) for turns in (1, 9))
     table = Table(first.points, first.origin)
-    with Trials(jobs=1) as trials:
-        table.add(*next(first.measure(trials, first.points)))
-        first.recheck(trials, table)
-    with Trials(jobs=1) as trials, pytest.raises(CannotResume, match="which now takes"):
-        second.recheck(trials, table)
+    for _ in range(2):
+        with first.measuring(table) as measure:
+            table.add(*next(measure(first.points)))
+    with pytest.raises(CannotResume, match="which now takes"), second.measuring(table):
+        pass
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import json
 from dataclasses import replace
 
 import mtiac
-from mtiac.sweep.whole import Script, run_point
+from mtiac.sweep.script import Script
+from mtiac.sweep.whole import run_point
 from mtiac.target.machine import default_machine
 
 TWICE = "for _ in range(2): scale[grid](x, out, 512, 2, 0, BLOCK=128)"
@@ -42,3 +43,31 @@ def test_a_worker_that_lacks_the_script_gets_it_with_its_modules(tmp_path):
     script = replace(Script.read(str(tmp_path / "main.py"), ["!"]), path=str(tmp_path / "elsewhere" / "main.py"))
     assert list(script.sources) == ["helper.py", "main.py"]
     assert run_point(script, default_machine(), [], mtiac.__version__) == {"error": "ValueError: shipped!"}
+
+
+def test_modules_are_found_however_they_are_imported(tmp_path):
+    files = {
+        "main.py": "from loose.deep import a\nimport package.b\ndef never():\n    from ..... import c\n    import old",
+        "loose/deep/a.py": "from .. import d\nfrom .e import name",
+        **dict.fromkeys(["loose/d.py", "loose/deep/e.py", "package/__init__.py", "package/b.py"], "import main"),
+        "old.py": "print 1",
+    }
+    Script("elsewhere/main.py", "", (), {name: text.encode() for name, text in files.items()}).found_or_written(
+        tmp_path
+    )
+    (tmp_path / "loose" / "unused.py").touch()
+    assert Script.read(str(tmp_path / "main.py"), []).sources.keys() == files.keys()
+
+
+def test_rows_are_not_kept_once_a_file_that_the_script_reads_has_changed(project):
+    project.end_script_with("scale[grid](x, out, 512, int(open('turns').read()), 0, BLOCK=128)")
+    (project.folder / "turns").write_text("2")
+    project.run(words := "sweep scale.py --whole -j1 --set fabric.prefetch=true")
+    (project.folder / "turns").write_text("20")
+    assert "which now takes" in project.run(words, status=1).stderr
+
+
+def test_a_scripts_last_words_are_its_reason(tmp_path):
+    (tmp_path / "main.py").write_text("raise SystemExit('3 rows differ')")
+    row = run_point(Script.read(str(tmp_path / "main.py"), []), default_machine(), [], mtiac.__version__)
+    assert row == {"error": "the script ended with status 1: 3 rows differ"}
