@@ -20,6 +20,7 @@ from mtiac.target.machine import Machine
 from mtiac.target.writing import write_whole
 
 _PYTHON_FRAMES = 20_000  # analyses recurse along chains of operations, which unrolled loops make long
+_RENAMED = {"batch-scalar-loads": "batch-loads"}  # names that releases have documented
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _add(manager: PassManager, step: Step) -> None:
 
 
 def _dump(module: ir.Module, name: str, instruments: Instruments) -> None:
-    if instruments.print_after_all or name in instruments.print_after:
+    if instruments.print_after_all or name in (_RENAMED.get(each, each) for each in instruments.print_after):
         print(f"// ----- IR after {name}\n{text_of(module)}", file=sys.stderr)
     if instruments.dump_dir is not None:
         folder = Path(instruments.dump_dir)
@@ -94,7 +95,7 @@ def parse_pipeline(text: str, machine: Machine) -> list[Step]:
 
 def _parse_step(text: str, ours: dict[str, type[Pass]], machine: Machine) -> Step:
     name, _, settings = text.partition("{")
-    if name not in ours:
+    if (name := _RENAMED.get(name, name)) not in ours:
         try:
             PassManager("builtin.module").add(text)
         except ValueError as error:

@@ -1,8 +1,6 @@
-"""What a kernel is compiled for: a description of each argument, and the globals it read."""
+"""What a kernel is compiled for: a description of each argument."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from mtiac.language.dtypes import dtype
 
@@ -27,26 +25,3 @@ class HostDescriptor:
     block_shape: tuple[int, ...]
     padding: str = "zero"
     round_f32_to_tf32: bool = False
-
-
-@dataclass
-class GlobalsRead:
-    """The globals, closure variables and module attributes that went into a kernel."""
-
-    _seen: dict[tuple[int, str], tuple[Callable[[str], Any], Any]] = field(default_factory=dict)
-
-    def read(self, owner: object, lookup: Callable[[str], Any], name: str) -> Any:
-        value = lookup(name)
-        self._seen[id(owner), name] = lookup, value
-        return value
-
-    def changed(self) -> list[str]:
-        """The names that have since been bound to something else. The kernel is stale if there are any."""
-        return [name for (_, name), (lookup, value) in self._seen.items() if not _still(lookup, name, value)]
-
-
-def _still(lookup: Callable[[str], Any], name: str, value: Any) -> bool:
-    try:
-        return lookup(name) is value
-    except (KeyError, AttributeError):
-        return False

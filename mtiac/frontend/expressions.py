@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
-from functools import partial
-from types import ModuleType
 from typing import Any
 
 import mtiac.language as tl
 from mtiac.frontend import names
-from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.emitter import Emitter
 from mtiac.frontend.foreign import adopt
 from mtiac.frontend.restrictions import check_call
@@ -87,8 +84,8 @@ class CallSite:
 class Expressions:
     """One inlined call of a jit function."""
 
-    def __init__(self, function: JitFunction, site: CallSite, emitter: Emitter, reads: GlobalsRead) -> None:
-        self.function, self.site, self.emitter, self.reads = function, site, emitter, reads
+    def __init__(self, function: JitFunction, site: CallSite, emitter: Emitter) -> None:
+        self.function, self.site, self.emitter = function, site, emitter
         self.scope: dict[str, Any] = {}
         self.here = site  # the node being translated, as the site of whatever it calls
         self.core: int | None = None  # that the enclosing `with tl.mtia.on_core` asks for
@@ -156,14 +153,12 @@ class Expressions:
         return node.value
 
     def visit_Name(self, node: ast.Name) -> Any:
-        return self.scope[node.id] if node.id in self.scope else names.global_value(self.function, node.id, self.reads)
+        return self.scope[node.id] if node.id in self.scope else names.global_value(self.function, node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         owner = self.visit(node.value)
         if isinstance(owner, Enum) and node.attr == "value" and isinstance(node.value, ast.Name):
             return owner  # a variable holds a constexpr, whose `value` is the member itself
-        if isinstance(owner, ModuleType) and not owner.__name__.startswith("mtiac") and hasattr(owner, node.attr):
-            self.reads.read(owner, partial(getattr, owner), node.attr)
         return names.attribute(owner, node.attr)
 
     def _members(self, nodes: Iterable[ast.expr]) -> tuple[Any, ...]:

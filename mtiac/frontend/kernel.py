@@ -8,7 +8,7 @@ from typing import Any
 
 import mtiac.language as tl
 from mtiac.dialects import tt
-from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
+from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.frontend.emitter import Emitter, ir_type, new_block
 from mtiac.frontend.expressions import CallSite
 from mtiac.frontend.foreign import adopt, call_builtin
@@ -32,9 +32,8 @@ _IN_A_MAPPING = (tt.GetNumPrograms, tt.Elementwise, tt.PidMapping, tt.PidMapping
 class Inliner(Emitter):
     """The language's `Builder`."""
 
-    def __init__(self, debug: bool, reads: GlobalsRead) -> None:
+    def __init__(self, debug: bool) -> None:
         super().__init__(debug)
-        self._reads = reads
         self._stack: list[Body] = []
         self._recursive_calls = 0
 
@@ -47,7 +46,7 @@ class Inliner(Emitter):
         if self._recursive_calls > MAX_RECURSIVE_CALLS:
             message = f"the kernel makes more than {MAX_RECURSIVE_CALLS} recursive calls"
             raise CompileError(message, self._stack[-1].here.positions[:3], "each call is inlined; write a loop")
-        self._stack.append(Body(function, self._stack[-1].here if self._stack else CallSite(), self, self._reads))
+        self._stack.append(Body(function, self._stack[-1].here if self._stack else CallSite(), self))
         result = self._stack[-1].run(arguments)
         self._stack.pop()
         return result
@@ -164,12 +163,7 @@ def _is_one(value: RuntimeValue) -> bool:
 
 
 def build_module(
-    function: Any,
-    arguments: Sequence[Any],
-    *,
-    debug: bool = False,
-    globals_read: GlobalsRead | None = None,
-    pid_mapping: JitFunction | None = None,
+    function: Any, arguments: Sequence[Any], *, debug: bool = False, pid_mapping: JitFunction | None = None
 ) -> ir.Module:
     """The kernel in the `tt` dialect. Call it inside `mlir_context()`.
 
@@ -178,9 +172,8 @@ def build_module(
     """
     kernel = adopt(function)
     named = dict(zip(kernel.arg_names, arguments, strict=True))
-    reads = globals_read or GlobalsRead()
     # Triton turns an argument of 1 into a constexpr. A kernel that cannot take that still gets its chance.
     if any(_is_one(value) for _, value in _runtime_values(tuple(arguments), "")):
         with suppress(CompileError):
-            return _translate(kernel, named, pid_mapping, Inliner(debug, reads), fold_ones=True)
-    return _translate(kernel, named, pid_mapping, Inliner(debug, reads), fold_ones=False)
+            return _translate(kernel, named, pid_mapping, Inliner(debug), fold_ones=True)
+    return _translate(kernel, named, pid_mapping, Inliner(debug), fold_ones=False)

@@ -8,7 +8,6 @@ from types import ModuleType
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.foreign import adopt
 from mtiac.language import environment
 from mtiac.language.aggregates import Aggregate
@@ -56,9 +55,9 @@ def spelling_hint(name: str, known: Iterable[str]) -> str:
     return did_you_mean(name, [each for each in known if not each.startswith("_")], "`", likeness=0.7)
 
 
-def global_value(function: JitFunction, name: str, reads: GlobalsRead) -> Any:
+def global_value(function: JitFunction, name: str) -> Any:
     try:
-        found = reads.read(function.fn, function.lookup, name)
+        found = function.lookup(name)
     except KeyError:
         if name in _BUILTINS:
             return _BUILTINS[name]

@@ -128,3 +128,8 @@ def test_flags_for_python_are_refused(run, write):
     assert "--signature is for Python kernels" in run(
         "compile", write("k.mlir", BY_HAND), "--signature", "i32", status=2
     )
+
+
+def test_a_pass_keeps_the_name_that_a_release_gave_it(run, write):
+    said = run("compile", write("k.mlir", BY_HAND), "--print-ir-after", "batch-scalar-loads")
+    assert "IR after batch-loads" in said

@@ -9,7 +9,7 @@ import pytest
 
 import mtiac.language as tl
 from mtiac.dialects import mlir_context
-from mtiac.frontend.arguments import GlobalsRead, HostDescriptor, RuntimeValue
+from mtiac.frontend.arguments import HostDescriptor, RuntimeValue
 from mtiac.ir.mlir import ir
 from mtiac.target.errors import CompileError
 
@@ -66,28 +66,6 @@ def test_errors_show_the_callee_and_the_call(kernels):
     with pytest.raises(CompileError, match="expected a pointer") as caught:
         kernels.ours(kernels.load(NESTED).kernel, "i32")
     assert [(each.line, each.column) for each in caught.value.positions] == [(8, 14), (14, 5)]
-
-
-def test_a_changed_global_makes_the_kernel_stale(kernels):
-    source = """
-        import types
-        config = types.ModuleType("config")
-        config.offset, SCALE, UNREAD = 1, tl.constexpr(2), tl.constexpr(3)
-
-        @jit
-        def scaled(x):
-            return x * SCALE + config.offset
-
-        @jit
-        def kernel(p):
-            tl.store(p, scaled(1))
-    """
-    module, reads = kernels.load(source), GlobalsRead()
-    kernels.ours(module.kernel, "*i32", globals_read=reads)
-    module.UNREAD = tl.constexpr(4)
-    assert reads.changed() == []
-    module.SCALE, module.config.offset = tl.constexpr(5), 6
-    assert sorted(reads.changed()) == ["SCALE", "offset"]
 
 
 def test_assertions_are_only_for_debugging(kernels):

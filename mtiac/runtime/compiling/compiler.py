@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from mtiac.dialects import mlir_context, mtia, tt
-from mtiac.frontend.arguments import GlobalsRead
 from mtiac.frontend.kernel import build_module
 from mtiac.ir.mlir import ir, to_llvm_ir
 from mtiac.ir.query import body_of, walk
@@ -197,9 +196,6 @@ class Compilation(Stages):
         on_remark: Callable[[str], None] | None = None,
         pid_mapping: JitFunction | None = None,
     ) -> None:
-        self.globals_read = GlobalsRead()
         with mlir_context():
-            module = build_module(
-                function, arguments, debug=debug, globals_read=self.globals_read, pid_mapping=pid_mapping
-            )
+            module = build_module(function, arguments, debug=debug, pid_mapping=pid_mapping)
             super().__init__(module.operation, options, machine, instruments, print_locations, on_remark)
