@@ -47,12 +47,6 @@ TUTORIALS_METHOD = """
     The cases are judged as [Liger's are](#liger-kernel). Each file of Triton at `6cc450502` is
     loaded only as far as the functions that they call.
 """
-CAUSES = {
-    "liger/multi_token_attention": (
-        "in BF16. Liger leaves the gradient of its softmax to PyTorch in BF16, and it misses the tolerance alike with "
-        "PyTorch in place of every kernel."
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -96,7 +90,7 @@ def report(suite: Suite, cases: Sequence[Case], failed: Sequence[str]) -> None:
     finding = f"**{len(set(operators) - set(failed))} of {len(operators)}** agree with PyTorch"
     finding += f", in {len(cases) - len(failed)} of {len(cases)} cases:"
     tried = ", ".join(f"`{name.rpartition('/')[2]}`" for name in operators) + "."
-    failures = [f"`{name}` fails {CAUSES.get(name, 'for a cause not known.')}" for name in dict.fromkeys(failed)]
+    failures = [f"`{name}` fails." for name in dict.fromkeys(failed)]
     publish(suite.title, suite.command, finding, tried, *failures, *suite.method, whole=len(cases) == len(suite.cases))
 
 

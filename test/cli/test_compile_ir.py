@@ -117,6 +117,10 @@ def test_tritons_own_ir_is_named(run, write, command, name):
             ).replace("%value, %true", "%t, %true"),
             "needs tanf",
         ),
+        (BY_HAND.replace("f32) {", "f32 {tt.divisibilty = 16}) {"), "did you mean tt.divisibility?"),
+        (BY_HAND.replace("f32) {", "f32 {tt.alias_group = -1}) {"), "k.mlir:1:1: error: tt.alias_group must be from 0"),
+        (BY_HAND.replace("f32) {", "f32 {tt.name = 7}) {"), "tt.name must be a str, not 7"),
+        (_with_a_ring(20480, 2).replace("core = 1", 'core = "seven"'), "mtia.core must be from 0 to 1, not 'seven'"),
         ("module attributes {mtia.format = 2} {}", "format 2"),
     ],
 )

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from mtiac.dialects import mlir_context, mtia, tt
 from mtiac.dialects.mtia.buffers import buffer_bytes
+from mtiac.ir.attributes import plain
 from mtiac.ir.locations import error_at, name_in
 from mtiac.ir.mlir import func, ir
 from mtiac.ir.query import body_of, dialect_of, name_of, ops_in, walk
@@ -16,10 +17,19 @@ from mtiac.passes.base import Pass, Step
 from mtiac.passes.manager import Instruments, run_passes
 from mtiac.passes.options import Options
 from mtiac.runtime.compiling.compiler import Stages
-from mtiac.target.errors import CompileError, MtiacError
+from mtiac.target.errors import CompileError, MtiacError, did_you_mean
 from mtiac.target.machine import Machine
 
 _TWO_LEVELS = "mtiac compile takes what --emit tt or --emit mtia prints; mtiac opt runs passes on any other stage"
+_COUNT = range(2**63)
+_ON_FUNCTIONS: dict[str, type | range] = {
+    **{mtia.KERNEL.name: str, mtia.FUNCTION_CORE.name: range(2), mtia.MERGED.name: _COUNT[1:]},
+    **{mtia.LOCAL_BYTES.name: _COUNT, mtia.SPILL_BYTES.name: _COUNT},
+}
+_ON_ARGUMENTS: dict[str, type | range] = {
+    **{"tt.name": str, "tt.type": str, "tt.divisibility": _COUNT[1:], "tt.equals": range(-(2**63), 2**63)},
+    **{"tt.alias_group": _COUNT, "mtia.written": bool},
+}
 
 
 class EditedIr(Stages):
@@ -56,7 +66,22 @@ def _functions(module: ir.Operation, file: str) -> list[func.FuncOp]:
             raise error_at(each, f"{name_of(each)} is not a kernel's function", _TWO_LEVELS)
         if len(each.body.blocks) != 1 or each.type.results:
             raise error_at(each, "a kernel's function has one block, and returns nothing", "store its results")
+        _check_attributes(each)
     return functions
+
+
+def _check_attributes(function: func.FuncOp) -> None:
+    """MLIR verifies none of ours on its own function, and they go into the ELF."""
+    own = {name: plain(function.attributes[name]) for name in function.attributes}
+    for attributes, known in [(own, _ON_FUNCTIONS), *((each, _ON_ARGUMENTS) for each in own.get("arg_attrs", ()))]:
+        for name, value in attributes.items():
+            if name.startswith(("tt.", "mtia.")) and name not in known:
+                raise error_at(function, f"there is no attribute {name} here", did_you_mean(name, known))
+            if isinstance(allowed := known.get(name, object), range):
+                if not (isinstance(value, int) and value in allowed):
+                    raise error_at(function, f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value!r}")
+            elif not isinstance(value, allowed):
+                raise error_at(function, f"{name} must be a {allowed.__name__}, not {value!r}")
 
 
 def _check_local_memory(functions: list[func.FuncOp], machine: Machine) -> None:
