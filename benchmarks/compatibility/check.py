@@ -31,6 +31,7 @@ LIBRARIES = {
     "cut_cross_entropy": ("Cut Cross-Entropy", "cce"),
 }
 COMMAND = "mtiac run --as-cuda benchmarks/compatibility/check.py"
+TUTORIALS_COMMAND = COMMAND.replace("cuda", "cuda --cuda-capability 9.0") + " --tutorials TRITON/python/tutorials"
 METHOD = """
     The kernels are untouched, and the driver holds only inputs and references. A case compares the results, and the
     gradients wherever there is a backward pass, with PyTorch in FP64, and fails if it launched no kernel. Shapes are
@@ -59,8 +60,7 @@ class Suite:
 
 def suites(folder: Path | None) -> Iterator[Suite]:
     if folder:
-        command = f"{COMMAND} --tutorials TRITON/python/tutorials"
-        yield Suite("Triton's tutorials", command, list(tutorials.cases(folder)), [TUTORIALS_METHOD])
+        yield Suite("Triton's tutorials", TUTORIALS_COMMAND, list(tutorials.cases(folder)), [TUTORIALS_METHOD])
         return
     for library in filter(find_spec, LIBRARIES):
         torch.manual_seed(0)  # the same data, with the other libraries or without
@@ -104,6 +104,8 @@ def main() -> int:
     torch.set_num_threads(1)
     if not torch.cuda.is_available():
         parser.error("these programs ask for CUDA: use mtiac run --as-cuda")
+    if options.tutorials and torch.cuda.get_device_capability() < (9, 0):
+        parser.error(f"some tutorials insist on a GPU that has descriptors: use {TUTORIALS_COMMAND}")
     outcomes = []
     for suite in suites(options.tutorials):
         if chosen := [case for case in suite.cases if any(fnmatch(case.operator, p) for p in options.patterns)]:
