@@ -1,6 +1,5 @@
 """The `tt` and `mtia` MLIR dialects. An operation is a class in any file of its dialect's folder."""
 
-import gc
 import importlib
 import pkgutil
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir.interrupts import held_back
 from mtiac.ir.loading import load
 from mtiac.ir.mlir import ir
+from mtiac.target.garbage import uncollected
 from mtiac.target.locks import fork_safe_lock
 
 _lock = fork_safe_lock()
@@ -30,22 +30,10 @@ def _context() -> ir.Context:
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """A compile makes many objects and few cycles, and each full collection walks all of PyTorch if that is loaded."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@contextmanager
 def mlir_context() -> Iterator[None]:
     """Enter the context, with our dialects loaded. IR is built, parsed and transformed only inside it.
 
     Threads take turns in it, and so does a fork.
     """
-    with _lock, held_back(), _uncollected(), _context(), ir.Location.unknown():
+    with _lock, held_back(), uncollected(), _context(), ir.Location.unknown():
         yield

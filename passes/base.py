@@ -15,7 +15,7 @@ from mtiac.target.machine import Machine, default_machine
 
 @dataclass(frozen=True)
 class Pass:
-    """A subclass is a frozen dataclass whose fields are its options; `LoopOverPrograms` is `loop-over-programs`."""
+    """A subclass with options is a frozen dataclass of them. `LoopOverPrograms` is `loop-over-programs`."""
 
     # A pass that `pipeline.py` does not list joins it after the first pass of this name.
     follows: ClassVar[str] = ""

@@ -22,6 +22,7 @@ from mtiac.runtime.compiling.source_key import dependencies, source_key
 from mtiac.runtime.launching.executable import normal_grid, warm_simulator
 from mtiac.runtime.settings import GPU_OPTIONS, SIMULATION_KEYWORDS, active_settings
 from mtiac.target.errors import CompileError, LaunchError, did_you_mean
+from mtiac.target.garbage import uncollected
 
 LAUNCH_KEYWORDS = (*OPTION_NAMES, *SIMULATION_KEYWORDS, "debug", *GPU_OPTIONS)
 
@@ -165,7 +166,8 @@ class JITFunction(JitFunction, KernelInterface):
         self, arguments: tuple[Any, ...], keywords: Mapping[str, Any], warmup: bool = True
     ) -> CompiledKernel | None:
         """The kernel for these arguments, described as the frontend takes them. None if a hook cancels the compile."""
-        from mtiac.runtime.compiling.compiler import Compilation  # MLIR is slow to load
+        with uncollected():
+            from mtiac.runtime.compiling.compiler import Compilation  # MLIR is slow to load
 
         hooks.before_compile(self, arguments, keywords)
         settings = active_settings()

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 from mtiac.dialects import mtia
@@ -16,7 +16,6 @@ from mtiac.passes.building import commands
 from mtiac.passes.building.views import Source, View, source_of
 
 
-@dataclass(frozen=True)
 class AccumulateInRe(Pass):
     """Starts a loop's sum of matrix products from nothing instead of filling zeros, and keeps it in the RE if it fits.
 

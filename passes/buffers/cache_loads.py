@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import buffer_bytes
@@ -23,7 +22,6 @@ SHORTEST_ROW = 1024  # bytes; a shorter one is fetched in the time that a core t
 CACHES_TO_LOCAL_MEMORY = 8  # a cache is this fraction of it
 
 
-@dataclass(frozen=True)
 class CacheLoads(Pass):
     """Keeps in local memory the rows that a PE is likely to load again: a bias, or a row that is passed over twice.
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from math import prod
 
@@ -24,7 +24,6 @@ SLOTS_KEPT = 3  # for each buffer that DMA fills or empties, before any memory g
 TILES_IN_A_LOOP, TILES_OUTSIDE = 32, 2  # that one load may keep; zigzag gives a PE two kinds of program
 
 
-@dataclass(frozen=True)
 class CacheTiles(Pass):
     """Keeps in local memory the tiles that a PE's later programs are likely to load again, as all heads do one matrix.
 

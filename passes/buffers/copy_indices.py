@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import accesses_of, buffer_bytes
 from mtiac.ir.edit import after
@@ -15,7 +13,6 @@ from mtiac.passes.building.views import rebind
 INDICES_TO_LOCAL_MEMORY = 32  # only indices within this fraction of it are loaded twice
 
 
-@dataclass(frozen=True)
 class CopyIndices(Pass):
     """Loads indices a second time for what uses them before the last gather has, so that the gathers can run ahead.
 

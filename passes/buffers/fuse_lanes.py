@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from functools import cache
 
 from mtiac.dialects import mtia
@@ -24,7 +23,6 @@ from mtiac.passes.base import Pass
 MOST_OPERATIONS = 400
 
 
-@dataclass(frozen=True)
 class FuseLanes(Pass):
     """Merges loops of the vector core that have one shape, and passes values between them in registers.
 

@@ -28,7 +28,6 @@ MOST_HELD = 4  # more would save little waiting, and keep more PEs out
 _FAR = 2**56  # further than any two addresses are apart
 
 
-@dataclass(frozen=True)
 class LockUpdates(Pass):
     """Does a block of atomics by DMA and the SE, under locks that every atomic on the same array takes.
 

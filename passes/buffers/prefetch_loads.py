@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.dialects.mtia import buffer_of
 from mtiac.ir.edit import before
@@ -23,7 +21,6 @@ from mtiac.passes.base import Pass
 from mtiac.passes.building.commands import Block
 
 
-@dataclass(frozen=True)
 class PrefetchLoads(Pass):
     """Starts DRAM on a block whose load has to wait, for its only buffer or for the program's earlier stores.
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from math import ceil, prod
 
@@ -34,7 +34,6 @@ LOCK_TRIPS = 4
 USUAL_ITERATIONS = 8
 
 
-@dataclass(frozen=True)
 class PrivatizeAtomics(Pass):
     """Gives each PE its own copy of a small array that the kernel only ever updates, and merges the copies at the end.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir.control import branch
 from mtiac.ir.edit import before, replace
@@ -19,7 +17,6 @@ NOWHERE = -1
 _COARSE = (mtia.Load, arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp, arith.CmpIOp)
 
 
-@dataclass(frozen=True)
 class RememberScalars(Pass):
     """Spares a core the wait for a scalar that the same load fetched last time, such as the length of a sequence.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia
 from mtiac.ir.edit import keep_only
 from mtiac.ir.mlir import func
@@ -8,7 +6,6 @@ from mtiac.passes.analysis.slices import backward_slice, dma_guards, is_guard, i
 from mtiac.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class RemoveDeadBuffers(Pass):
     """Removes the commands and loops that fill buffers which nothing reads.
 

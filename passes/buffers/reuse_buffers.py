@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import dataclass
 
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core, accesses_of, buffer_bytes, buffer_of
@@ -18,7 +17,6 @@ STAGED_SHARE = 1 / 24  # of local memory; a larger copy would cost the circular 
 _LANE_FOR_LANE = (mtia.SeCommand, mtia.Copy, mtia.Matmul, mtia.Lanes)
 
 
-@dataclass(frozen=True)
 class ReuseBuffers(Pass):
     """Lets an operation write over an operand that dies there, which also removes most copies.
 

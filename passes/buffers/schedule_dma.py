@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import dataclass
 from math import prod
 
 from mtiac.dialects import mtia
@@ -34,7 +33,6 @@ SHORTEST_SPLIT_CHAIN = 4  # so that each core has a wait of its own for the othe
 FIRST_STAGE_SHARE = 0.6  # of a chain; the second stage has the stores to issue too
 
 
-@dataclass(frozen=True)
 class ScheduleDma(Pass):
     """Moves the first stage of the software pipeline to the scalar core, which then runs ahead by itself.
 

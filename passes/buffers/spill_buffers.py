@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 from mtiac.dialects import mtia
@@ -22,7 +22,6 @@ from mtiac.target.commands import Unit
 STAGING_SHARE = 1 / 4
 
 
-@dataclass(frozen=True)
 class SpillBuffers(Pass):
     """Moves the largest buffers to global memory until the rest fit, and runs commands on them part by part.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import Core
 from mtiac.ir.attributes import attribute
@@ -12,7 +10,6 @@ from mtiac.passes.building import commands
 from mtiac.target.registers import CORE_NAMES
 
 
-@dataclass(frozen=True)
 class SplitCores(Pass):
     """Makes a function for each core that has work, with its commands and the scalar code that they need.
 

@@ -23,7 +23,6 @@ SLOTS = 8  # programs that the scalar core may be ahead by
 NONE = -1
 
 
-@dataclass(frozen=True)
 class StealPrograms(Pass):
     """Lets a PE that has run out of programs take those that others have not begun, where data decides their lengths.
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 from mtiac.dialects import mtia
@@ -15,7 +15,6 @@ from mtiac.passes.building.views import Source, View
 from mtiac.target.costs import Costs
 
 
-@dataclass(frozen=True)
 class StripChains(Pass):
     """Runs a chain of SE commands on a large block strip by strip, each as large as the RE's banks.
 

@@ -21,7 +21,6 @@ from mtiac.target.costs import Costs
 C = TypeVar("C", bound=mtia.Command)
 
 
-@dataclass(frozen=True)
 class TileCommands(Pass):
     """Cuts commands to what the units take: matrices for the SE and the MLU, the RE's banks, four dimensions of DMA.
 

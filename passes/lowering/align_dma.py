@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import reduce
 
 from mtiac.dialects import mtia
@@ -21,7 +20,6 @@ from mtiac.target.commands import Unit
 WORD_BYTES = 8  # the most that a core moves at once
 
 
-@dataclass(frozen=True)
 class AlignDma(Pass):
     """On a machine without unaligned DMA, has the core move each row's elements up to its first aligned address.
 

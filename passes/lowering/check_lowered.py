@@ -1,12 +1,9 @@
-from dataclasses import dataclass
-
 from mtiac.ir.locations import error_at
 from mtiac.ir.mlir import ir
 from mtiac.ir.query import dialect_of, name_of, walk
 from mtiac.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class CheckLowered(Pass):
     """Turns an operation that no pass lowered into a located error; translating it to LLVM would end the process.
 

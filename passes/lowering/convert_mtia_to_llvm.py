@@ -1,5 +1,4 @@
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from mtiac.target.metadata import LaunchSlot
 from mtiac.target.registers import ISSUE, VECTOR_CORE, Control, control_address, register_address
 
 
-@dataclass(frozen=True)
 class ConvertMtiaToLlvm(Pass):
     """Turns registers into volatile accesses and a core's own accesses into LLVM's, and records what a launch needs.
 

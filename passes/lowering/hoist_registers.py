@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia
 from mtiac.ir.ints import Int
 from mtiac.ir.mlir import func, ir
@@ -12,7 +10,6 @@ Slot = tuple[int, Register]  # of a context
 Known = dict[Slot, Int | None]
 
 
-@dataclass(frozen=True)
 class HoistRegisters(Pass):
     """Writes a register only when its value changes, and before a loop if it does not change inside.
 

@@ -1,6 +1,5 @@
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
@@ -19,7 +18,6 @@ _QUIET_NAN = 0x7FC0
 _missing, _on_bf16 = Patterns(), Patterns()
 
 
-@dataclass(frozen=True)
 class LegalizeArithmetic(Pass):
     """Rewrites the scalar operations that the cores lack, or that LLVM leaves undefined and GPUs do not.
 

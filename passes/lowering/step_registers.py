@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from functools import cache
 
 from mtiac.dialects import mtia
@@ -16,7 +15,6 @@ FEWEST_ITERATIONS = 4
 Line = tuple[Int, Int]  # an i64's value in a loop's first iteration, and what it grows by in each
 
 
-@dataclass(frozen=True)
 class StepRegisters(Pass):
     """Lets the Command Processor advance the offsets and addresses that move evenly through a loop.
 

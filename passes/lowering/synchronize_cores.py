@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia
 from mtiac.dialects.mtia import accesses_of, buffer_bytes
 from mtiac.ir import build
@@ -12,7 +10,6 @@ from mtiac.passes.base import Pass
 from mtiac.target.registers import AMOUNT, LOCAL_BASE, RANGE, Control
 
 
-@dataclass(frozen=True)
 class SynchronizeCores(Pass):
     """Makes a core wait for its commands before it touches a buffer itself, and gives its accesses addresses.
 

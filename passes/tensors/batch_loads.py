@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
@@ -28,7 +27,6 @@ LANE_CYCLES = 4  # that a core spends on a lane of a gather, which is the unit o
 BATCHES_TO_LOCAL_MEMORY = 6  # a loop's batches take at most this fraction of it
 
 
-@dataclass(frozen=True)
 class BatchLoads(Pass):
     """Fetches for many turns of a loop at once what would otherwise make a core wait, or keep it busy, in each.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir.edit import after, before
 from mtiac.ir.flow import depends_on
@@ -13,7 +11,6 @@ from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import hoist_scalar
 
 
-@dataclass(frozen=True)
 class BoundGathers(Pass):
     """Stops a matrix product at the last row that a mask of loaded indices lets be stored.
 

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import prod
 
 from mtiac.dialects import mtia, tt
@@ -15,7 +14,6 @@ from mtiac.passes.base import Pass
 _RELAYING = (tt.Reshape, tt.Split, tt.Join, mtia.Unpack)
 
 
-@dataclass(frozen=True)
 class BoundLoads(Pass):
     """Masks the lanes of a load that nothing uses, where effective shapes lose sight of them at a change of layout.
 

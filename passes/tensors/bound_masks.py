@@ -1,5 +1,4 @@
 import operator
-from dataclasses import dataclass
 from functools import cache, reduce
 
 from mtiac.dialects import mtia, tt
@@ -21,7 +20,6 @@ _ORDERS = {"slt": operator.lt, "sle": operator.le, "sgt": operator.gt, "sge": op
 _MIRRORED = {"sgt": "slt", "sge": "sle", "slt": "sgt", "sle": "sge"}
 
 
-@dataclass(frozen=True)
 class BoundMasks(Pass):
     """Turns a mask that is true only for a leading run of lanes into that run's length.
 

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import nan
 
 from mtiac.dialects import mtia, tt
@@ -23,7 +22,6 @@ _FOLDS = {
 }
 
 
-@dataclass(frozen=True)
 class BoundReductions(Pass):
     """Makes sums, minima, maxima and matrix products stop where a mask stops.
 

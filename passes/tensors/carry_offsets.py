@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from mtiac.ir import build
@@ -20,7 +19,6 @@ Steps = list[tuple[type, ir.Value]]
 _carry: Rules[Callable[[Any, int], None]] = Rules()
 
 
-@dataclass(frozen=True)
 class CarryOffsets(Pass):
     """Carries a scalar through a loop or a branch in place of a tensor that only ever moves by scalars.
 

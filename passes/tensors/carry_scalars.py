@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir.edit import after, before
 from mtiac.ir.flow import carried_into, deciding, depends_on, flows_into, pass_on, passed_by
@@ -12,7 +10,6 @@ from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import splat
 
 
-@dataclass(frozen=True)
 class CarryScalars(Pass):
     """Carries through a loop, in local memory, the running maxima and sums that only the SE needs.
 

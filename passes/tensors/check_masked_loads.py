@@ -1,6 +1,5 @@
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import PurePath
 
@@ -30,7 +29,6 @@ from mtiac.passes.building.tensors import splat
 _MOST_LOADS = 2048  # that f16 tells apart; later ones go by the last number
 
 
-@dataclass(frozen=True)
 class CheckMaskedLoads(Pass):
     """Stops the launch where a masked-off lane of a load without `other` reaches a store, an address or a branch.
 

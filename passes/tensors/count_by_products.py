@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, replace
@@ -14,7 +12,6 @@ MOST_DIGITS = 256
 SHARE_OF_LOCAL_MEMORY = 1 / 2
 
 
-@dataclass(frozen=True)
 class CountByProducts(Pass):
     """Makes a histogram a matrix product: of which lanes have each high digit, and which have each low one.
 

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import log
 from typing import TypeVar
 
@@ -24,7 +23,6 @@ _pattern = Patterns()
 LOG2_E, LN_2 = float(np.float32(1 / log(2))), float(np.float32(log(2)))
 
 
-@dataclass(frozen=True)
 class FuseArithmetic(Pass):
     """Adds inside the product that comes before, as GPUs do: one command instead of two.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import tt
 from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import LOOPS, ancestors, blocks_of, is_available, ops_in, walk
@@ -9,7 +7,6 @@ from mtiac.passes.analysis.variation import QUOTIENTS, REMAINDERS
 from mtiac.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class HoistIndices(Pass):
     """Takes out of a loop the indices and masks that its branches make alike each time, which MLIR's own pass leaves.
 

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import prod
 
 from mtiac.ir.mlir import func, ir
@@ -12,7 +11,6 @@ from mtiac.passes.base import Pass
 SHARE_OF_LOCAL_MEMORY = 1 / 4
 
 
-@dataclass(frozen=True)
 class HoistLoads(Pass):
     """Loads once what all of a PE's programs load alike, if the kernel never writes it.
 

@@ -1,6 +1,5 @@
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, reduce
 from math import prod
 
@@ -38,7 +37,6 @@ _TESTS: dict[str, Callable[[int, int], bool]] = {"eq": operator.eq, "ne": operat
 _TESTS |= {sign + name: getattr(operator, name) for sign in "su" for name in ("lt", "le", "gt", "ge")}
 
 
-@dataclass(frozen=True)
 class LookUpTables(Pass):
     """Looks up small tables by a tree of selects on the index's bits, and larger ones in local memory.
 

@@ -1,5 +1,4 @@
 import dataclasses
-from dataclasses import dataclass
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
@@ -21,7 +20,6 @@ _ACCESSES: dict[type[tt.Access], type[mtia.Access]] = {
 _RENAMED = {"address": "pointers", "value": "values"}  # fields that Triton names otherwise
 
 
-@dataclass(frozen=True)
 class LowerPointers(Pass):
     """Turns pointers into i64 addresses, after noting on each access the alias groups that it may touch.
 

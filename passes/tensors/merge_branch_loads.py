@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, replace
@@ -24,7 +22,6 @@ from mtiac.passes.building.tensors import splat
 _DIVISIONS = (arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp)
 
 
-@dataclass(frozen=True)
 class MergeBranchLoads(Pass):
     """Makes one load of a branch that only chooses between a masked load and the same load without the mask.
 

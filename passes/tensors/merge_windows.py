@@ -33,7 +33,6 @@ _OVERFLOW = "the start of a block overflows; make it 64 bits wide with .to(tl.in
 Condition = tuple[ir.Value, Axes]
 
 
-@dataclass(frozen=True)
 class MergeWindows(Pass):
     """Loads once the blocks that are one another moved by a few lanes, as the taps of a convolution are.
 

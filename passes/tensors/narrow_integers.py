@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import prod
 
 from mtiac.dialects import mtia, tt
@@ -19,7 +18,6 @@ FEWEST_TESTED = 512  # lanes; the vector core sums fewer before the SE could say
 _FOR_BOOLEANS = {arith.AndIOp: arith.minnumf, arith.OrIOp: arith.maxnumf}
 
 
-@dataclass(frozen=True)
 class NarrowIntegers(Pass):
     """Computes on small integers where that is cheapest: as floats on the SE, or in narrow lanes of the vector core.
 

@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
@@ -23,7 +22,6 @@ FEWEST_SKIPPED_LANES = 1024
 LONGEST_RISE = 2**28
 
 
-@dataclass(frozen=True)
 class NarrowSelects(Pass):
     """Spares a select by a mask of indices its work on the blocks where the mask keeps every lane.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import before, recreate, replace
@@ -17,7 +15,6 @@ from mtiac.passes.building.tensors import iota, placed
 FURTHEST = 8  # accesses that may lie between the two of a pair
 
 
-@dataclass(frozen=True)
 class PairAccesses(Pass):
     """Makes one access of two that take the even and the odd elements, each of which would pay for all the bytes.
 

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -26,7 +25,6 @@ SHORTEST_RUN = 16  # longer runs are as well moved by DMA alone
 MODEST_GRID = 2**16 - 1
 
 
-@dataclass(frozen=True)
 class PermuteLoads(Pass):
     """Loads each element once and in order, where a constant pattern repeats or shuffles them along an axis.
 

@@ -31,7 +31,6 @@ _IDEMPOTENT = (
 )
 
 
-@dataclass(frozen=True)
 class PickLanes(Pass):
     """Reads or writes the one slice that a select by `index == scalar` picks, where a GPU must go through all.
 

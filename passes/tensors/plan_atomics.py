@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import prod
 
 from mtiac.dialects import mtia, tt
@@ -11,7 +10,6 @@ from mtiac.passes.analysis.atomics import FEWEST_LANES_TO_A_LOCK, arrays_of, is_
 from mtiac.passes.base import Pass
 
 
-@dataclass(frozen=True)
 class PlanAtomics(Pass):
     """Decides which arrays are updated under locks, and relaxes the atomics on an array that nothing reads.
 

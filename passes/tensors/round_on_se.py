@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from functools import reduce
 from math import prod
 
@@ -22,7 +21,6 @@ _TO_INTEGER = (arith.FPToSIOp, arith.FPToUIOp)
 _LIMITS = {arith.FPToSIOp: (-(2**15), 2**15 - 1), arith.FPToUIOp: (0, 2**16 - 1)}
 
 
-@dataclass(frozen=True)
 class RoundOnSe(Pass):
     """Spells roundings, and conversions to bytes, in the SE's arithmetic. Every result stays the same.
 

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.definition import Trait
@@ -15,7 +13,6 @@ from mtiac.passes.building.tensors import scalar_of, splat
 _pattern = Patterns()
 
 
-@dataclass(frozen=True)
 class SimplifyTensors(Pass):
     """Does arithmetic before splats and broadcasts rather than after them.
 

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
@@ -16,7 +15,6 @@ LARGEST_BF16, LARGEST_FP32 = (2 - 2.0**-7) * 2.0**127, (2 - 2.0**-23) * 2.0**127
 SHRINK = 1 - 2.0**-9
 
 
-@dataclass(frozen=True)
 class SplitDots(Pass):
     """Multiplies FP32 matrices on the DPE, which has no FP32, as sums of products of BF16 parts.
 

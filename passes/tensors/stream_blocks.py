@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import dataclass
 from functools import cache
 from math import prod
 
@@ -35,7 +34,6 @@ from mtiac.target.costs import SUM_BYTES, Costs
 SHORTEST_PART = 256  # along the long axis; shorter rows would waste beats
 
 
-@dataclass(frozen=True)
 class StreamBlocks(Pass):
     """Takes a block too long for local memory in parts, with a loop for each pass that the kernel makes over it.
 

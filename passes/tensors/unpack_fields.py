@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -21,7 +20,6 @@ MOST_FIELDS = 32
 _pattern = Patterns()
 
 
-@dataclass(frozen=True)
 class UnpackFields(Pass):
     """Finds where each word of a tensor is repeated only to be cut into its fields, as quantised weights are.
 

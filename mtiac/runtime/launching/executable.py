@@ -31,6 +31,7 @@ from mtiac.sim.memory.lasting import DeviceMemory
 from mtiac.target.assumptions import check_layouts, differences, doubt
 from mtiac.target.commands import Unit
 from mtiac.target.errors import ArgumentError, LaunchError, MtiacError
+from mtiac.target.garbage import uncollected
 from mtiac.target.machine import Machine
 from mtiac.target.metadata import Metadata, Parameter
 
@@ -155,7 +156,8 @@ def load(file: str | os.PathLike[str]) -> Executable:
 
 def warm_simulator() -> None:
     """Loads its engine, or builds that, so that the first launch need not."""
-    from mtiac.sim import launch
+    with uncollected():
+        from mtiac.sim import launch
 
     launch.engine.library()
 

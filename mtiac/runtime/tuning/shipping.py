@@ -15,6 +15,7 @@ import mtiac
 from mtiac.runtime.attempts import Attempts
 from mtiac.sim.interface import Buffer, Bytes, FindBuffer, Report, Settings
 from mtiac.target.errors import MtiacError
+from mtiac.target.garbage import uncollected
 from mtiac.target.machine import Machine
 
 _NO_DATA = np.empty(0, np.uint8)
@@ -35,7 +36,8 @@ class Simulation:
     settings: Settings
 
     def run(self, buffers: Sequence[Buffer], settings: Settings, find: FindBuffer) -> Report:
-        from mtiac.sim.launch import simulate
+        with uncollected():
+            from mtiac.sim.launch import simulate
 
         return simulate(self.elf, self.grid, self.slots, buffers, self.machine, settings, find)
 
