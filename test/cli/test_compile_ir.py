@@ -137,3 +137,10 @@ def test_flags_for_python_are_refused(run, write):
 def test_a_pass_keeps_the_name_that_a_release_gave_it(run, write):
     said = run("compile", write("k.mlir", BY_HAND), "--print-ir-after", "batch-scalar-loads")
     assert "IR after batch-loads" in said
+
+
+def test_ir_for_another_dpe_is_refused(run, write):
+    banks = '%n = arith.constant 32 : i64\n  %re = "mtia.banks"(%n) {tile = 64} : (i64) -> memref<32x32xf32>\n  return'
+    file = write("k.mlir", _with_a_ring(20480, 2).replace("return", banks))
+    assert "k.mlir:5:9: error: this IR was made for dpe.tile = 64" in run("compile", file, status=1)
+    run("compile", file, "--machine", write("wide.toml", "dpe.tile = 64"))

@@ -49,6 +49,7 @@ class EditedIr(Stages):
             self._is_converted = all(mtia.KERNEL.of(each) for each in functions)
             if self._is_converted:
                 _check_local_memory(functions, machine)
+                _check_tile(module, machine)
             else:
                 _prepare_kernel(functions)
             super().__init__(module, options, machine, instruments, print_locations, on_remark)
@@ -99,6 +100,14 @@ def _check_local_memory(functions: list[func.FuncOp], machine: Machine) -> None:
                 raise error_at(ring, f"CB {ring.cb} overlaps the scratch buffer at {buffer.offset}", "move one of them")
     for function in functions:
         mtia.LOCAL_BYTES.put(function, max([mtia.LOCAL_BYTES.of(function), *(end for _, end in places)]))
+
+
+def _check_tile(module: ir.Operation, machine: Machine) -> None:
+    """On the DPE of another machine, it would give wrong answers. The simulator stops what passes any other limit."""
+    for op in walk(module, mtia.Banks):
+        if op.tile != machine.dpe.tile:
+            problem = f"this IR was made for dpe.tile = {op.tile}, and this machine has {machine.dpe.tile}"
+            raise error_at(op, problem, "compile it with the same --machine, or from the tt level")
 
 
 def _prepare_kernel(functions: list[func.FuncOp]) -> None:
