@@ -70,6 +70,10 @@ dram_flag = click.option("--dram", multiple=True, callback=names, metavar="ARG,.
 options_flag = click.option(
     "-O", "options", multiple=True, callback=assignments, metavar="KEY=VALUE", help="Set a compiler option."
 )
+device_flag = click.option("--device", is_flag=True, help="Run all launches on one device, which keeps its cache.")
+timing_only_flag = click.option(
+    "--timing-only", is_flag=True, help="Skip floating-point data: the same cycles, and no results."
+)
 output_flag = click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where to write; - is standard output."
 )
@@ -108,7 +112,8 @@ cuda_flags = together(
         "--cuda-capability",
         default=Settings.cuda_capability,
         metavar="X.Y",
-        help="What it then claims; 8.9 by default.",
+        show_default=True,
+        help="What it then claims.",
     ),
 )
 
@@ -123,7 +128,7 @@ launch_flags = together(
         help="Write a timeline that Perfetto opens.",
     ),
     click.option("--check", is_flag=True, help="Stop at a race, or where an uninitialised value is used."),
-    click.option("--timing-only", is_flag=True, help="Skip floating-point data: the same cycles, and no results."),
+    timing_only_flag,
     click.option("--jitter", type=click.IntRange(min=0), metavar="SEED", help="Add random delays, to shake out races."),
     click.option("--cycle-limit", type=click.IntRange(min=1), help="Stop a launch that takes more cycles."),
     machine_flag,

@@ -10,7 +10,16 @@ import click
 
 from mtiac.cli import scripts
 from mtiac.cli.files import check_kind, show_error
-from mtiac.cli.flags import ListsOptions, cuda_flags, dump_flags, launch_flags, options_flag, together, worker_flags
+from mtiac.cli.flags import (
+    ListsOptions,
+    cuda_flags,
+    device_flag,
+    dump_flags,
+    launch_flags,
+    options_flag,
+    together,
+    worker_flags,
+)
 from mtiac.cli.reporting import start_reporting
 from mtiac.runtime.settings import Settings
 from mtiac.target.errors import MtiacError
@@ -38,7 +47,7 @@ def program_command(short_help: str) -> Callable[[Callable[..., None]], click.Co
             click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT|-m MODULE [ARG]..."),
             click.option("-m", "module", metavar="MODULE", help="Run a module, as `python -m` does."),
             launch_flags,
-            click.option("--device", is_flag=True, help="Run all launches on one device, which keeps its cache."),
+            device_flag,
             worker_flags,
             cuda_flags,
             click.option("--benchmarks", is_flag=True, help="Run triton.testing.perf_report sweeps; else skip them."),

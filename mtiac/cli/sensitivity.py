@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from mtiac.cli.files import check_distinct, check_kind, write_output
-from mtiac.cli.flags import cuda_flags, dram_flag, machine_flag, options_flag, worker_flags
+from mtiac.cli.flags import (
+    cuda_flags,
+    device_flag,
+    dram_flag,
+    machine_flag,
+    options_flag,
+    timing_only_flag,
+    worker_flags,
+)
 from mtiac.cli.sweep import SplitsAtDashes, check_outputs, measure_all, warn_of_fallbacks
 from mtiac.runtime.settings import Settings
 from mtiac.target.machine import base_of
@@ -14,8 +22,8 @@ from mtiac.target.machine import base_of
 
 @click.command(cls=SplitsAtDashes, short_help="Find how much a script's cycles rest on assumed parameters.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
-@click.option("--device", is_flag=True, help="Run all launches on one device, which keeps its cache.")
-@click.option("--timing-only", is_flag=True, help="Skip floating-point data: the same cycles, and no results.")
+@device_flag
+@timing_only_flag
 @click.option(
     "-o",
     "--output",

@@ -42,7 +42,7 @@ def digest(*parts: object) -> str:
 _DIFFERENCES = {
     "source": "from another version of the kernel's source, or of the script",
     "arguments": "with other arguments or another grid",
-    "setup": "with another machine file, --dram, --as-cuda or version of mtiac",
+    "setup": "with another machine file, --dram, --device, --as-cuda or version of mtiac",
 }
 _OWN_COLUMNS = (*RESULTS, *_DIFFERENCES, "format")
 

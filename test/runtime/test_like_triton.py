@@ -109,3 +109,8 @@ def test_what_holds_kernels_can_be_copied_after_a_launch(define):
     for each, stored in (twin, 5), (tuned, 4), (compiled, 4):
         each[(1,)](out)
         assert out[0] == stored
+
+
+def test_an_array_on_a_gpu_is_refused_as_such(define):
+    with pytest.raises(mtiac.LaunchError, match="cannot reach a GPU's memory"):
+        define("pass", "x")[(1,)](type("DeviceArray", (), {"__cuda_array_interface__": {}})())

@@ -115,6 +115,8 @@ def _advice(value: Any) -> str:
         return "pass a type of the language, such as tl.float32"
     if isinstance(value, bytes | bytearray | memoryview | array_module.array):
         return "pass np.frombuffer(x, dtype)"
+    if hasattr(value, "__cuda_array_interface__"):
+        return "the simulator cannot reach a GPU's memory, so copy it to a NumPy array or a CPU tensor"
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         return "pass np.asarray(x)"
     return "pass an array or a number"
