@@ -18,6 +18,7 @@ from mtiac.passes.analysis.strides import BITWISE, UNSIGNED, Kind, Reader, Term,
 PIECE_LANES, ROW_LANES = 10, 4
 FAR_BYTES = 32  # elements this far apart share no beat
 SPLIT_PIECES = 2  # a split costs as much as this many pieces
+MOST_CUTS = 24  # the code that finds more takes very long to compile, and they leave short pieces
 
 _STEPPING = (Kind.QUOTIENT, Kind.REMAINDER)
 _STEEPEST = 2**32  # a slope up to this cannot overflow when it is multiplied by a size
@@ -126,7 +127,9 @@ def plan_access(address: ir.Value, mask: ir.Value, element_bytes: int, merge: bo
         plan = best
     if plan.single.issuperset(plan.order):
         return "its addresses or its mask are computed lane by lane" if plan.order else "it has a single element"
-    if plan.pieces > 1 and plan.cost > prod(shape_of(address.type)) + SPLIT_PIECES * PIECE_LANES * len(plan.periods):
+    gathering = prod(shape_of(address.type)) + SPLIT_PIECES * PIECE_LANES * len(plan.periods)
+    cuts = {cut.term for level in plan.levels for cut in level.cuts}
+    if len(cuts) > MOST_CUTS or (plan.pieces > 1 and plan.cost > gathering):
         return "its strided runs are too short for a command each"
     return plan
 

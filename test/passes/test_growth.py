@@ -66,3 +66,16 @@ def test_a_loops_addresses(define, access):
     x, out = np.arange(80, dtype=np.int32), np.zeros(1, np.int32)
     define(body, "x", "out", "n: tl.int64", "zero: tl.int64")[(1,)](x, out, 5, 0)
     assert out[0] == sum(x[t : t + (64 if "sum" in access else 1)].sum() for t in range(5))
+
+
+def test_an_address_with_a_long_chain_of_cuts_is_gathered(define):
+    body = f"""
+        h = tl.arange(0, 64)
+        for j in tl.static_range({STEPS}):
+            h = tl.minimum(h, n) + tl.maximum(h, j) - h
+        tl.store(out + tl.arange(0, 64), tl.load(x + h))
+    """
+    out = np.zeros(64, np.int32)
+    run = define(body, "x", "out", "n")[(1,)](LANES * 2, out, 50)
+    np.testing.assert_array_equal(out, 2 * mixed(LANES, lambda h, j: np.minimum(h, 50) + np.maximum(h, j) - h))
+    assert any("too short for a command" in text for *_, text in run.asm.remarks())
