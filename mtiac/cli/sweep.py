@@ -1,5 +1,6 @@
 """`mtiac sweep`: measures one launch, or a whole script, over kernel configurations and machine parameters."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -193,6 +194,8 @@ def measure_all(
     total, done = len(plan.points), 0
     try:
         rows = plan.table(output.read_bytes() if output.exists() and not restart else b"")
+        if rows.is_outdated:
+            _keep_a_copy(output)
         left = [point for point in plan.points if not rows.results(point)]
         done = total - len(left)
         resumed = f", {done:,} of them already in {output}" if done else ""
@@ -219,6 +222,12 @@ def measure_all(
         raise
     write_output(rows.text(), output)  # now in the order of the points
     return rows.measured_here()
+
+
+def _keep_a_copy(output: Path) -> None:
+    names = (output.with_stem(f"{output.stem}.{number}") for number in itertools.count(1))
+    write_output(output.read_bytes(), copy := next(each for each in names if not each.exists()))
+    click.echo(f"{output} is from another version of the compiler; it is kept as {copy}, and measured again", err=True)
 
 
 def _results(rows: Sequence[tuple["Point", "Row"]]) -> list[str]:

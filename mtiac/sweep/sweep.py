@@ -9,12 +9,11 @@ from mtiac.passes.options import OPTION_NAMES
 from mtiac.runtime.compiling.source_key import source_key
 from mtiac.runtime.launching.executable import normal_grid
 from mtiac.runtime.settings import GPU_OPTIONS, Settings
-from mtiac.runtime.tuning.shipping import own_version
 from mtiac.runtime.tuning.trials import Trials, unwatched
 from mtiac.sweep.axes import Axes, Point
 from mtiac.sweep.grids import likely_flag, parse_grid
 from mtiac.sweep.launch import Launch
-from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of
+from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of, setup_of
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import KEYS
 
@@ -42,7 +41,7 @@ class Sweep:
         self.origin = Origin(
             source=digest(source_key(launch.function)),
             arguments=digest(launch.described(self._swept), "".join(str(sizes).split())),
-            setup=digest(settings.machine(), sorted(settings.dram), own_version(), *claims),
+            setup=setup_of(settings.machine(), sorted(settings.dram), *claims),
         )
 
     def table(self, saved: bytes) -> Table:
@@ -59,7 +58,7 @@ class Sweep:
         done = [pair for pair in table.measured() if any(config.items() <= pair[0].items() for config in configs)]
         with Trials(*self._settings.workers(), eager=True) as trials:
             measure = partial(self.measure, trials)
-            recheck(table.measured_here() or done, measure, "the arrays' contents, the grid's function or the compiler")
+            recheck(table.measured_here() or done, measure, "the arrays' contents, the grid's function or mtiac")
             yield measure
 
     def measure(self, trials: Trials, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import Any
 
+from mtiac.runtime.compiling.cache import key_of
 from mtiac.runtime.launching.history import milliseconds
 from mtiac.runtime.tuning.trials import Outcome
 from mtiac.sweep.axes import Point, label
@@ -31,7 +32,7 @@ class Origin:
 
     source: str
     arguments: str
-    setup: str
+    setup: str  # the digests of the machine with its flags, and of the compiler, with a hyphen between
 
 
 def digest(*parts: object) -> str:
@@ -39,10 +40,15 @@ def digest(*parts: object) -> str:
     return "h" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:11]
 
 
+def setup_of(machine: object, dram: object, *others: object) -> str:
+    # Format 1 began with the first digest alone, which had the release's number in it.
+    return f"{digest(machine, dram, '0.1.0', *others)}-{digest(key_of())}"
+
+
 _DIFFERENCES = {
     "source": "from another version of the kernel's source, or of the script",
     "arguments": "with other arguments or another grid",
-    "setup": "with another machine file, --dram, --device, --as-cuda or version of mtiac",
+    "setup": "with another machine file, --dram, --device or --as-cuda",
 }
 _OWN_COLUMNS = (*RESULTS, *_DIFFERENCES, "format")
 
@@ -59,6 +65,7 @@ class Table:
     """
 
     def __init__(self, points: Sequence[Point], origin: Origin, variables: Collection[str] = ()) -> None:
+        self.is_outdated = False  # whether the file had rows of another compiler's, which are to be measured again
         self._points = points
         self._columns = {name: _column_for(name) for name in points[0]}
         self._variables = {*map(_column_for, variables), *self._columns.values()}
@@ -163,8 +170,11 @@ class Table:
         if row["error"] or not any(row[name] for name in COUNTS):
             return None
         for name, difference in _DIFFERENCES.items():
-            if row[name].lower() != self._stamp[name]:
+            if row[name].lower().partition("-")[0] != self._stamp[name].partition("-")[0]:
                 raise CannotResume(f"was made {difference}")
+        if row["setup"].lower() != self._stamp["setup"]:
+            self.is_outdated = True
+            return None
         results = {name: plainly(row[name]) for name in RESULTS}
         for name in COUNTS:
             if (count := whole_number(row[name])) is None:

@@ -21,7 +21,7 @@ from mtiac.runtime.tuning.trials import TRIES
 from mtiac.runtime.tuning.workers import DaskWorkers, LocalWorkers, WorkerLost, Workers, processors
 from mtiac.sweep.axes import Axes, Point
 from mtiac.sweep.script import Script
-from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of, totals_of
+from mtiac.sweep.table import Origin, Row, Table, digest, recheck, results_of, setup_of, totals_of
 from mtiac.target.errors import CompileError, MtiacError
 from mtiac.target.machine import KEYS, Machine, machine_text
 
@@ -38,7 +38,7 @@ class WholeSweep:
         self._flags = [f"--dram={name}" for name in sorted(settings.dram)]
         self._flags += ["--as-cuda", f"--cuda-capability={settings.cuda_capability}"] * settings.as_cuda
         self._flags += ["--device"] * settings.device
-        setup = digest(machine_text(settings.machine()), self._flags, own_version())
+        setup = setup_of(machine_text(settings.machine()), self._flags)
         self.origin = Origin(digest(script.sources), digest("whole", script.arguments), setup)
         self._flags += [f"--cycle-limit={settings.cycle_limit}"] * bool(settings.cycle_limit)
         self._flags += ["--timing-only"] * settings.timing_only
@@ -55,7 +55,7 @@ class WholeSweep:
         jobs, scheduler = self._settings.workers()
         with closing(DaskWorkers(scheduler) if scheduler else LocalWorkers(jobs or processors())) as workers:
             measure = partial(self._measure, workers, 0 if jobs else SCRIPT_BYTES)
-            recheck(table.measured_here(), measure, "the script's data, its packages or the compiler")
+            recheck(table.measured_here(), measure, "the script's data, its packages or mtiac")
             yield measure
 
     def _measure(self, workers: Workers, job_bytes: int, points: Sequence[Point]) -> Iterator[tuple[Point, Row]]:

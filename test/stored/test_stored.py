@@ -80,12 +80,16 @@ def test_a_report_still_has_all_that_its_readers_found(release, new_arguments, t
         assert new["launches"][0][key] == old["launches"][0][key]
 
 
-def test_a_sweep_is_still_known_for_the_same_one(release, tmp_path):
-    """Its cycles may change with the compiler, and its `setup` with the version, but not the other digests."""
-    command = ["mtiac", "sweep", release / "swept.py", "-D", "BLOCK=64", "-j", "1"]
-    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
-    old, new = (next(csv.DictReader((each / "swept.csv").read_text().splitlines())) for each in (release, tmp_path))
-    assert list(new) == list(old) and (new["source"], new["arguments"]) == (old["source"], old["arguments"])
+def test_a_sweep_is_kept_whole_and_measured_again_with_its_notes(release, tmp_path):
+    header, first, second = (release / "swept.csv").read_text().splitlines()
+    (tmp_path / "swept.csv").write_text(saved := f"{header},note\n{first},best\n{second}\n")
+    command = [sys.executable, "-m", "mtiac", "sweep", release / "swept.py", "-D", "BLOCK=64,128", "-j", "1"]
+    said = [subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stderr for _ in range(2)]
+    assert "kept as swept.1.csv" in said[0] and "2 of them already" in said[1]
+    assert (tmp_path / "swept.1.csv").read_text() == saved and not (tmp_path / "swept.2.csv").exists()
+    old, new = (list(csv.DictReader(each.splitlines())) for each in (saved, (tmp_path / "swept.csv").read_text()))
+    assert list(new[0]) == list(old[0]) and [each["note"] for each in new] == ["best", ""]
+    assert all(each["setup"].startswith(old[0]["setup"] + "-") for each in new)
 
 
 def compiled(file):
