@@ -56,6 +56,7 @@ class Options:
     resident_scalars: bool = _option(True, "Leave scalars that the SE makes or uses in local memory, so no core waits.")
     compare_ranges: bool = _option(True, "Let a load pass earlier stores to its array, if their addresses lie apart.")
     prefetch: bool = _option(True, "Prefetch from DRAM for loads that cannot run ahead.")
+    prefetch_ahead: int = _option(0, "Also prefetch what a loop will load so many turns later, for arrays in DRAM.")
     indexed_dma: bool = _option(True, "Let the DMA unit compute the address of a single row from its index.")
     step_registers: bool = _option(True, "Let the Command Processor advance offsets that move evenly through a loop.")
     hoist_registers: bool = _option(True, "Write a command register only when its value changes.")

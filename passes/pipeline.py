@@ -14,6 +14,7 @@ from mtiac.passes.buffers.copy_indices import CopyIndices
 from mtiac.passes.buffers.fuse_lanes import FuseLanes
 from mtiac.passes.buffers.lock_updates import LockUpdates
 from mtiac.passes.buffers.order_accesses import OrderAccesses
+from mtiac.passes.buffers.prefetch_ahead import PrefetchAhead
 from mtiac.passes.buffers.prefetch_loads import PrefetchLoads
 from mtiac.passes.buffers.privatize_atomics import PrivatizeAtomics
 from mtiac.passes.buffers.remember_scalars import RememberScalars
@@ -81,6 +82,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
             f"{FIRST_FREE_BYTE:,}; raise it (it counts bytes, not kilobytes)"
         )
     deals_freely = options.pid_mapping == "auto"
+    prefetches = options.pipeline and options.prefetch and bool(machine.fabric.prefetch)
     return _for_machine(
         machine,
         options.check and "cse",
@@ -153,7 +155,8 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         options.accumulate_in_re and AccumulateInRe(),
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
         TileCommands(),
-        options.pipeline and options.prefetch and bool(machine.fabric.prefetch) and PrefetchLoads(),
+        prefetches and PrefetchLoads(),
+        prefetches and options.prefetch_ahead > 0 and PrefetchAhead(options.prefetch_ahead),
         SplitCores(),
         options.steal_programs and deals_freely and StealPrograms(),
         *CLEAN,

@@ -26,7 +26,7 @@ from mtiac.ops.windows import (
     spaced,
     tap_of,
 )
-from mtiac.runtime.arithmetic import cdiv
+from mtiac.runtime.arithmetic import cdiv, next_power_of_2
 from mtiac.runtime.jit import jit
 from mtiac.target.errors import ArgumentError
 
@@ -136,7 +136,8 @@ def _launch(
         sizes=(batch, inner, columns),
         jobs=(*phases, groups, cdiv(columns, plan.columns * plan.share_pixels)),
         boxes=(boxes[0], planes, *boxes[1:]),
-        BLOCKS=(*plan.box, plan.inner, plan.columns),
+        TILE=(plan.inner, plan.columns),
+        BLOCKS=(*plan.box, next_power_of_2(plan.inner), next_power_of_2(plan.columns)),
         PARTS=cdiv(inner, plan.inner),
         PADDED=tuple(transposed or each.padding > 0 for each in axes),
         TEAM=(plan.share_weights, plan.share_pixels),
@@ -183,6 +184,12 @@ def _read_by(line: _Line, tap: Any, BLOCK: Constant, PADDED: Constant) -> Any:
 
 
 @jit
+def _channels(part: Any, count: Any, TILE: Constant, BLOCK: Constant) -> Any:
+    left = count - part * TILE
+    return span(part * TILE, left if TILE == BLOCK else tl.minimum(left, TILE), BLOCK)
+
+
+@jit
 def _operand(image: Any, group: Any, level: Any, box: Any) -> Any:
     return load_distinct(plane(image, group, level), box, image.strides[1:2] + image.strides[3:])
 
@@ -199,6 +206,7 @@ def convolution_kernel(
     sizes: Any,
     jobs: Any,
     boxes: Any,
+    TILE: Constant,
     BLOCKS: Constant,
     PARTS: Constant,
     PADDED: Constant,
@@ -219,15 +227,12 @@ def convolution_kernel(
         down = _line(axes[1], periods, 1, phase_y, y * BLOCKS[1])
         across = _line(axes[2], periods, 2, phase_x, x_ * BLOCKS[2])
         images = tl.where(deep.count > 0, batch - image * BLOCKS[0], 0)
-        columns = span(column * BLOCKS[4], width - column * BLOCKS[4], BLOCKS[4])
+        columns = _channels(column, width, TILE[1], BLOCKS[4])
         steps = (deep.taps, down.taps, across.taps, PARTS)
         total = tl.zeros((BLOCKS[0] * BLOCKS[1] * BLOCKS[2], BLOCKS[4]), tl.float32)
         for step in range(steps[0] * steps[1] * steps[2] * steps[3]):
             tap_z, tap_y, tap_x, part = digits(step, steps)
-            level, inner = (
-                deep.inputs[0] + tap_z * deep.reach,
-                span(part * BLOCKS[3], depth - part * BLOCKS[3], BLOCKS[3]),
-            )
+            level, inner = deep.inputs[0] + tap_z * deep.reach, _channels(part, depth, TILE[0], BLOCKS[3])
             present = tl.where((level >= 0) & (level < deep.size), images, 0) if PADDED[0] else images
             box = (
                 span(image * BLOCKS[0], present, BLOCKS[0]),
@@ -242,6 +247,8 @@ def convolution_kernel(
             weights = load(tap_of(weight, group, taps), inner, columns, "right" if TEAM[0] > 1 else None)
             if DEPTHWISE:
                 total += pixels.to(tl.float32) * weights.to(tl.float32)
+            elif pixels.dtype == tl.float32:  # the total is rounded once, and not for each product of BF16 parts
+                total = tl.fma(multiply(pixels, weights), 1.0, total)
             else:
                 total = multiply(pixels, weights, total)
         box = (

@@ -33,7 +33,7 @@ class Work:
 @dataclass(frozen=True)
 class Plan:
     box: tuple[int, ...]  # of pixels
-    inner: int
+    inner: int  # the channels of a step, and of a tile. Their blocks are the next powers of two.
     columns: int
     share_weights: int  # how many PEs do: all of a row, which take boxes side by side, or one
     share_pixels: int  # likewise of a column, which take channels side by side
@@ -42,6 +42,11 @@ class Plan:
 def sides(size: int, least: int, most: int) -> list[int]:
     """The powers of two from `least` to `most`, up to the first that covers `size`."""
     return [least << each for each in range(max(min(next_power_of_2(size), most) // least, 1).bit_length())]
+
+
+def even_sides(size: int, grain: int, most: int) -> list[int]:
+    """Multiples of `grain` up to `most`: for each number of parts, the least that covers `size`."""
+    return sorted({cdiv(size, cdiv(size, side) * grain) * grain for side in range(grain, most + 1, grain)})
 
 
 def boxes(pixels: tuple[int, ...], least: int, most: int) -> list[tuple[int, ...]]:
@@ -68,10 +73,10 @@ def best_plan(work: Work, machine: Machine) -> Plan:
 
 def _plans(work: Work, machine: Machine) -> Iterator[Plan]:
     tile, most = machine.dpe.tile, machine.dpe.tile * machine.re.banks
-    depths = [1] if work.depthwise else sides(work.inner, tile // 2, 16 * tile)
+    depths = [1] if work.depthwise else even_sides(work.inner, tile // 2, 16 * tile)
     teams = [(1, 1), (machine.chip.columns, 1), (machine.chip.columns, machine.chip.rows)][: 1 if work.depthwise else 3]
     for box, inner, columns, team in itertools.product(
-        boxes(work.pixels, tile, most), depths, sides(work.columns, tile // 2, most), teams
+        boxes(work.pixels, tile, most), depths, even_sides(work.columns, tile // 2, most), teams
     ):
         yield Plan(box, inner, columns, *team)
 
@@ -86,9 +91,10 @@ def _turns(plan: Plan, work: Work, machine: Machine) -> tuple[int, int]:
 
 def _local_bytes(plan: Plan, work: Work, machine: Machine) -> int:
     rows, copies = math.prod(plan.box), min(_turns(plan, work, machine)[0], 2)
-    factors = rows * plan.columns if work.depthwise else (rows + plan.columns) * plan.inner
+    inner, columns = next_power_of_2(plan.inner), next_power_of_2(plan.columns)
+    factors = rows * columns if work.depthwise else (rows + columns) * inner
     parts = SPLIT_BYTES if work.element_bytes == 4 and not work.depthwise else 0
-    results = rows * plan.columns * (2 * SUM_BYTES + copies * work.epilogue_bytes)
+    results = rows * columns * (2 * SUM_BYTES + copies * work.epilogue_bytes)
     return factors * (FACTOR_SLOTS * work.element_bytes + parts) + results
 
 
@@ -105,7 +111,8 @@ def _cycles(plan: Plan, work: Work, machine: Machine) -> float:
     else:
         pixels, weights = paid(live, inner, work.inner), paid(inner, columns, work.columns)
         products = SPLIT_PRODUCTS if work.element_bytes == 4 else 1
-        compute = costs.dpe(max(rows, tile) * max(plan.columns, tile) * plan.inner * products, work.element_bytes)
+        whole_tiles = max(rows, tile) * cdiv(plan.columns, tile) * tile
+        compute = costs.dpe(whole_tiles * plan.inner * products, work.element_bytes)
         compute = max(compute, PORT_HEADROOM * 2 * products * costs.bank_port(area)) + costs.waits(2 * products)
         compute = max(compute, costs.se((rows + plan.columns) * plan.inner * SPLIT_COMMANDS * (products > 1)))
     # Broadcasts keep the PEs in step, so all load pixels and then all load weights: the two times add up.

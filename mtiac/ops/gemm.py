@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import mtiac.language as tl
 from mtiac.ops.blocks import Constant, Span, activate, load, load_distinct, multiply, pick, store
 from mtiac.ops.gemm_plan import Product, best_plan
-from mtiac.ops.launching import dram_bytes, launch, machine_for
+from mtiac.ops.launching import cold_odds, dram_bytes, launch, machine_for
 from mtiac.ops.operands import (
     FLOATS,
     activation_of,
@@ -85,12 +85,13 @@ def matmul(
         widened=right.type != left.type,
         along_k=(left.strides[-1] == 1, right.strides[-2] == 1),
         result_in_dram=bool(dram_bytes(target, machine, keywords, is_result=True)),
+        cold_odds=cold_odds(sum(in_dram), machine),
     )
     plan, arguments = best_plan(product, machine), {each.name: each.argument(strides[each.name]) for each in by_rows}
     launch(
         matmul_kernel,
         machine.chip.pes if target.layout.size else 0,
-        {"cache_tiles": False} | keywords,  # the plan has spent local memory already
+        {"cache_tiles": False, "prefetch_ahead": plan.ahead} | keywords,  # the plan has spent local memory already
         **{name: arguments.get(name) for name in ("a", "out", *epilogue)},
         operands=tuple(arguments[each.name] for each in others),
         b=right.argument((*right.strides[: len(batch)], *right.strides[-2:])),

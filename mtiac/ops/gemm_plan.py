@@ -23,6 +23,7 @@ from mtiac.target.metadata import STACK_BYTES
 
 DIMENSIONS = ("m", "n", "k", "batch")
 FACTOR_SLOTS = 3  # one step in the DPE, the next one ready, and a third on its way
+LEAST_GAIN = 0.01  # that is worth the commands that prefetch
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Product:
     widened: bool = False  # whether b is INT8, which the SE converts to the type of a
     along_k: tuple[bool, bool] = (True, False)  # whether the elements of a, and of b, are neighbours along K
     result_in_dram: bool = False
+    cold_odds: float = 1  # against the cache holding the factors
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Plan:
     n: int
     k: int  # the depth of one step
     resident: str | None = None  # the factor whose block serves for many tiles; one step must then cover `depth`
+    ahead: int = 0  # how many steps early the factors are prefetched
 
     def ways(self, dimension: str, machine: Machine) -> int:
         """Into how many parts the PEs cut a dimension."""
@@ -87,7 +90,8 @@ def best_plan(product: Product, machine: Machine) -> Plan:
     def rank(plan: Plan) -> tuple[int, float]:
         cost = Cost(plan, product, machine)
         needed = cost.local_bytes() + sum(STACK_BYTES.values())
-        return max(needed, machine.local.bytes), cost.cycles() + cost.cold_cycles()
+        cycles = cost.cycles() + product.cold_odds * cost.cold_cycles()
+        return max(needed, machine.local.bytes), cycles * (1 + LEAST_GAIN * bool(plan.ahead))
 
     return min(_plans(product, machine), key=rank)
 
@@ -103,6 +107,8 @@ def _plans(product: Product, machine: Machine) -> Iterator[Plan]:
                 yield from (replace(plan, resident=factor) for factor in "ba")
                 break
             yield plan
+            if any(product.dram_bytes) and machine.fabric.prefetch:
+                yield replace(plan, ahead=1 + cdiv(machine.sram.line, step * product.factor_bytes))
 
 
 class _Factor(NamedTuple):
@@ -174,7 +180,8 @@ class Cost:
                 # DRAM rests while the link passes the other factor, or the rest of lines that a step left behind.
                 run = plan.k if product.along_k[index] else side
                 hits = max(1 - run * (1 if index and product.widened else product.factor_bytes) / line, 0)
-                cycles += fetches * (overlapped(tile, dram + other.mean_load + hits * own.load) - tile)
+                unforeseen = min(plan.ahead / cdiv(self.depth, plan.k), 1) or 1  # the share of steps with no prefetch
+                cycles += fetches * (overlapped(tile, dram + unforeseen * (other.mean_load + hits * own.load)) - tile)
         splits_lines = product.result_in_dram and plan.n < product.n and plan.n * product.result_bytes % line
         fills = self.costs.dram(product.batch * product.m * product.n * product.result_bytes) * bool(splits_lines)
         return max(cycles, self.costs.dram(sum(product.dram_bytes)) + fills * (1 - 1 / self.tiles)) + fills / self.tiles
@@ -214,4 +221,4 @@ class Cost:
             busy += port if self.reductions else costs.se(area)
         else:  # each step preloads and drains the banks, which hides only while the port has time to spare
             busy = max(busy, PORT_HEADROOM * 2 * port * (steps * products + self.reductions))
-        return max(busy, costs.core(steps * STEP_INSTRUCTIONS))
+        return max(busy, costs.core(steps * STEP_INSTRUCTIONS * (2 if self.plan.ahead else 1)))

@@ -7,12 +7,13 @@ from typing import Any
 from mtiac.ops.blocks import Strided
 from mtiac.ops.operands import Operand
 from mtiac.runtime.jit import LAUNCH_KEYWORDS
-from mtiac.runtime.launching.device import is_in_devices_dram
+from mtiac.runtime.launching.device import current_residents, is_in_devices_dram
 from mtiac.runtime.settings import active_settings
 from mtiac.target.errors import ArgumentError, LaunchError, did_you_mean
 from mtiac.target.machine import Machine
 
 BLOCKS_IN_MEMORY = 8  # of FP32: two on the way in, two on the way out, temporaries and parameters
+LIKELY, LIKE_ARRAYS = 4, 8
 
 
 def machine_for(keywords: Mapping[str, Any]) -> Machine:
@@ -45,6 +46,14 @@ def dram_bytes(array: Operand, machine: Machine, keywords: Mapping[str, Any], is
     names = [*active_settings().dram, *([asked] if isinstance(asked, str) else asked)]
     size = array.layout.nbytes
     return size if array.name in names or size > machine.sram.bytes or is_in_devices_dram(array.array, is_result) else 0
+
+
+def cold_odds(size: int, machine: Machine) -> float:
+    """Against the cache holding arrays of this size. They compete with their model's, or else with a few like them."""
+    residents = current_residents()
+    if residents and residents.model_bytes:
+        return LIKELY if residents.model_bytes > residents.memory.most_scratch else 1 / LIKELY
+    return LIKELY if size * LIKE_ARRAYS > machine.sram.bytes else 1
 
 
 def launch(kernel: Any, programs: int, keywords: Mapping[str, Any], **arguments: Any) -> None:

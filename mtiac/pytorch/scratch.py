@@ -29,9 +29,10 @@ class ScratchPlan:
             residents.temporaries = activations if are_activations else None
 
         with on_a_device() as residents:
-            self._admit(residents, inputs)
             memory, sizes = residents.memory, tuple(each for each in inputs if isinstance(each, int))
-            outer, placed = (residents.temporaries, memory.reserved), memory.held
+            outer = residents.temporaries, residents.model_bytes, memory.reserved
+            residents.model_bytes = sum(len(each.span) for each in set(self._admit(residents, inputs)))
+            placed = memory.held
             memory.reserved = max(memory.reserved, min(placed + self._peaks.get(sizes, 0), memory.most_scratch))
             residents.peak = placed
             try:
@@ -39,12 +40,12 @@ class ScratchPlan:
                 self._peaks[sizes] = residents.peak - placed
             finally:
                 residents.release(activations)
-                residents.temporaries, memory.reserved = outer
+                residents.temporaries, residents.model_bytes, memory.reserved = outer
 
-    def _admit(self, residents: Residents, inputs: Sequence[Any]) -> None:
+    def _admit(self, residents: Residents, inputs: Sequence[Any]) -> Iterator[Allocation]:
         """Kernels get views that do not tell whether the host has written them."""
         for place, each in enumerate(inputs):
             with suppress(ArgumentError):  # no kernel takes it
                 array = as_array("an input", each) if isinstance(each, torch.Tensor) else None
                 if array and array.memory and array.memory.data.size:
-                    residents.admit(array.memory, own_writes=place in self._updated)
+                    yield residents.admit(array.memory, own_writes=place in self._updated)

@@ -22,7 +22,7 @@ from mtiac.ir.query import (
 )
 from mtiac.ir.types import is_float, is_tensor, shape_of
 from mtiac.passes.analysis.boxes import Box, cover, intersect, is_within, project, split_mask
-from mtiac.passes.analysis.layout import is_uniform, source_axes
+from mtiac.passes.analysis.layout import bounded_axes, is_uniform
 
 
 class Demand(dict[ir.Value, Box]):
@@ -81,7 +81,7 @@ class Demand(dict[ir.Value, Box]):
         match op:
             case mtia.Load() | mtia.Store():
                 return [self.accessed(op)] * len(op.operands)
-            case tt.Rearrangement() if (axes := source_axes(op)) is not None:
+            case tt.Rearrangement() if (axes := bounded_axes(op)) is not None:
                 return [project(box, axes)]
             case arith.SelectOp() if (padded := self.padded_box(op)) is not None:
                 return [intersect(box, padded)] * len(op.operands)

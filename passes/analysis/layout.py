@@ -36,6 +36,14 @@ def source_axes(op: ir.OpView | None) -> Axes | None:
     return tuple(None if axis is None else next(kept) for axis in source)
 
 
+def bounded_axes(op: ir.OpView | None) -> Axes | None:
+    """Those along which a bound on the result is one on the source. A reshape may keep the last one alone."""
+    if (axes := source_axes(op)) is not None or not isinstance(op, tt.Reshape):
+        return axes
+    old, new = shape_of(op.source.type), shape_of(op.out.type)
+    return (*[None] * (len(old) - 1), len(new) - 1) if old[-1] == new[-1] > 1 else None
+
+
 def follow(axes: Axes, outer: Sequence[T], otherwise: T) -> tuple[T, ...]:
     """What `outer`, which has an entry for each dimension that `axes` refers to, says of each of its dimensions."""
     return tuple(otherwise if axis is None else outer[axis] for axis in axes)

@@ -5,7 +5,7 @@ from mtiac.ir.mlir import arith, ir
 from mtiac.ir.query import constant_of, is_elementwise, producer
 from mtiac.ir.types import is_tensor
 from mtiac.passes.analysis.boxes import Bound, Box, intersect, project, split_mask
-from mtiac.passes.analysis.layout import look_through, source_axes
+from mtiac.passes.analysis.layout import bounded_axes, look_through
 
 MOST_CANDIDATES = 4  # a value seldom has more masks along one axis, and a limit keeps the analysis linear
 _CASTS = (
@@ -25,12 +25,13 @@ def masked_value(op: ir.OpView, bound: Bound) -> ir.Value | None:
 
 
 def pads_with_zero(value: ir.Value, bound: Bound) -> bool:
-    value, axes = look_through(value)
-    inner, op = project((bound,), axes), producer(value)
-    if constant_of(value) is not None or not inner or op is None:
-        return bool(constant_of(value) == 0)
-    padding = op.in_ if isinstance(op, _CASTS) else masked_value(op, inner[0])
-    return padding is not None and pads_with_zero(padding, inner[0])
+    op, inner = producer(value), look_through(value)[0]
+    if constant_of(inner) is not None or op is None:
+        return bool(constant_of(inner) == 0)
+    if (axes := bounded_axes(op)) is not None:
+        return any(pads_with_zero(op.source, each) for each in project((bound,), axes))
+    padding = op.in_ if isinstance(op, _CASTS) else masked_value(op, bound)
+    return padding is not None and pads_with_zero(padding, bound)
 
 
 class Candidates(dict[tuple[ir.Value, int], Box]):
@@ -44,7 +45,7 @@ class Candidates(dict[tuple[ir.Value, int], Box]):
         match op:
             case mtia.Prefix():
                 return tuple(bound for bound in split_mask(op.out)[0] if bound[0] == axis)
-            case tt.Rearrangement() if (axes := source_axes(op)) is not None and axis in axes:
+            case tt.Rearrangement() if (axes := bounded_axes(op)) is not None and axis in axes:
                 return tuple((axis, count) for _, count in self[op.source, axes.index(axis)])
             case mtia.Load() | mtia.Fetched():
                 return self[op.mask, axis]

@@ -18,7 +18,7 @@ from mtiac.ir.types import bytes_of
 from mtiac.passes.analysis.buffers import place_of
 from mtiac.passes.analysis.slices import is_guard
 from mtiac.passes.base import Pass
-from mtiac.passes.building.commands import Block
+from mtiac.passes.building.commands import Block, prefetch
 
 
 class PrefetchLoads(Pass):
@@ -44,7 +44,8 @@ class PrefetchLoads(Pass):
                     place = place_of(op.out)
                     if isinstance(first_wait, mtia.Drain) or not isinstance(place, mtia.Slot) or slots[place.cb] == 1:
                         first_wait = first_wait or op
-                        _move_up(_prefetch(op), first_wait)
+                        with before(op):
+                            _move_up(prefetch(op, Block.of(op)), first_wait)
                 elif any(map(_ends_run, walk(op))):
                     first_wait = None
 
@@ -58,13 +59,6 @@ def _can_prefetch(load: mtia.DmaIn) -> bool:
     # Of a load in many pieces, only the first could get ahead. Spilled buffers have no groups, and are in SRAM.
     whole = block_of(buffer_of(load.out)) == block_around(load)
     return contiguous and whole and loop_depth(load) > 0 and load.groups is not None and not load.is_pinned
-
-
-def _prefetch(load: mtia.DmaIn) -> mtia.Prefetch:
-    with before(load):
-        block = Block.of(load)
-        sizes = [*block.sizes[:-1], block.sizes[-1] * bytes_of(load.out.type)]
-        return mtia.Prefetch(address=block.address, sizes=sizes, strides=[*block.strides[:-1], 1], core=load.core)
 
 
 def _move_up(op: ir.OpView, target: ir.OpView) -> bool:

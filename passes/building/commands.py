@@ -66,6 +66,12 @@ class Block:
         return bool(self.strides) and self.strides[-1] == element_bytes
 
 
+def prefetch(load: mtia.DmaIn, block: Block) -> mtia.Prefetch:
+    """Of a contiguous block of that load's elements."""
+    sizes = [*block.sizes[:-1], block.sizes[-1] * bytes_of(load.out.type)]
+    return mtia.Prefetch(address=block.address, sizes=sizes, strides=[*block.strides[:-1], 1], core=load.core)
+
+
 def distinct_sizes(distinct: View, sizes: Sequence[Int]) -> list[Int]:
     return [Int(1) if most == 1 else size for size, most in zip(sizes, distinct.shape, strict=True)]
 

@@ -2,10 +2,11 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.definition import Trait
 from mtiac.ir.edit import recreate
-from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, producer
+from mtiac.ir.mlir import arith, func, ir, math
+from mtiac.ir.query import constant_of, is_a, producer
 from mtiac.ir.rules import Patterns
 from mtiac.ir.types import element_of, is_tensor, shape_of, tensor
+from mtiac.passes.analysis.intervals import ROUNDINGS
 from mtiac.passes.analysis.layout import is_uniform
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import scalar_of, splat
@@ -85,6 +86,17 @@ def _switched_base(op: arith.SelectOp) -> ir.Value | None:
             base = arith.SelectOp(op.condition, a, b)
             return arith.addi(_scalar_arithmetic(base) or _switched_base(base) or base.result, x)
     return None
+
+
+@_pattern(arith.ExtFOp)
+def _needless_rounding(op: arith.ExtFOp) -> ir.Value | None:
+    """widen(narrow(f(widen(x)))) = f(widen(x)), where f only changes signs or rounds to whole numbers"""
+    if (narrowing := producer(op.in_, arith.TruncFOp)) is None or narrowing.in_.type != op.out.type:
+        return None
+    source = producer(narrowing.in_)
+    while source is not None and is_a(source, math.AbsFOp, arith.NegFOp, *ROUNDINGS):
+        source = producer(source.operand)
+    return narrowing.in_ if isinstance(source, arith.ExtFOp) and source.in_.type == op.in_.type else None
 
 
 @_pattern(mtia.Load)

@@ -67,3 +67,10 @@ def test_pes_share_pixels_where_there_are_many_channels(normal, close, use_setti
     with ops.reports() as reports:
         close(ops.convolution(x, weight, padding=1), wanted(x, weight, padding=1))
     assert reports[0].bytes["sram"] < 1.2 * (weight.nbytes + 9 * x.nbytes)  # each is read once for a tap
+
+
+def test_channels_that_are_no_power_of_two_are_not_padded_to_one(normal, close):
+    x, weight = channels_last(normal(1, 144, 16, 16)), channels_last(normal(160, 144, 3, 3))
+    with ops.reports() as reports:
+        close(ops.convolution(x, weight, padding=1), wanted(x, weight, padding=1))
+    assert 16 * 16 * weight.size / (4 * 1024) / reports[0].cycles > 0.7

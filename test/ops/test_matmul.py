@@ -121,7 +121,7 @@ def test_the_other_factor_stays_resident_while_one_streams_from_dram():
     assert best_plan(product, default_machine()).resident == "a"
 
 
-@pytest.mark.parametrize(("rows", "transposed"), [(1, True), (256, True), (384, False)])
+@pytest.mark.parametrize(("rows", "transposed"), [(1, True), (256, True), (384, False), (640, True)])
 def test_weights_on_a_device_stream_from_dram_and_are_then_cached(use_settings, rows, transposed):
     use_settings()
     weights, (x, out) = np.empty((2048, 2048), np.float16), np.empty((2, rows, 2048), np.float16)
@@ -161,3 +161,8 @@ def test_each_run_of_rows_has_its_own_matrix(normal, close):
     close(ops.grouped_matmul(a, b, ends), np.concatenate(list(map(np.matmul, runs, [*b, 0 * b[0]]))))
     with pytest.raises(mtiac.SimulationError, match="`ends` must never fall"):
         ops.grouped_matmul(a, b, ends[::-1].copy())
+
+
+def test_prefetching_stays_within_ragged_factors(normal, close):
+    a, b = normal(70, 2100), normal(50, 2100).T
+    close(ops.matmul(a, b, out=np.empty((70, 50), np.float32), dram=["a", "b"], prefetch_ahead=3), exact(a, b), 1e-3)

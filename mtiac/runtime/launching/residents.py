@@ -30,6 +30,7 @@ class Residents:
         self.memory = DeviceMemory(machine)
         self.cycles = 0
         self.peak = 0  # the most bytes in scratch during any launch, since a caller cleared it
+        self.model_bytes = 0  # of the inputs and weights of the compiled graph that is running
         self.temporaries: list[Allocation] | None = None  # while it is a list, arrays that are first written join it
         self._residents: dict[Allocation, _Resident] = {}
         self._dead: list[Allocation] = []  # the collector may add to it at any moment

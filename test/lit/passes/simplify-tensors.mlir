@@ -55,3 +55,24 @@ func.func @tensor_other(%at: tensor<64xi64>, %mask: tensor<64xi1>, %other: !t) -
   %x = "mtia.load"(%at, %mask, %other) : (tensor<64xi64>, tensor<64xi1>, !t) -> !t
   return %x : !t
 }
+
+// -----
+
+// A whole number made of a BF16 is one still. A square root is not.
+// CHECK-LABEL: @roundings
+// CHECK: %[[WHOLE:\w+]] = math.roundeven
+// CHECK-NEXT: math.sqrt %[[WHOLE]]
+// CHECK-NEXT: arith.truncf
+// CHECK-NEXT: arith.extf
+!wide = tensor<64xf32>
+!narrow = tensor<64xbf16>
+func.func @roundings(%x: !narrow) -> !wide {
+  %0 = arith.extf %x : !narrow to !wide
+  %1 = math.roundeven %0 : !wide
+  %2 = arith.truncf %1 : !wide to !narrow
+  %3 = arith.extf %2 : !narrow to !wide
+  %4 = math.sqrt %3 : !wide
+  %5 = arith.truncf %4 : !wide to !narrow
+  %6 = arith.extf %5 : !narrow to !wide
+  return %6 : !wide
+}
