@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import mtiac.language as tl
 from mtiac.language.functions import ConstexprFunction
-from mtiac.ops.blocks import Constant, Span, Strided, after_dealing, digits, load, span, store
+from mtiac.ops.blocks import INFINITY, Constant, Span, Strided, after_dealing, digits, load, span, store
 from mtiac.ops.embedding import bag_blocks, pool_bag
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, Operand, operand
@@ -32,31 +32,34 @@ def _operands(name: str, arrays: Sequence[Any], types: Sequence[str]) -> list[Op
     return [operand(f"{name}[{place}]", each, types) for place, each in enumerate(arrays)]
 
 
-def _columns(arrays: Sequence[Operand]) -> tuple[Any, Any]:
-    """Where each matrix starts when they stand side by side, and its width."""
-    widths = [each.shape[1] for each in arrays]
-    return _numbers([0, *itertools.accumulate(widths[:-1])]), _numbers(widths)
+def _sizes(arrays: Sequence[Operand], axis: int) -> Any:
+    return _numbers([each.shape[axis] for each in arrays])
 
 
-def concatenate(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
-    """Puts matrices of one type side by side."""
+def _starts(sizes: Iterable[int]) -> Any:
+    return _numbers([0, *itertools.accumulate(sizes)][:-1])
+
+
+def concatenate(parts: Sequence[Any], axis: int, out: Any, **keywords: Any) -> None:
+    """Joins matrices of one type."""
     target, machine = operand("out", out, (*FLOATS, *INDICES)), machine_for(keywords)
     sources = _operands("parts", parts, [target.type])
-    height, widest = target.shape[0], max(each.shape[1] for each in sources)
+    tallest, widest = (max(each.shape[side] for each in sources) for side in (0, 1))
     elements = min(block_elements(machine), max(target.layout.size // (BLOCKS_PER_PE * machine.chip.pes), 1024))
     columns = min(next_power_of_2(max(widest, 1)), power_of_2_within(elements))
-    rows = min(next_power_of_2(max(height, 1)), power_of_2_within(elements // columns))
-    jobs = (len(sources), cdiv(height, rows), cdiv(widest, columns))
-    arguments = {"parts": _arrays(sources), "out": target.argument(), "columns": _columns(sources), "height": height}
-    launch(concatenate_kernel, jobs[0] * jobs[1] * jobs[2], keywords, **arguments, jobs=jobs, BLOCKS=(rows, columns))
+    rows = min(next_power_of_2(max(tallest, 1)), power_of_2_within(elements // columns))
+    jobs = (len(sources), cdiv(tallest, rows), cdiv(widest, columns))
+    starts = _starts(each.shape[axis] * target.strides[axis] for each in sources)
+    sizes = (starts, _sizes(sources, 0), _sizes(sources, 1))
+    arguments = {"parts": _arrays(sources), "out": target.argument(), "sizes": sizes, "jobs": jobs}
+    launch(concatenate_kernel, math.prod(jobs), keywords, **arguments, BLOCKS=(rows, columns))
 
 
 def transpose(parts: Sequence[Any], out: Any, **keywords: Any) -> None:
     """Lays the transposes of matrices of one type end to end in a contiguous vector."""
     sources, machine = _operands("parts", parts, FLOATS), machine_for(keywords)
-    starts = [0, *itertools.accumulate(each.layout.size for each in sources[:-1])]
     side = power_of_2_within(math.isqrt(block_elements(machine)))
-    sizes = tuple(map(_numbers, (starts, *zip(*(each.shape for each in sources), strict=True))))
+    sizes = (_starts(each.layout.size for each in sources), _sizes(sources, 0), _sizes(sources, 1))
     arguments = {"parts": _arrays(sources), "out": out, "sizes": sizes, "count": len(sources)}
     launch(transpose_kernel, machine.chip.pes, keywords, **arguments, BLOCKS=(2 * side, side))
 
@@ -68,19 +71,19 @@ def embedding_bags(
     offsets: Sequence[Any],
     weights: Sequence[Any],
     mode: str,
+    wraps: bool,
     **keywords: Any,
 ) -> None:
-    """Puts each table's bags side by side. With no offsets, a bag is a row of `indices`, and the mode is not "max"."""
+    """Puts each table's bags side by side. With no offsets, a bag is a row of `indices`.
+
+    Only then may they be negative, and count from the end, if `wraps` says so.
+    """
     rows, names = _operands("tables", tables, FLOATS), _operands("indices", indices, INDICES)
     target, machine = operand("out", out, FLOATS), machine_for(keywords)
     bags, widest, counts = target.shape[0], max(each.shape[1] for each in rows), [each.shape[-1] for each in names]
-    arguments: dict[str, Any] = {
-        "tables": _arrays(rows),
-        "indices": _arrays(names),
-        "out": target.argument(),
-        "MODE": mode,
-    }
-    arguments["sizes"] = (_numbers([each.shape[0] for each in rows]), *_columns(rows), _numbers(counts), bags)
+    arguments: dict[str, Any] = {"tables": _arrays(rows), "indices": _arrays(names), "out": target.argument()}
+    starts = _starts(each.shape[1] for each in rows)
+    arguments["sizes"] = (_sizes(rows, 0), starts, _sizes(rows, 1), _numbers(counts), bags)
     factors = [each[..., None] if offsets else each for each in _operands("weights", weights, FLOATS)]
     arguments["weights"] = _arrays(factors) if factors else None
     if offsets:
@@ -90,10 +93,10 @@ def embedding_bags(
         columns = min(next_power_of_2(max(widest, 1)), block_elements(machine))
         share = power_of_2_within(min(bags * len(rows) // (2 * machine.chip.pes), block_elements(machine) // columns))
         kernel, blocks, turns = even_bags_kernel, (share, columns), cdiv(bags, share)
+        arguments["WRAPS"] = wraps
     jobs = (len(rows), turns, cdiv(widest, blocks[1]))
-    launch(
-        kernel, jobs[0] * jobs[1] * jobs[2], keywords, **arguments, jobs=jobs, BLOCKS=blocks, pid_mapping="round_robin"
-    )
+    keywords = {"pid_mapping": "round_robin", **keywords}
+    launch(kernel, math.prod(jobs), keywords, **arguments, jobs=jobs, MODE=mode, BLOCKS=blocks)
 
 
 @ConstexprFunction
@@ -132,11 +135,12 @@ def _from_column(matrix: Any, column: Any) -> Strided:
 
 
 @jit
-def concatenate_kernel(parts: Any, out: Any, columns: Any, height: Any, jobs: Any, BLOCKS: Constant) -> None:
+def concatenate_kernel(parts: Any, out: Any, sizes: Any, jobs: Any, BLOCKS: Constant) -> None:
     which, row, column = digits(tl.program_id(0), jobs)
+    start, height, width = [_number(each, which) for each in sizes]
     rows = span(row * BLOCKS[0], height - row * BLOCKS[0], BLOCKS[0])
-    own = span(column * BLOCKS[1], _number(columns[1], which) - column * BLOCKS[1], BLOCKS[1])
-    store(_from_column(out, _number(columns[0], which)), rows, own, load(_array(parts, which), rows, own))
+    columns = span(column * BLOCKS[1], width - column * BLOCKS[1], BLOCKS[1])
+    store(Strided(out.data + start, out.strides), rows, columns, load(_array(parts, which), rows, columns))
 
 
 @jit
@@ -175,7 +179,15 @@ def embedding_bags_kernel(
 
 @jit(debug=True)
 def even_bags_kernel(
-    tables: Any, indices: Any, weights: Any, out: Any, sizes: Any, jobs: Any, MODE: Constant, BLOCKS: Constant
+    tables: Any,
+    indices: Any,
+    weights: Any,
+    out: Any,
+    sizes: Any,
+    jobs: Any,
+    MODE: Constant,
+    WRAPS: Constant,
+    BLOCKS: Constant,
 ) -> None:
     """Bags of one length go through their indices together."""
     which, row, column = digits(tl.program_id(0), jobs)
@@ -183,14 +195,17 @@ def even_bags_kernel(
     table, names, factors = [_array(each, which) for each in (tables, indices, weights)]
     rows = span(row * BLOCKS[0], bags - row * BLOCKS[0], BLOCKS[0])
     columns = span(column * BLOCKS[1], width - column * BLOCKS[1], BLOCKS[1])
-    pooled = tl.zeros(BLOCKS, tl.float32)
+    pooled = tl.full(BLOCKS, -INFINITY if MODE == "max" else 0.0, tl.float32)
     for slot in range(length):
-        chosen = tl.load(names.data + rows.indices * names.strides[0] + slot * names.strides[1], rows.live, 0).to(
-            tl.int64
-        )
+        places = names.data + rows.indices * names.strides[0] + slot * names.strides[1]
+        chosen = tl.load(places, rows.live, 0).to(tl.int64)
+        if WRAPS:
+            chosen = tl.where(chosen < 0, chosen + height, chosen)
         tl.device_assert((chosen >= 0) & (chosen < height), "`indices` names a row that its table lacks", rows.live)
         found = load(table, Span(chosen, rows.live), columns).to(tl.float32)
-        pooled += found if factors is None else found * load(factors, rows, span(slot, 1, 1)).to(tl.float32)
+        if factors is not None:
+            found *= load(factors, rows, span(slot, 1, 1)).to(tl.float32)
+        pooled = tl.maximum(pooled, found) if MODE == "max" else pooled + found
     if MODE == "mean":
         pooled /= tl.cast(tl.maximum(length, 1), tl.float32)
     store(_from_column(out, start), rows, columns, pooled)

@@ -19,7 +19,7 @@ def combine_into(out: Any, start: Any, places: Any, values: Any, kind: str, **ke
         name: operand(name, each, ["float32"], 1, 1).argument() for name, each in (("values", values), ("out", out))
     }
     where = operand("places", places, ["int64"], 1, 1).argument()
-    concatenate([start[None]], out[None], **keywords)
+    concatenate([start[None]], 0, out[None], **keywords)
     sizes = len(values), len(out)
     launch(combine_kernel, cdiv(sizes[0], LANES), keywords, places=where, **floats, sizes=sizes, KIND=kind, BLOCK=LANES)
 

@@ -23,6 +23,7 @@ class Access(NamedTuple):
     axes: tuple[str, ...]  # those along which its address changes
     dense_axis: str | None  # the one along which it has a stride of one
     element_bytes: int
+    is_result: bool = False  # whether it stores to a new array in DRAM
 
 
 class Work(NamedTuple):
@@ -105,9 +106,22 @@ def _cycles(footprint: Footprint, sizes: Mapping[str, int], blocks: Mapping[str,
     issue = costs.core(commands * COMMAND_INSTRUCTIONS) + costs.waits(commands)
     compute = costs.se(footprint.work.passes * math.prod(lanes.values())) + issue
     step = max(costs.link(moved), compute, issue + costs.core(AXIS_INSTRUCTIONS * len(sizes)))
-    busiest = max(cdiv(programs, pes) * steps * step, costs.sram(programs * steps * moved))
+    fills = sum(_part_lines(access, sizes, blocks, machine) for access in footprint.accesses if access.is_result)
+    shared = max(costs.sram(programs * steps * moved), costs.dram(fills * machine.sram.line))
+    busiest = max(cdiv(programs, pes) * steps * step, shared)
     transfer = costs.transfer(moved, min(programs, pes))
     return busiest + min(transfer, compute) + transfer / 2
+
+
+def _part_lines(access: Access, sizes: Mapping[str, int], blocks: Mapping[str, int], machine: Machine) -> float:
+    """How many lines of an array are written by more than one block, and so are first read from DRAM."""
+    if not (axis := access.dense_axis):
+        return 0
+    line, run, row = machine.sram.line, blocks[axis] * access.element_bytes, sizes[axis] * access.element_bytes
+    total = math.prod(sizes[each] for each in access.axes) * access.element_bytes
+    if run >= row:  # whole rows, which are taken to lie end to end
+        run = row * max((blocks[each] for each in access.axes if each != axis), default=1)
+    return total / max(run, line) if run % line or (run < row < total and row % line) else 0
 
 
 def _bytes_moved(access: Access, sizes: Mapping[str, int], lanes: Mapping[str, float], costs: Costs) -> float:

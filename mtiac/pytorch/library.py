@@ -125,13 +125,14 @@ def elementwise(out: Tensor, *arguments: Any) -> None:
     special.elementwise(out, *arguments, **launch_keywords())
 
 
-def _side_by_side(parts: list[Tensor], rows: Any) -> Tensor:
-    return parts[0].new_empty(rows, sum(each.shape[1] for each in parts))
+def _joined(parts: list[Tensor], axis: int) -> Tensor:
+    total = sum(each.shape[axis] for each in parts)
+    return parts[0].new_empty((parts[0].shape[0], total) if axis else (total, parts[0].shape[1]))
 
 
-@_operator("Tensor[] parts", lambda parts: _side_by_side(parts, parts[0].shape[0]))
-def concatenate(out: Tensor, parts: list[Tensor]) -> None:
-    many.concatenate(parts, out, **launch_keywords())
+@_operator("Tensor[] parts, int axis", _joined)
+def concatenate(out: Tensor, parts: list[Tensor], axis: int) -> None:
+    many.concatenate(parts, axis, out, **launch_keywords())
 
 
 @_operator("Tensor[] parts", lambda parts: parts[0].new_empty(sum(each.numel() for each in parts)))
@@ -140,8 +141,10 @@ def transpose(out: Tensor, parts: list[Tensor]) -> None:
 
 
 @_operator(
-    "Tensor[] tables, Tensor[] indices, Tensor[] offsets, Tensor[] weights, str mode",
-    lambda tables, indices, offsets, *_: _side_by_side(tables, (offsets or indices)[0].shape[0]),
+    "Tensor[] tables, Tensor[] indices, Tensor[] offsets, Tensor[] weights, str mode, bool wraps",
+    lambda tables, indices, offsets, *_: tables[0].new_empty(
+        (offsets or indices)[0].shape[0], sum(each.shape[1] for each in tables)
+    ),
 )
 def embedding_bags(out: Tensor, *arguments: Any) -> None:
     many.embedding_bags(out, *arguments, **launch_keywords())

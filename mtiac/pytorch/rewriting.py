@@ -1,16 +1,37 @@
 """Edits an FX graph of ATen operators: replaces a call by the operators of a Python function."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node, map_arg
+from torch.fx.experimental.symbolic_shapes import guard_or_true
 
+aten = torch.ops.aten
 # Traces a function of the given values, which are fake tensors and symbolic sizes, to operators that Inductor lowers.
 Tracer = Callable[[Callable[..., Any], list[Any]], GraphModule]
 # What a node that takes over another's work does not inherit.
 _OF_ITS_VALUE = ("val", "tensor_meta", "example_value", "unbacked_bindings", "eager_input_vals", "fused")
+RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
+CONVERT = torch.ops.prims.convert_element_type.default
+
+
+def shape_of(node: Node) -> list[Any]:
+    return list(node.meta["val"].shape)
+
+
+def is_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Whatever values symbolic sizes take."""
+    return list(map(str, first)) == list(map(str, second))
+
+
+def take_over(old: Node, new: Node) -> None:
+    """Nothing later would notice a value of another shape."""
+    if isinstance(value := old.meta.get("val"), torch.Tensor) and "val" in new.meta:
+        sizes = zip(value.shape, shape_of(new), strict=True)
+        assert all(guard_or_true(size == own) for size, own in sizes), f"{new} has another shape than {old}"
+    old.replace_all_uses_with(new)
 
 
 def replace_calls(graph: Graph, table: Mapping[Any, Callable[..., Any]], trace: Tracer) -> None:
@@ -31,7 +52,7 @@ def used_results(node: Node) -> dict[int, list[Node]]:
 
 
 def behind_views(node: Node) -> Node:
-    while getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default:
+    while getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default:
         node = node.args[0]
     return node
 
@@ -58,7 +79,7 @@ def replace_call(node: Node, function: Callable[..., Any], trace: Tracer) -> Non
         return
     for olds, new in zip(uses.values(), results, strict=True):
         for old in olds:
-            old.replace_all_uses_with(new)
+            take_over(old, new)
     for each in list(node.users):
         node.graph.erase_node(each)
     attributes = [each for each in node.all_input_nodes if each.op == "get_attr" and len(each.users) == 1]
@@ -70,7 +91,7 @@ def replace_value(node: Node, function: Callable[..., Any], arguments: Any, trac
     """Has a function of other nodes give the value of this one."""
     results = insert_call(node, lambda *values: [function(*values)], arguments, trace)
     assert results
-    node.replace_all_uses_with(results[0])
+    take_over(node, results[0])
     node.graph.erase_node(node)
 
 

@@ -14,11 +14,10 @@ from torch.fx import Graph, Node
 from mtiac.pytorch import library
 from mtiac.pytorch.kernels import HEADER
 from mtiac.pytorch.replacements import FLOATS
-from mtiac.pytorch.rewriting import behind_views, is_stored, used_results
+from mtiac.pytorch.rewriting import CONVERT, RESHAPES, behind_views, is_same, is_stored, shape_of, used_results
 
 aten = torch.ops.aten
 MOST_OPERANDS = 7  # each takes a circular buffer
-RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 _REGROUPINGS = (*RESHAPES, aten.unsqueeze.default, aten.squeeze.dim, aten.squeeze.dims)
 FORMULAS = {
     **{getattr(aten, name): f"libdevice.{name}({{0}})" for name in ("exp", "expm1", "log", "log1p", "erf", "tanh")},
@@ -34,7 +33,7 @@ FORMULAS = {
 }
 EXACT_FORMULAS = FORMULAS | {aten.div: "tl.div_rn({0}, {1})", aten.reciprocal: "tl.div_rn(1.0, {0})"}
 
-Shape = tuple[Any, ...]
+Shape = Sequence[Any]
 
 
 def fuse_activations(graph: Graph, save: Callable[[str], str], is_exact: Callable[[Sequence[Node]], bool]) -> None:
@@ -79,19 +78,8 @@ class _Activation:
         parameters = ", ".join(["x", *(f"y{place}" for place in range(len(self.operands)))])
         body = [f"    {line}" for line in (*self.lines, f"return {self.names[self.chain[-1]]}")]
         keywords = {"enable_fp_fusion": False} if self.is_exact(self.chain[1:]) else {}
-        return "\n".join(
-            [
-                HEADER,
-                "",
-                "@triton.jit",
-                f"def activation({parameters}):",
-                *body,
-                "",
-                "",
-                f"template = activation, {keywords}",
-                "",
-            ]
-        )
+        function = "\n".join(["@triton.jit", f"def activation({parameters}):", *body])
+        return f"{HEADER}\n\n{function}\n\n\ntemplate = activation, {keywords}\n"
 
     def _define(self, node: Node, formula: str) -> str:
         if self.is_exact([node]) and (dtype := node.meta["val"].dtype) in FLOATS[:2]:
@@ -110,14 +98,17 @@ class _Activation:
         value, start = node.meta["val"], self.chain[0].meta["val"]
         if node.target is aten.full.default and _is_number(node.args[1]) and value.dtype in FLOATS:
             return self._define(node, f"tl.full([1], {float(node.args[1])!r}, tl.float32)")
-        if (
-            value.dtype not in FLOATS
-            or (shape := _fitted(value.shape, start.shape, self.result.meta["val"].shape)) is None
-        ):
+        shape = _fitted(value.shape, start.shape, shape_of(self.result)) if value.dtype in FLOATS else None
+        if shape is None:
             return None
-        if not _is_same(value.shape, start.shape):
+        if not is_same(value.shape, start.shape):
             return self._small(node, shape)
-        return self._read(node, shape) if is_stored(node) or len(behind_views(node).users) > 1 else None
+        if is_stored(node) or len(behind_views(node).users) > 1:
+            return self._read(node, shape)
+        # Such as the product of a scale for each row and one for each column.
+        if _formula(node, False, None) and not any(_is_like(each.meta["val"], value) for each in node.all_input_nodes):
+            self.inlined[node, ""] = self._apply(node, self._operand)
+        return self.inlined.get((node, ""))
 
     def _small(self, node: Node, shape: Shape) -> str | None:
         """Computes a broadcast operand from its own sources, unless another kernel reads it too."""
@@ -134,9 +125,9 @@ class _Activation:
         return self.inlined[key]
 
     def _read(self, node: Node, shape: Shape) -> str | None:
-        if not _is_same(node.meta["val"].shape, shape) and not _can_reshape_to(shape):
+        if not is_same(node.meta["val"].shape, shape) and not _can_reshape_to(shape):
             return None
-        known = [place for place, each in enumerate(self.operands) if each[0] is node and _is_same(each[1], shape)]
+        known = [place for place, each in enumerate(self.operands) if each[0] is node and is_same(each[1], shape)]
         self.operands += [] if known else [(node, shape)]
         return f"y{known[0] if known else len(self.operands) - 1}"
 
@@ -145,20 +136,15 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
-def _is_same(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    """Whatever values symbolic sizes take."""
-    return list(map(str, first)) == list(map(str, second))
-
-
 def _is_like(value: Any, floats: torch.Tensor) -> bool:
-    return isinstance(value, torch.Tensor) and value.dtype in FLOATS and _is_same(value.shape, floats.shape)
+    return isinstance(value, torch.Tensor) and value.dtype in FLOATS and is_same(value.shape, floats.shape)
 
 
 def _is_laid_out_alike(first: torch.Tensor, second: torch.Tensor) -> bool:
     strides = (
         [stride for size, stride in zip(x.shape, x.stride(), strict=True) if str(size) != "1"] for x in (first, second)
     )
-    return _is_same(first.shape, second.shape) and _is_same(*strides)
+    return is_same(first.shape, second.shape) and is_same(*strides)
 
 
 def _can_reshape_to(shape: Shape) -> bool:
@@ -168,17 +154,17 @@ def _can_reshape_to(shape: Shape) -> bool:
 
 def _fitted(shape: Shape, start: Shape, result: Shape) -> Shape | None:
     """For an operand that broadcasts to a reshape of the result: its shape for the result itself, if it has one."""
-    if _is_same(start, result):
+    if is_same(start, result):
         return tuple(shape)
-    if not _is_same(start[-1:], result[-1:]):
+    if not is_same(start[-1:], result[-1:]):
         return None
     if all(str(size) == "1" for size in shape[:-1]):
         return tuple(shape[-1:])
-    return (*result[:-1], shape[-1]) if _is_same(shape[:-1], start[:-1]) else None
+    return (*result[:-1], shape[-1]) if is_same(shape[:-1], start[:-1]) else None
 
 
 def _arguments(node: Node) -> Sequence[Any]:
-    return node.args[:1] if node.target is torch.ops.prims.convert_element_type.default else node.args
+    return node.args[:1] if node.target is CONVERT else node.args
 
 
 def _formula(node: Node, exact: bool, start: Node | None) -> str | None:
@@ -233,7 +219,7 @@ def _absorb(fused: Node, activation: _Activation, save: Callable[[str], str]) ->
 
 
 def _reshaped(node: Node, shape: Shape) -> Node:
-    if _is_same(node.meta["val"].shape, shape):
+    if is_same(node.meta["val"].shape, shape):
         return node
     sizes = [size if isinstance(size, int) else -1 for size in shape]
     reshaped = node.graph.call_function(aten.reshape.default, (node, sizes))

@@ -68,8 +68,12 @@ def expanded(x):
             ["attention_kernel"],
         ),
         (lambda q, k, v: (q @ expanded(k).mT).sigmoid() @ expanded(v), ["matmul_kernel"]),
+        (
+            lambda q, k, v: torch.einsum("bhqd,bhkd->bhqk", q, k[:, :, None].repeat(1, 1, 3, 1, 1).flatten(1, 2)),
+            ["matmul_kernel"],
+        ),
     ],
-    ids=["fused", "products"],
+    ids=["fused", "products", "einsum"],
 )
 def test_repeated_heads_are_not_copied(agree, attend, kernels):
     profile = agree(attend, *halves((2, 6, 1, 16), (2, 2, 9, 16), (2, 2, 9, 16)), tolerance=5e-3)
@@ -135,8 +139,10 @@ def test_many_tables_take_one_launch(agree):
         lambda indices, table: F.embedding_bag(indices, table, mode="sum", per_sample_weights=table[:5, :4]),
         lambda indices, table: F.embedding(indices, table).mean(1),
         lambda indices, table: F.embedding(indices[:, 0], table),
+        lambda indices, table: F.embedding(indices, table).sum(1, keepdim=True),
+        lambda indices, table: F.embedding_bag(indices, table, mode="max"),
     ],
-    ids=["bags", "pooled", "single"],
+    ids=["bags", "pooled", "single", "kept", "max"],
 )
 @pytest.mark.slow
 def test_many_tables_with_bags_of_one_length_take_one_launch(agree, look_up):
@@ -145,6 +151,47 @@ def test_many_tables_with_bags_of_one_length_take_one_launch(agree, look_up):
 
     profile = agree(function, [torch.randn(9 + n, 16) for n in range(3)], torch.randint(9, (5, 3, 4)))
     assert launches(profile) == {"even_bags_kernel": 1, "concatenate_kernel": 1}
+
+
+def test_tables_that_are_indexed_take_one_launch_and_count_from_the_end(agree):
+    def function(tables, indices):
+        return torch.stack([each[indices[n]].sum(1) for n, each in enumerate(tables)])
+
+    profile = agree(function, [torch.randn(9 + n, 16) for n in range(3)], torch.randint(-9, 9, (3, 5, 4)))
+    assert launches(profile) == {"even_bags_kernel": 1, "concatenate_kernel": 1}
+
+
+def test_a_product_of_integers_is_no_scale(agree):
+    agree(lambda x, w: x @ (w * 3).float(), torch.ones(2, 32), torch.randint(-127, 127, (32, 8), dtype=torch.int8))
+
+
+def test_quantising_is_one_launch_and_both_scales_go_to_the_product(agree):
+    def function(x, weight, scales):
+        scale = x.abs().max(-1, keepdim=True).values / 127
+        return torch._int_mm((x / scale).round().to(torch.int8), weight) * (scale.float() * scales)
+
+    x, weight = torch.randn(24, 1024).bfloat16(), torch.randint(-9, 9, (1024, 16), dtype=torch.int8)
+    assert len(agree(function, x, weight, torch.rand(16)).launches) == 2
+
+
+def test_a_result_is_written_in_whole_lines_so_that_none_is_read_from_dram():
+    compiled, x = torch.compile(lambda x: x.T.contiguous(), backend="mtiac"), torch.ones(512, 256).half()
+    with mtiac.Device() as device, mtiac.pytorch.profile() as profile:
+        compiled(device.place(x, "sram"))
+    assert [each["bytes"]["dram"] for each in profile.launches] == [0]
+
+
+def test_sampling_follows_the_weights_and_never_repeats():
+    weights = torch.tensor([1.0, 0.0, 3.0, 4.0]).repeat(2001, 1)
+    weights[0, 1] = math.nan
+    drawn = torch.compile(lambda x: x.multinomial(3), backend="mtiac", options={"strict": True})(weights)
+    assert drawn[0].tolist() == [-1] * 3 and (drawn[1:].sort().values == torch.tensor([0, 2, 3])).all()
+    torch.testing.assert_close(drawn[1:, 0].bincount() / 2000, weights[1] / 8, rtol=0, atol=0.04)
+
+
+@pytest.mark.slow
+def test_a_long_softmax_with_a_temperature_whose_buffers_share_an_array(agree):
+    agree(lambda x, w: ((x @ w)[0] / 0.8).softmax(-1) * 1e5, *halves((1, 2), (2, 128_256)), tolerance=0.05)
 
 
 def test_the_argmax_of_a_long_row_is_quick_and_finds_the_first_nan(agree):

@@ -15,6 +15,8 @@ from mtiac.pytorch import blocks
 from mtiac.pytorch.inductor.codegen import SE_REDUCTIONS
 from mtiac.target.machine import Machine
 
+_DRAWS = ("rand", "randn", "randint64")
+
 
 class Choices(InductorChoices):
     def __init__(self, machine: Machine) -> None:
@@ -22,6 +24,14 @@ class Choices(InductorChoices):
 
     def customize_fused_kernel_name(self, fused_name: str, src_code: str) -> str:
         return "_".join(re.split("_+", fused_name)[:4])  # the profile lists all of the operators
+
+    def can_fuse(self, scheduler: Any, first: Any, second: Any, *args: Any, **kwargs: Any) -> bool:
+        """Random numbers are slow to draw, so they stay out of a reduction whose rows are too few for all the PEs."""
+        nodes, hint = [*first.get_nodes(), *second.get_nodes()], V.graph.sizevars.optimization_hint
+        draws = any(each._body.has_op(name) for each in nodes if hasattr(each, "_body") for name in _DRAWS)
+        if draws and any(each.is_reduction() and hint(each.group[1][0]) < self.machine.chip.pes for each in nodes):
+            return False
+        return bool(super().can_fuse(scheduler, first, second, *args, **kwargs))
 
     def should_use_persistent_reduction(self, features: Any, cooperative_reduction: bool) -> bool:
         kinds = {node.node.get_reduction_type() for node in features.reduction_nodes()}

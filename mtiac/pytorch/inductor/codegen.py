@@ -15,6 +15,7 @@ from torch.utils._ordered_set import OrderedSet
 from mtiac.language.dtypes import TRITON_MAX_TENSOR_NUMEL
 from mtiac.pytorch import blocks, kernels
 from mtiac.pytorch.inductor import quantizing
+from mtiac.pytorch.inductor.compilation import compilation
 from mtiac.pytorch.inductor.operators import SOFTMAXES, name_of
 from mtiac.pytorch.inductor.quotients import is_exact
 from mtiac.pytorch.inductor.races import array_of, raced_arrays
@@ -87,6 +88,13 @@ class _Kernel(TritonKernel):
         self._note(name, index, is_store=True)
         super().store_reduction(name, index, value)
 
+    def codegen_block_ptr(self, name: str, var: str, indexing: Any, other: str = "") -> Any:
+        """Buffers that take turns in one array would share a pointer, whose definition goes if the first one does."""
+        line = indexing.format(var, roffset=False)
+        if self.block_ptr_to_buffer.get(str(self.cse.try_get(line)), name) != name:
+            self.cse.put(line, None)
+        return super().codegen_block_ptr(name, var, indexing, other)
+
     def reduction(self, dtype: Any, src_dtype: Any, kind: str, value: Any) -> Any:
         """Reduces each block at once. Inductor keeps a masked sum for every lane, at three times the SE's work."""
         if kind not in SE_REDUCTIONS or dtype not in FLOATS or value.dtype != torch.float32:
@@ -114,7 +122,8 @@ class _Kernel(TritonKernel):
         trees = self.active_range_trees() if self.is_indirect_indexing(index) else [each.root for each in entries]
         dense = [each.root.prefix for each in entries if each.divisor == 1 and index.coeff(each.symbol()) == 1]
         axes = tuple(sorted({tree.prefix for tree in trees}))
-        access = blocks.Access(axes, min(dense, default=None), V.graph.get_dtype(name).itemsize)
+        is_result = is_store and name in compilation.get().results and array_of(name) not in V.graph.graph_inputs
+        access = blocks.Access(axes, min(dense, default=None), V.graph.get_dtype(name).itemsize, is_result)
         self.accesses[name, index, is_store] = access
 
     def footprint(self, source: str) -> blocks.Footprint:

@@ -22,8 +22,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, replacements
 from mtiac.pytorch.alignment import aligned
-from mtiac.pytorch.batching import batch_copies, batch_lookups, batch_weights
-from mtiac.pytorch.factors import keep_int8_weights, share_heads
+from mtiac.pytorch.batching import batch_copies, batch_weights
+from mtiac.pytorch.heads import share_heads
 from mtiac.pytorch.inductor import layouts  # noqa: F401 - registers lowerings
 from mtiac.pytorch.inductor.choices import Choices, device_interface
 from mtiac.pytorch.inductor.codegen import Scheduling, save
@@ -33,6 +33,8 @@ from mtiac.pytorch.inductor.quotients import follow_eager, is_exact, mark_exact
 from mtiac.pytorch.inductor.steps import announce_external_steps
 from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
 from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_errors
+from mtiac.pytorch.int8_weights import keep_int8_weights
+from mtiac.pytorch.lookups import batch_lookups
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.scratch import ScratchPlan

@@ -1,12 +1,13 @@
 """Sorts, and what is read off a sorted row."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mtiac.pytorch import library
-from mtiac.pytorch.replacements.tables import FLOATS, LATE, aten, replaces
+from mtiac.pytorch.replacements.tables import DECOMPOSITIONS, EARLY, FLOATS, LATE, aten, replaces
 
 LONG_ROW = 1024  # a shorter row's argmax is fused with what makes it
 
@@ -48,6 +49,17 @@ def _place_of_peak(x: Tensor, dim: int | None, keepdim: bool, largest: bool) -> 
     ]
 
 
+@replaces(EARLY, aten.max.dim)
+def largest_alone(x: Tensor, dim: int, keepdim: bool = False) -> Any:
+    """Where its place is not used, a reduction that Inductor can fuse."""
+    return x.amax(dim, keepdim), None
+
+
+@replaces(EARLY, aten.min.dim)
+def least_alone(x: Tensor, dim: int, keepdim: bool = False) -> Any:
+    return x.amin(dim, keepdim), None
+
+
 @replaces(LATE, aten.max.dim)
 def largest_and_place(x: Tensor, dim: int, keepdim: bool = False) -> Any:
     return _place_of_peak(x, dim, keepdim, largest=True)
@@ -67,6 +79,16 @@ def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False, largest: bo
 @replaces(LATE, aten.argmin.default)
 def argmin(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     return argmax(x, dim, keepdim, largest=False)
+
+
+@replaces(DECOMPOSITIONS, aten.multinomial.default)
+def multinomial(weights: Tensor, count: int, replacement: bool = False, *, generator: Any = None) -> Any:
+    """The first to arrive, if each takes an exponential time. A row whose winner has no finite weight gives -1."""
+    if generator is not None or (replacement and count > 1):
+        return NotImplemented
+    rates = weights.to(torch.promote_types(weights.dtype, torch.float32))
+    speeds, drawn = (rates / aten.exponential(rates)).topk(count)
+    return (drawn + 1) * ((speeds[..., :1] > 0) & (speeds[..., :1] < math.inf)) - 1
 
 
 def _at(pair: Any, place: Tensor, dim: int, keepdim: bool) -> Any:
