@@ -156,7 +156,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         AllocateBuffers(options.cb_multiplier if options.pipeline else 1),
         TileCommands(),
         prefetches and PrefetchLoads(),
-        prefetches and options.prefetch_ahead > 0 and PrefetchAhead(options.prefetch_ahead),
+        prefetches and PrefetchAhead(options.prefetch_ahead),
         SplitCores(),
         options.steal_programs and deals_freely and StealPrograms(),
         *CLEAN,

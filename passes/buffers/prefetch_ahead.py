@@ -29,7 +29,7 @@ class PrefetchAhead(Pass):
     turns: int = 2
 
     def run(self, function: func.FuncOp) -> None:
-        for loop in walk(function, scf.ForOp):
+        for loop in walk(function, scf.ForOp) if self.turns else ():
             for load in (op for op in ops_in(loop.body) if isinstance(op, mtia.DmaIn)):
                 is_plain = load.groups is not None and Block.of(load).is_contiguous(bytes_of(load.out.type))
                 if is_plain and (arithmetic := _from_counter(load, loop)) is not None:
