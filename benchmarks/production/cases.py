@@ -15,6 +15,7 @@ import hosts
 import mamba
 import products
 import sampling
+import second_set
 import torch
 import training
 from common import Work
@@ -56,23 +57,39 @@ CASES: dict[str, Callable[[], Work]] = {
         training.embedding_backward,
     )
 }
+SECOND_SET: dict[str, Callable[[], Work]] = {
+    case.__name__: case
+    for case in (
+        second_set.token_decode,
+        second_set.int8_attention,
+        second_set.rotary_pairs,
+        second_set.cache_quantise,
+        second_set.gptq_split_k,
+        second_set.looped_rms_norm,
+        second_set.table_dequantise,
+        second_set.linear_recurrence,
+        second_set.running_sum,
+        second_set.convolution,
+        second_set.row_argmax,
+        second_set.embedding_rows,
+    )
+}
 HELD_OUT: dict[str, Callable[[], Work]] = {
     case.__name__: case
     for case in (
-        held_out.token_decode,
-        held_out.int8_attention,
-        held_out.rotary_pairs,
-        held_out.cache_quantise,
-        held_out.gptq_split_k,
-        held_out.looped_rms_norm,
-        held_out.table_dequantise,
-        held_out.linear_recurrence,
-        held_out.running_sum,
-        held_out.convolution,
-        held_out.row_argmax,
-        held_out.embedding_rows,
+        held_out.extend_attention,
+        held_out.split_decode,
+        held_out.rotary_loop,
+        held_out.group_quantise,
+        held_out.hqq_matmul,
+        held_out.gated_norm,
+        held_out.expert_router,
+        held_out.nf4_dequantise,
+        held_out.causal_convolution,
+        held_out.chunk_cumsum,
     )
 }
+EVERY_CASE = CASES | SECOND_SET | HELD_OUT
 
 
 def prepare() -> None:
@@ -82,12 +99,12 @@ def prepare() -> None:
 
 def run(name: str) -> Work:
     torch.manual_seed(zlib.crc32(name.encode()))
-    return (CASES | HELD_OUT)[name]()
+    return EVERY_CASE[name]()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    names = [*CASES, *HELD_OUT]
+    names = list(EVERY_CASE)
     parser.add_argument("names", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
     options = parser.parse_args()
 

@@ -1,161 +1,144 @@
-"""Kernels of five other projects, on which the compiler is not tuned. They show whether its gains are general."""
+"""Kernels of three other projects, on which the compiler is not tuned. They show whether its gains are general."""
 
 import torch
 import torch.nn.functional as F
-from attention import DIM, Cache, decode_lengths
-from common import FP16_MACS, INT8_MACS, Work, blank, check, f16, f32, i32, nbytes, normal, pin
-from torch import Tensor
+from attention import DIM, PAGE, Cache, decode_lengths
+from common import Work, blank, check, f16, f32, i32, nbytes, normal, pin
 
 
-def token_decode() -> Work:
-    """LightLLM's table has an entry for each token. The reference merges the splits, as its second launch would."""
-    from lightllm.models.llama.triton_kernel.gqa_flash_decoding_stage1 import flash_decode_stage1
+def extend_attention() -> Work:
+    """SGLang's prefill after a cached prefix, whose table has an entry for each token."""
+    from sglang.srt.layers.attention.triton_ops.extend_attention import extend_attention_fwd
 
-    batch, heads, split = 8, 32, 256
+    batch, new, old = 2, 256, 256
+    cache, q = Cache([old + new] * batch, 4), normal(batch * new, 16, DIM)
+    tokens = (cache.table[..., None] * PAGE + torch.arange(PAGE)).flatten(1)
+    k, v, out = cache.k.flatten(0, 1), cache.v.flatten(0, 1), blank(*q.shape)
+    prefix, fresh, starts = tokens[:, :old].flatten(), tokens[:, old:].flatten(), torch.arange(batch + 1, dtype=i32)
+    tables = starts * new, starts * old, prefix
+    extend_attention_fwd(q, k[fresh], v[fresh], out, k, v, *tables, None, True, None, new, 1.0, 1.0)
+    check("out", out, cache.attend(q), 0.02)
+    return Work("_fwd_kernel", cache.live_bytes + nbytes(q, out, prefix), cache.macs(q))
+
+
+def split_decode() -> Work:
+    """Conch's paged attention. The first of two launches is scored; the second only merges its splits."""
+    from conch.kernels.attention.paged_attention import paged_attention_launcher
+
+    batch, heads, splits = 8, 32, 4
     cache, q = Cache(decode_lengths(batch), 8), normal(batch, heads, DIM)
-    page = cache.k.shape[1]
-    tokens = (cache.table[..., None] * page + torch.arange(page, dtype=i32)).flatten(1)
-    splits = [(index, start) for index, length in enumerate(cache.lengths) for start in range(0, length, split)]
-    owners, starts = torch.tensor(splits, dtype=i32).T.contiguous()
-    partial, weights = torch.zeros(batch, heads, 4, DIM), torch.full((batch, heads, 4), -torch.inf)
-    k, v, requests = cache.k.flatten(0, 1), cache.v.flatten(0, 1), torch.arange(batch, dtype=i32)
-    flash_decode_stage1(owners, starts, q, k, v, tokens, requests, cache.lengths, partial, weights, split)
-    check("out", (partial * weights.softmax(-1)[..., None]).sum(2), cache.attend(q), 0.015)
-    moved = cache.live_bytes + nbytes(q) + len(splits) * nbytes(partial[0, :, 0]) + 4 * cache.lengths.sum().item()
-    return Work("_fwd_kernel_flash_decode_stage1", moved, cache.macs(q))
+    q, cache.k, cache.v = q.half(), cache.k.half(), cache.v.half()  # BF16 is too coarse for the splits' weights
+    out, partial = blank(*q.shape, dtype=f16), blank(batch, splits, heads, DIM, dtype=f16)
+    weights = blank(batch, splits, heads, dtype=f16)
+    paged_attention_launcher(out, q, cache.k, cache.v, partial, weights, cache.table, cache.lengths)
+    check("out", out, cache.attend(q), 0.015)
+    return Work("_paged_attention_compute_splits_kernel", cache.live_bytes + nbytes(q, partial), cache.macs(q))
 
 
-def int8_attention() -> Work:
-    """SageAttention: the scores are products of INT8, with a scale for each block."""
-    from sageattention.attn_qk_int8_per_block import forward
-
-    heads, length = 16, 512
-    q, k = (torch.randint(-127, 128, (1, heads, length, DIM), dtype=torch.int8) for _ in "qk")
-    v = normal(1, heads, length, DIM, dtype=f16)
-    q_scale, k_scale = ((torch.rand(1, heads, length // block, 1) + 1) / 300 for block in (128, 64))
-    out = forward(q, k, v, q_scale, k_scale)
-    scores = (q * q_scale.repeat_interleave(128, 2)) @ (k * k_scale.repeat_interleave(64, 2)).mT
-    check("out", out, (scores * torch.tensor(2.0).log()).softmax(-1) @ v.float(), 0.015)
-    macs = heads * length * length * DIM  # of each product
-    return Work("_attn_fwd", nbytes(q, k, v, q_scale, k_scale, out), macs + macs * FP16_MACS / INT8_MACS)
-
-
-def rotary_pairs() -> Work:
-    """LightLLM's for ChatGLM turns neighbouring pairs in the first half of each head, in place."""
-    from lightllm.models.chatglm2.triton_kernel.rotary_emb import rotary_emb_fwd
+def rotary_loop() -> Work:
+    """Conch's turns the halves of each head in place, with a program for each token and a loop over its heads."""
+    from conch.kernels.embedding.rotary_embedding import rotary_embedding_launcher
 
     tokens = 1024
-    q, k = normal(tokens, 32, DIM, dtype=f16), normal(tokens, 2, DIM, dtype=f16)
-    angle = torch.rand(tokens, DIM // 4) * 2 * torch.pi
-    cos, sin, want = angle.cos().to(f16), angle.sin().to(f16), torch.cat([q, k], 1).float()
-    torch.view_as_complex(want.unflatten(-1, (-1, 2)))[..., : DIM // 4] *= torch.complex(cos.float(), sin.float())[
-        :, None
-    ]
-    rotary_emb_fwd(q, k, cos, sin)
-    check("out", torch.cat([q, k], 1), want, 0.002)
-    return Work("_rotary_kernel", nbytes(q, k, cos, sin))  # half of each, read and written
+    q, k, positions = normal(tokens, 32 * DIM), normal(tokens, 8 * DIM), torch.randperm(2 * tokens)[:tokens]
+    angle = torch.rand(2 * tokens, DIM // 2) * 2 * torch.pi
+    table = torch.cat([angle.cos(), angle.sin()], 1).to(q.dtype)
+    cos, sin = table[positions, None].float().chunk(2, -1)
+    first, second = torch.cat([q, k], 1).float().view(tokens, -1, DIM).chunk(2, -1)
+    want = torch.cat([first * cos - second * sin, second * cos + first * sin], -1).flatten(1)
+    rotary_embedding_launcher(positions, q, k, DIM, table)
+    check("out", torch.cat([q, k], 1), want, 0.02)
+    return Work("_rotary_embedding_kernel", 2 * nbytes(q, k) + nbytes(positions, table[positions]))
 
 
-def cache_quantise() -> Work:
-    from lightllm.common.basemodel.triton_kernel.destindex_copy_kv import destindex_copy_quantize_kv
+def group_quantise() -> Work:
+    """SGLang's, with a program for each 128 values."""
+    from sglang.srt.layers.quantization.int8_kernel import per_token_group_quant_int8
 
-    tokens, heads = 4096, 8
-    k, slots = normal(tokens, heads, DIM, dtype=f16), torch.randperm(2 * tokens, dtype=i32)[:tokens]
-    cache, scales = torch.zeros(2 * tokens, heads, DIM, dtype=torch.int8), blank(2 * tokens, heads, 1, dtype=f16)
-    destindex_copy_quantize_kv(k, slots, cache, scales)
-    check("scale", scales[slots], k.float().abs().amax(-1, keepdim=True) / 127, 0.001)
-    distance = cache[slots] - k.float() / scales[slots]
+    x = normal(1024, 4096)
+    quantised, scales = per_token_group_quant_int8(x, 128)
+    groups = x.float().unflatten(1, (-1, 128))
+    check("scale", scales, groups.abs().amax(-1) / 127, 1e-5)
+    distance = quantised.view(groups.shape) - groups / scales[..., None]
     check("rounding", distance, torch.zeros_like(distance), 1.0001, floor=1)  # it truncates
-    return Work("_fwd_kernel_destindex_copy_quantize_kv", nbytes(k, slots, cache[slots], scales[slots]))
+    return Work("_per_token_group_quant_int8", nbytes(x, quantised, scales))
 
 
-def gptq_split_k() -> Work:
-    """LightLLM's product with weights of four bits, whose two halves of K meet in FP16 atomics."""
-    from lightllm.common.basemodel.triton_kernel import dequantize_gemm_int4 as module
+def hqq_matmul() -> Work:
+    """torchao's product with weights of four bits, two to a byte."""
+    from torchao.prototype.hqq import kernels, mixed_mm
 
-    def pack(nibbles: Tensor) -> Tensor:
-        return (nibbles.unflatten(1, (-1, 8)) << 4 * torch.arange(8)).sum(-1).to(i32)
-
-    m, n, k, group = 64, 2048, 1024, 128
-    a, scale = normal(m, k, dtype=f16), (torch.rand(k // group, n) / 50).to(f16)
-    weight, zero = torch.randint(16, (k, n)), torch.randint(16, (k // group, n))
-    packed_weight, packed_zero = pack(weight.T).T.contiguous(), pack(zero)
-    pin(module.matmul_kernel, SPLIT_K=2, BLOCK_SIZE_M=64, BLOCK_SIZE_N=64, BLOCK_SIZE_K=64, GROUP_SIZE_M=8)
-    out = module.matmul_dequantize_int4_s2(a, packed_weight, scale, packed_zero, group)
-    b = (weight.view(-1, group, n) - zero[:, None]) * scale[:, None].float()
-    check("out", out, a.float() @ b.view(k, n), 0.005)
-    return Work("matmul_kernel", nbytes(a, packed_weight, scale, packed_zero, out, out), m * n * k)
+    m, n, k, group = 256, 2048, 1024, 64  # it misreads the scales unless a group is one block of K
+    a, weight = normal(m, k), torch.randint(16, (k, n), dtype=torch.uint8)
+    scale, zero = (torch.rand(k // group, n) / 50).to(a.dtype), torch.randint(16, (k // group, n)).to(a.dtype)
+    packed = mixed_mm.pack_2xint4(weight)
+    pin(kernels.mixed_mm_kernel_compute_bound, BLOCK_M=128, BLOCK_N=64, BLOCK_K=64, SPLIT_K=1)
+    out = mixed_mm.triton_mixed_mm(a, packed, scale, zero, group)
+    b = (weight.view(-1, group, n) - zero[:, None]) * scale[:, None]
+    check("out", out, a.float() @ b.float().view(k, n), 0.01)
+    return Work("_mixed_mm_kernel", nbytes(a, packed, scale, zero, out), m * n * k)
 
 
-def looped_rms_norm() -> Work:
-    from lightllm.models.llama.triton_kernel.rmsnorm import rmsnorm_forward
+def gated_norm() -> Work:
+    """SGLang's norm of each head, times a gate."""
+    from sglang.srt.layers.attention.fla.layernorm_gated import _layer_norm_fwd
 
-    x, gain = normal(1024, 5120, dtype=f16), normal(5120, dtype=f16, scale=0.3) + 1
-    out = rmsnorm_forward(x, gain, 1e-5)
-    check("out", out, F.rms_norm(x.float(), gain.shape, gain.float(), 1e-5), 0.002)
-    return Work("_rms_norm_fwd_fused", nbytes(x, gain, out))
+    x, gate, gain = normal(32768, DIM), normal(32768, DIM), normal(DIM, scale=0.3) + 1
+    out, _, inverse = _layer_norm_fwd(x, gain, None, 1e-5, gate, is_rms_norm=True)
+    check("out", out, F.rms_norm(x.float(), gain.shape, gain.float(), 1e-5) * F.silu(gate.float()), 0.008)
+    return Work("_layer_norm_fwd_1pass_kernel", nbytes(x, gate, gain, out, inverse))
 
 
-def table_dequantise() -> Work:
-    """bitsandbytes looks each four bits up in a table of 16 values."""
-    from bitsandbytes.backends.triton.kernels_4bit import dequantize_4bit_impl_passing_code
+def expert_router() -> Work:
+    """SGLang's product, soft cap, softmax and two largest, with the blocks that its wrapper's caller takes."""
+    from sglang.srt.layers.moe.router import fused_moe_router_tensorcore
 
-    count, block = 2**22, 64
-    packed, table = torch.randint(256, (count // 2,), dtype=torch.uint8), torch.randn(16).sort().values
-    scale, out = torch.rand(count // block) + 0.5, blank(count)
-    dequantize_4bit_impl_passing_code(packed, scale, block, table, out.dtype, out)
+    x, weight, cap = normal(2048, 2048), normal(16, 2048, scale=0.02), 30.0
+    shares, experts = fused_moe_router_tensorcore(x, weight, 2, cap, 32, 16, 256)
+    want = ((x.float() @ weight.float().T / cap).tanh() * cap).softmax(1)
+    check("shares", shares, want.topk(2).values, 0.002)
+    check("experts", want.gather(1, experts.long()), want.topk(2).values, 0.002)
+    return Work("fused_moe_router_tensorcore_kernel", nbytes(x, weight, shares, experts), len(x) * weight.numel())
+
+
+def nf4_dequantise() -> Work:
+    """Conch's has NF4's 16 values in its code, and a program for each block of 64."""
+    from conch.kernels.quantization.bitsandbytes.dequantize_blockwise import dequantize_blockwise_launcher
+
+    count, block, normal_law = 2**20, 64, torch.distributions.Normal(0.0, 1.0)
+    below, above = (normal_law.icdf(torch.linspace(0.9677083, 0.5, steps)) for steps in (8, 9))
+    table = torch.cat([-below[:-1], above.flip(0)]) / above[0]  # NF4 is these quantiles
+    packed, scale = torch.randint(256, (count // 2,), dtype=torch.uint8), torch.rand(count // block) + 0.5
+    out = dequantize_blockwise_launcher(packed, scale, blank(count), None, block, count, "nf4")
     codes = torch.stack([packed >> 4, packed & 15], -1).long()
     check("out", out, (table[codes].view(-1, block) * scale[:, None]).flatten(), 0.004, floor=0)
-    return Work("dequant_4bit_kernel", nbytes(packed, table, scale, out))
+    return Work("_dequantize_blockwise_kernel", nbytes(packed, scale, out))
 
 
-def linear_recurrence() -> Work:
-    """accelerated-scan's h = gate * h + x."""
-    from accelerated_scan.scalar import scan
+def causal_convolution() -> Work:
+    """SGLang's for Mamba: four taps along each channel, which go on from a sequence's saved inputs."""
+    from sglang.srt.layers.attention.mamba.causal_conv1d_triton import causal_conv1d_fn
 
-    gate, x = torch.rand(1, 256, 4096) / 10 + 0.9, normal(1, 256, 4096, dtype=f32)
-    out, want = scan(gate, x), x.double()
-    for step in range(1, x.shape[-1]):
-        want[..., step] += gate[..., step] * want[..., step - 1]
-    check("out", out, want, 1e-5)
-    return Work("forward_scan", nbytes(gate, x, out))
-
-
-def running_sum() -> Work:
-    from flag_gems.ops.cumsum import reduce_then_scan_row
-
-    x, out = normal(512, 4000, dtype=f32), blank(512, 4000, dtype=f32)
-    reduce_then_scan_row(x, out, *x.shape, f32)
-    check("out", out, x.double().cumsum(1), 1e-5)
-    return Work("reduce_then_scan_root_scan_kernel_row", nbytes(x, out))
+    batch, length, channels, taps = 4, 256, 2048, 4
+    x, weight, bias = normal(batch * length, channels).T, normal(channels, taps), normal(channels)
+    states, slots = normal(2 * batch, taps - 1, channels).mT, torch.randperm(2 * batch, dtype=i32)[:batch]
+    whole = torch.cat([states[slots], x.unflatten(1, (batch, length)).transpose(0, 1)], -1).float()
+    want = F.silu(F.conv1d(whole, weight.float()[:, None], bias.float(), groups=channels))
+    starts, goes_on = torch.arange(batch + 1, dtype=i32) * length, torch.ones(batch, dtype=torch.bool)
+    out = causal_conv1d_fn(x, weight, bias, states, starts, [length] * batch, slots, goes_on)
+    check("out", out, want.transpose(0, 1).flatten(1), 0.03)
+    check("states", states[slots], whole[..., 1 - taps :], 0)
+    return Work("_causal_conv1d_fwd_kernel", nbytes(x, weight, bias, out) + 2 * nbytes(states[slots]))
 
 
-def convolution() -> Work:
-    from flag_gems.ops.conv2d import Conv2d
+def chunk_cumsum() -> Work:
+    """SGLang's for Mamba: the running sum of each head's steps within a chunk."""
+    from sglang.srt.layers.attention.mamba.ops.ssd_chunk_state import _chunk_cumsum_fwd
 
-    x, weight, bias = normal(8, 64, 32, 32, dtype=f16), normal(64, 64, 3, 3, dtype=f16), normal(64, dtype=f16)
-    out = Conv2d.apply(x, weight, bias, 1, 1, 1, 1)
-    check("out", out, F.conv2d(x.float(), weight.float(), bias.float(), padding=1), 0.002)
-    return Work("conv2d_forward_kernel", nbytes(x, weight, bias, out), out.numel() * weight[0].numel())
-
-
-def row_argmax() -> Work:
-    """Launched directly, with the tile that FlagGems takes for rows of over 32,768."""
-    from flag_gems.ops.argmax import argmax_kernel_inner
-
-    logits, out = normal(64, 50257, dtype=f32), torch.full((64,), -1)
-    argmax_kernel_inner[(len(logits),)](logits, out, *logits.shape, TILE_N=4096, ONE_TILE_PER_CTA=False)
-    check("out", out, logits.argmax(1), 0)
-    return Work("argmax_kernel_inner", nbytes(logits, out))
-
-
-def embedding_rows() -> Work:
-    """FlagGems' gradient of an embedding, with a program for each 128 columns of a token. Launched directly."""
-    from flag_gems.ops.embedding_dense_backward import _embedding_dense_backward_kernel
-
-    tokens, vocabulary, width = 1024, 4096, 256
-    upstream, indices = normal(tokens, width), torch.randint(vocabulary, (tokens,))
-    gradient = torch.zeros(vocabulary, width)
-    _embedding_dense_backward_kernel[tokens, width // 128](upstream, indices, gradient, vocabulary, -1, 128, width)
-    check("gradient", gradient, torch.zeros_like(gradient).index_add(0, indices, upstream.float()), 1e-5)
-    return Work("_embedding_dense_backward_kernel", nbytes(indices, upstream) + 2 * nbytes(gradient[indices.unique()]))
+    heads, chunk = 128, 256
+    dt, decay, bias = normal(1, 8192, heads), -torch.rand(heads), normal(heads, dtype=f32)
+    sums, steps = _chunk_cumsum_fwd(dt, decay, chunk, bias, True)
+    want = F.softplus(dt.float() + bias).mT.unflatten(-1, (-1, chunk))
+    check("steps", steps, want, 1e-5)
+    check("sums", sums, (want.double() * decay[:, None, None]).cumsum(-1), 1e-5)
+    return Work("_chunk_cumsum_fwd_kernel", nbytes(dt, decay, bias, sums, steps))

@@ -24,7 +24,7 @@ CAPABILITY = (9, 0)
 MULTIPROCESSORS = 132
 
 PUBLISHED = {module: SOURCES / wheel / file_of(module) for wheel, (_, modules) in WHEELS.items() for module in modules}
-PACKAGES = {module.partition(".")[0] for module in PUBLISHED} | {"transformers", "unsloth_zoo"}
+PACKAGES = {module.partition(".")[0] for module in PUBLISHED} | {"einops", "sgl_kernel", "transformers", "unsloth_zoo"}
 
 
 class Unknown:
@@ -118,6 +118,15 @@ ANSWERS: dict[str, dict[str, Any]] = {
     ),
     "flag_gems.utils": dict(libentry=always(unchanged)),
     "liger_kernel.utils": dict(infer_device=always("cuda"), is_npu_available=always(False)),
+    "conch.platforms": dict(current_platform=SimpleNamespace(is_amd=always(False))),
+    "sglang.srt.layers.dp_attention": dict(is_dp_attention_enabled=always(False)),
+    "sglang.srt.server_args": dict(get_global_server_args=always(SimpleNamespace(disable_piecewise_cuda_graph=False))),
+    "sglang.srt.utils": dict(
+        **dict.fromkeys(["is_cpu", "is_hip", "is_npu"], always(False)),
+        cdiv=triton.cdiv,
+        device_context=no_context,
+        is_cuda=always(True),
+    ),
     "unsloth.kernels.utils": dict(
         MAX_FUSED_SIZE=65536,
         calculate_settings=lambda width: (triton.next_power_of_2(width), 32),  # 32 warps for rows as wide as ours

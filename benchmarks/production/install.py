@@ -97,6 +97,30 @@ WHEELS: dict[str, tuple[str, list[str]]] = {
         "81676a54162bb7b522bbf9eee3a093b18c327be92f3f4c82aab3bc3d6372ec97",
         ["accelerated_scan.scalar"],
     ),
+    "sglang==0.5.10.post1": (
+        "a854a68b11caf6b4b55c241a44378a7cdede7ede325db85c955f131506703bc6",
+        [
+            "sglang.srt.layers.attention.fla.layernorm_gated",
+            "sglang.srt.layers.attention.mamba.causal_conv1d_triton",
+            "sglang.srt.layers.attention.mamba.ops.mamba_ssm",
+            "sglang.srt.layers.attention.mamba.ops.ssd_chunk_state",
+            "sglang.srt.layers.attention.triton_ops.extend_attention",
+            "sglang.srt.layers.moe.router",
+            "sglang.srt.layers.quantization.int8_kernel",
+        ],
+    ),
+    "conch-triton-kernels==1.3": (
+        "bbbdbbcc2ea5650f582a00d9c9ad9ca65b822a64b3cf41856c5e83efcdbe7cea",
+        [
+            "conch.kernels.attention.paged_attention",
+            "conch.kernels.embedding.rotary_embedding",
+            "conch.kernels.quantization.bitsandbytes.dequantize_blockwise",
+        ],
+    ),
+    "torchao==0.18.0": (
+        "6540b148e40ba81cbd4de86392225a076a1591146e9cebb099b3b234ba9feebe",
+        ["torchao.prototype.hqq.kernels", "torchao.prototype.hqq.mixed_mm"],
+    ),
 }
 
 # Only Python source is read, so every host takes the same wheel.

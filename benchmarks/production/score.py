@@ -1,8 +1,8 @@
 """Score the production kernels against their rooflines, in one process. `python install.py` downloads them first.
 
-    mtiac run benchmarks/production/score.py [NAME...] [--held-out] [--at-least MEAN] [--save FILE]
+    mtiac run benchmarks/production/score.py [NAME...] [--second-set | --held-out] [--at-least MEAN] [--save FILE]
 
-With no names it runs the 32 cases, or with --held-out the others, and writes their section of docs/measurements.md.
+With no names it runs the 32 cases, or the set that a flag names, and writes their section of docs/measurements.md.
 It exits with 1 if a case fails, beats its roofline or is over 2% slower than in baseline.csv, or if the geometric mean
 of the shares is under --at-least.
 """
@@ -12,7 +12,7 @@ import csv
 import io
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import geometric_mean
@@ -34,7 +34,30 @@ METHOD = """
     with blocks that it offers for an H100. The compiler's options are the default ones, and every result is checked.
     One launch of a case is scored. Its roofline counts each input and output once, and no product that is masked away.
 """
-HELD_OUT_METHOD = "The compiler was not tuned on these. They are run and scored as [the 32](#production-kernels) are."
+SECOND_METHOD = "The compiler was tuned on these too. They are run and scored as [the 32](#production-kernels) are."
+HELD_OUT_METHOD = """
+    The compiler was tuned on no kernel of these projects. The cases were chosen by their kind, and written and checked
+    with the baseline's compiler, before this one first ran them. They are scored as [the 32](#production-kernels) are.
+"""
+
+
+class Suite(NamedTuple):
+    title: str
+    projects: str
+    method: str
+    names: Collection[str]
+
+
+SUITES = {  # by their flags
+    "": Suite("Production kernels", "vLLM, flash-linear-attention, Unsloth and Liger", METHOD, cases.CASES),
+    "--second-set": Suite(
+        "More production kernels",
+        "LightLLM, FlagGems, SageAttention, bitsandbytes and accelerated-scan",
+        SECOND_METHOD,
+        cases.SECOND_SET,
+    ),
+    "--held-out": Suite("Held-out kernels", "SGLang, Conch and torchao", HELD_OUT_METHOD, cases.HELD_OUT),
+}
 
 
 class Score(NamedTuple):
@@ -59,19 +82,14 @@ def measure(name: str) -> Score:
     return Score(name, round(work.roofline()), report.cycles, f"`{unit}` {needed[unit] / report.cycles:.0%}")
 
 
-def section(scores: Sequence[Score], baseline: dict[str, int], held_out: bool) -> Iterator[str]:
+def section(scores: Sequence[Score], baseline: dict[str, int], suite: Suite) -> Iterator[str]:
     mean = geometric_mean(each.share for each in scores)
     before = geometric_mean(each.roofline / baseline.get(each.name, each.cycles) for each in scores)
-    projects = (
-        "LightLLM, FlagGems, SageAttention, bitsandbytes and accelerated-scan"
-        if held_out
-        else "vLLM, flash-linear-attention, Unsloth and Liger"
-    )
     yield (
-        f"{len(scores)} kernels of {projects} reach **{mean:.0%}** of the roofline by geometric mean. "
+        f"{len(scores)} kernels of {suite.projects} reach **{mean:.0%}** of the roofline by geometric mean. "
         f"With the compiler of commit `4b97661`, the baseline, they reach {before:.0%}."
     )
-    yield HELD_OUT_METHOD if held_out else METHOD
+    yield suite.method
     rows = [
         (f"`{name}`", roofline, cycles, f"{roofline / cycles:.1%}", baseline.get(name, cycles) / cycles, busiest)
         for name, roofline, cycles, busiest in scores
@@ -87,18 +105,19 @@ def section(scores: Sequence[Score], baseline: dict[str, int], held_out: bool) -
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--held-out", action="store_true")
+    for flag in filter(None, SUITES):
+        parser.add_argument(flag, dest="flag", action="store_const", const=flag, default="")
     parser.add_argument("--at-least", type=float, default=0, metavar="MEAN")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the figures as baseline.csv has them")
     options = parser.parse_args()
-    if unknown := set(options.names) - {*cases.CASES, *cases.HELD_OUT}:
+    if unknown := set(options.names) - cases.EVERY_CASE.keys():
         parser.error(f"there is no case {', '.join(sorted(unknown))}")
     with Path(__file__).with_name("baseline.csv").open() as file:
         baseline = {row["case"]: int(row["cycles"]) for row in csv.DictReader(file)}
 
     cases.prepare()
-    scores, failed, short = [], [], []
-    for name in options.names or (cases.HELD_OUT if options.held_out else cases.CASES):
+    suite, scores, failed, short = SUITES[options.flag], [], [], []
+    for name in options.names or suite.names:
         try:
             scores.append(score := measure(name))
         except Exception:
@@ -114,8 +133,7 @@ def main() -> int:
     if options.save:
         options.save.write_text("case,roofline,cycles\n" + "".join("{},{},{}\n".format(*each) for each in scores))
     if not options.names and not failed:
-        title, flag = ("Held-out kernels", " --held-out") if options.held_out else ("Production kernels", "")
-        publish(title, COMMAND + flag, *section(scores, baseline, options.held_out))
+        publish(suite.title, f"{COMMAND} {options.flag}".strip(), *section(scores, baseline, suite))
     mean = geometric_mean(each.share for each in scores) if scores else 0
     print(f"geometric mean {mean:.1%} over {len(scores)} cases", *failed, *short, sep="; ")
     return int(bool(failed or short) or mean < options.at_least)
