@@ -70,6 +70,7 @@ SECOND_SET: dict[str, Callable[[], Work]] = {
         second_set.linear_recurrence,
         second_set.running_sum,
         second_set.convolution,
+        second_set.causal_convolution,
         second_set.row_argmax,
         second_set.embedding_rows,
     )
@@ -85,7 +86,7 @@ HELD_OUT: dict[str, Callable[[], Work]] = {
         held_out.gated_norm,
         held_out.expert_router,
         held_out.nf4_dequantise,
-        held_out.causal_convolution,
+        held_out.convolution_step,
         held_out.chunk_cumsum,
     )
 }

@@ -1,4 +1,4 @@
-"""Kernels of three other projects, on which the compiler is not tuned. They show whether its gains are general."""
+"""Kernels on which the compiler is not tuned. They show whether its gains are general."""
 
 import torch
 import torch.nn.functional as F
@@ -115,20 +115,18 @@ def nf4_dequantise() -> Work:
     return Work("_dequantize_blockwise_kernel", nbytes(packed, scale, out))
 
 
-def causal_convolution() -> Work:
-    """SGLang's for Mamba: four taps along each channel, which go on from a sequence's saved inputs."""
-    from sglang.srt.layers.attention.mamba.causal_conv1d_triton import causal_conv1d_fn
+def convolution_step() -> Work:
+    """SGLang's for Mamba's decoding: four taps along each channel, three of them on a sequence's saved inputs."""
+    from sglang.srt.layers.attention.mamba.causal_conv1d_triton import causal_conv1d_update
 
-    batch, length, channels, taps = 4, 256, 2048, 4
-    x, weight, bias = normal(batch * length, channels).T, normal(channels, taps), normal(channels)
+    batch, channels, taps = 256, 4096, 4
+    x, weight, bias = normal(batch, channels), normal(channels, taps), normal(channels)
     states, slots = normal(2 * batch, taps - 1, channels).mT, torch.randperm(2 * batch, dtype=i32)[:batch]
-    whole = torch.cat([states[slots], x.unflatten(1, (batch, length)).transpose(0, 1)], -1).float()
-    want = F.silu(F.conv1d(whole, weight.float()[:, None], bias.float(), groups=channels))
-    starts, goes_on = torch.arange(batch + 1, dtype=i32) * length, torch.ones(batch, dtype=torch.bool)
-    out = causal_conv1d_fn(x, weight, bias, states, starts, [length] * batch, slots, goes_on)
-    check("out", out, want.transpose(0, 1).flatten(1), 0.03)
-    check("states", states[slots], whole[..., 1 - taps :], 0)
-    return Work("_causal_conv1d_fwd_kernel", nbytes(x, weight, bias, out) + 2 * nbytes(states[slots]))
+    whole = torch.cat([states[slots], x[..., None]], -1).float()
+    out = causal_conv1d_update(x, states, weight, bias, "silu", conv_state_indices=slots)
+    check("out", out, F.silu((whole * weight).sum(-1) + bias), 0.03)
+    check("states", states[slots], whole[..., 1:], 0)
+    return Work("_causal_conv1d_update_kernel", nbytes(x, weight, bias, out) + 2 * nbytes(states[slots]))
 
 
 def chunk_cumsum() -> Work:

@@ -36,8 +36,8 @@ METHOD = """
 """
 SECOND_METHOD = "The compiler was tuned on these too. They are run and scored as [the 32](#production-kernels) are."
 HELD_OUT_METHOD = """
-    The compiler was tuned on no kernel of these projects. The cases were chosen by their kind, and written and checked
-    with the baseline's compiler, before this one first ran them. They are scored as [the 32](#production-kernels) are.
+    The compiler was not tuned on these. They were chosen by their kind, and their cases written and checked with the
+    baseline's compiler, before this one first ran them. They are scored as [the 32](#production-kernels) are.
 """
 
 
@@ -52,7 +52,7 @@ SUITES = {  # by their flags
     "": Suite("Production kernels", "vLLM, flash-linear-attention, Unsloth and Liger", METHOD, cases.CASES),
     "--second-set": Suite(
         "More production kernels",
-        "LightLLM, FlagGems, SageAttention, bitsandbytes and accelerated-scan",
+        "LightLLM, FlagGems, SGLang, SageAttention, bitsandbytes and accelerated-scan",
         SECOND_METHOD,
         cases.SECOND_SET,
     ),

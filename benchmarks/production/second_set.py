@@ -1,4 +1,4 @@
-"""Kernels of five more projects, which the compiler is tuned on too."""
+"""Kernels of six more projects, which the compiler is tuned on too."""
 
 import torch
 import torch.nn.functional as F
@@ -137,6 +137,22 @@ def convolution() -> Work:
     out = Conv2d.apply(x, weight, bias, 1, 1, 1, 1)
     check("out", out, F.conv2d(x.float(), weight.float(), bias.float(), padding=1), 0.002)
     return Work("conv2d_forward_kernel", nbytes(x, weight, bias, out), out.numel() * weight[0].numel())
+
+
+def causal_convolution() -> Work:
+    """SGLang's for Mamba: four taps along each channel, which go on from a sequence's saved inputs."""
+    from sglang.srt.layers.attention.mamba.causal_conv1d_triton import causal_conv1d_fn
+
+    batch, length, channels, taps = 4, 256, 2048, 4
+    x, weight, bias = normal(batch * length, channels).T, normal(channels, taps), normal(channels)
+    states, slots = normal(2 * batch, taps - 1, channels).mT, torch.randperm(2 * batch, dtype=i32)[:batch]
+    whole = torch.cat([states[slots], x.unflatten(1, (batch, length)).transpose(0, 1)], -1).float()
+    want = F.silu(F.conv1d(whole, weight.float()[:, None], bias.float(), groups=channels))
+    starts, goes_on = torch.arange(batch + 1, dtype=i32) * length, torch.ones(batch, dtype=torch.bool)
+    out = causal_conv1d_fn(x, weight, bias, states, starts, [length] * batch, slots, goes_on)
+    check("out", out, want.transpose(0, 1).flatten(1), 0.03)
+    check("states", states[slots], whole[..., 1 - taps :], 0)
+    return Work("_causal_conv1d_fwd_kernel", nbytes(x, weight, bias, out) + 2 * nbytes(states[slots]))
 
 
 def row_argmax() -> Work:
