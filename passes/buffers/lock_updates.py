@@ -106,9 +106,9 @@ class _Grid:
 
 
 def _grid(function: func.FuncOp, atomics: list[mtia.Atomic], table: LockTable, largest: int) -> _Grid:
-    """It goes by the block that has the longest rows."""
+    """It goes by the block that has the longest rows. With no block, neighbouring elements do not share a lock."""
     blocks = [op for op in atomics if isinstance(op, mtia.Update)]
-    height, width, stride = 1, SMALLEST_CELL_BYTES, None
+    height, width, stride = 1, bytes_of(atomics[0].out.type), None
     if model := max(blocks, key=lambda op: shape_of(op.out.type)[::-1], default=None):
         *_, rows, columns = 1, *shape_of(model.out.type)
         width = min(columns * bytes_of(model.out.type), largest)

@@ -96,3 +96,11 @@ def test_programs_of_one_row_run_together_and_each_counts():
 def test_a_few_counts_pay_for_no_merging(define):
     calls = np.zeros(1, np.int32)
     assert define("tl.atomic_add(calls, 1)", "calls")[(16,)](calls).report.cycles < 1500 and calls == 16
+
+
+def test_neighbouring_sums_of_a_large_array_do_not_share_a_lock(define):
+    body = "i = tl.program_id(0) * 8 + tl.arange(0, 8); tl.atomic_add(out + tl.load(places + i), 1.0)"
+    places, out = np.random.default_rng(0).integers(0, 16, 512), np.zeros(100_000, f32)
+    cycles = define(body, "places", "out")[(64,)](places, out, check=True).report.cycles
+    np.testing.assert_array_equal(out, np.bincount(places, minlength=len(out)))
+    assert cycles < 16_000
