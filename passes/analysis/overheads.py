@@ -9,7 +9,11 @@ from mtiac.dialects import mtia, tt
 from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import constant_of, is_elementwise, loop_depth, producer, walk
 from mtiac.ir.types import bytes_of, is_float, is_tensor, shape_of
+from mtiac.passes.analysis.indices import accesses_indexed_by
+from mtiac.passes.analysis.intervals import Intervals
 from mtiac.passes.analysis.layout import look_through
+from mtiac.passes.analysis.plans import plan_access
+from mtiac.passes.analysis.tables import MOST_SELECTED, lookup_of
 from mtiac.passes.analysis.units import is_fp32
 from mtiac.passes.analysis.variation import QUOTIENTS, REMAINDERS, Formula, Variation
 from mtiac.target.costs import COMMAND_INSTRUCTIONS, SPLIT_COMMANDS, SPLIT_PRODUCTS, Costs
@@ -29,20 +33,24 @@ class Estimate:
 def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estimate:
     steps, divisions = _steps(variation), 2 * (len(walk(function, tt.GetProgramId)) > 1)
     overhead = costs.core(COMMAND_INSTRUCTIONS) + divisions * costs.division()
-    moved, computed, largest = 0.0, 0, 0
+    moved, computed, largest, intervals = 0.0, 0, 0, Intervals()
+    # Where the programs gather by one index, as a request's heads do, a command for each row serves them all.
+    shared = [op.out for op in walk(function, mtia.Load, mtia.Fetched) if op.out not in variation.varying]
+    gathers = {access for each in shared if is_tensor(each) for access in accesses_indexed_by(each)}
     for op in walk(function):
         if (data := op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)) is None:
             continue
         trips, lanes = TRIPS ** loop_depth(op) if op != function else 1, prod(shape_of(data.type))
         varies = op in variation.stores or data in variation.varying
-        if isinstance(op, mtia.Access):
+        if isinstance(op, mtia.Access) and not (isinstance(op, mtia.Load) and lookup_of(op, intervals)):
             size, strides = bytes_of(data.type), steps(op.address)
             gaps = 0 if (False, size) in strides else lanes * (costs.paid_bytes(size, 0) - size)
             is_shared = not varies or (True, size) in strides
             overhead += trips * costs.transfer_by_all(gaps * is_shared)
             if varies:
                 is_awaited = isinstance(op, mtia.Load) and not (is_tensor(data) or is_float(data.type))
-                overhead += trips * (costs.round_trip() if is_awaited else costs.core(COMMAND_INSTRUCTIONS))
+                commands = _pieces(op, size) if op in gathers and not isinstance(op, mtia.Atomic) else 1
+                overhead += trips * (costs.round_trip() if is_awaited else costs.core(commands * COMMAND_INSTRUCTIONS))
                 moved, largest = moved + trips * (lanes * size + gaps * (not is_shared)), max(largest, lanes)
         elif varies and isinstance(op, QUOTIENTS + REMAINDERS) and not is_tensor(data):
             overhead += trips * costs.division()
@@ -53,7 +61,14 @@ def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estim
     return Estimate(overhead, max(costs.transfer_by_all(moved), costs.se(computed), 1), max(largest, 1))
 
 
+def _pieces(access: mtia.Access, element_bytes: int) -> int:
+    plan = plan_access(access.address, access.mask, element_bytes, merge=True)
+    return 1 if isinstance(plan, str) else plan.pieces
+
+
 def _commands(op: ir.OpView) -> int:
+    if isinstance(op, mtia.Load):  # from a table
+        return MOST_SELECTED
     if isinstance(op, tt.Dot):
         return 2 * SPLIT_COMMANDS + SPLIT_PRODUCTS if is_fp32(op.a.type) else 1
     is_free = isinstance(op, arith.ExtFOp | arith.TruncFOp)

@@ -7,6 +7,7 @@ from mtiac.ir.definition import Trait
 from mtiac.ir.flow import deciding
 from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import (
+    closure,
     constant_of,
     is_a,
     is_elementwise,
@@ -68,9 +69,12 @@ class Variation:
         self.axis, self._function, self._written = axis, function, written_groups(function)
         self._formulas: dict[ir.Value, Formula | None] = {}
         self.varying: dict[ir.Value, None] = {}
-        self.steered: dict[ir.OpView, None] = {}  # by a varying scalar
+        self.steered: dict[ir.OpView, list[ir.Value]] = {}  # by these varying scalars
         self.periods: dict[ir.OpView, None] = {}  # divisions of a counter: a run ends where the quotient steps
         self.stores: dict[ir.OpView, None] = dict.fromkeys(atomics)  # each program's counts, even if all are alike
+        # Arithmetic that steers, and cannot be done early. Programs agree on the flags and lengths that it starts from.
+        late = closure(filter(self._is_late, (each for op in ops for each in steering(op))), self._late_operands)
+        self._late = set(map(owner_of, late))
         pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == axis]
         pending += [op.out for op in atomics]
         while pending:
@@ -78,11 +82,18 @@ class Variation:
                 self.varying[value] = None
                 pending += [each for use in value.uses for each in self._reached(use.owner, use.operand_number, value)]
 
+    def _is_late(self, value: ir.Value) -> bool:
+        return is_elementwise(producer(value)) and not is_tensor(value) and self.formula(value) is None
+
+    def _late_operands(self, value: ir.Value) -> list[ir.Value]:
+        return list(filter(self._is_late, owner_of(value).operands))
+
     def _reached(self, op: ir.OpView, position: int, value: ir.Value) -> list[ir.Value]:
-        if value in steering(op):
-            if isinstance(op, scf.ForOp) or self.formula(value) in (None, Formula.LOADED):
+        if value in steering(op) or op in self._late:
+            is_seldom_alike = op in self._late and not is_bool(value.type) and not producer(value, arith.SelectOp)
+            if isinstance(op, scf.ForOp) or is_seldom_alike or self.formula(value) in (None, Formula.LOADED):
                 raise Unmergeable
-            self.steered[op] = None
+            self.steered.setdefault(op, []).append(value)
             return []
         if isinstance(op, scf.ForOp | scf.YieldOp):
             owner, index = op if isinstance(op, scf.ForOp) else parent_of(op), position - len(deciding(op))

@@ -91,6 +91,14 @@ def _feeding_write(host: mtia.Lanes, read: mtia.Read) -> mtia.Write | None:
     return None
 
 
+def _in_a_register(host: mtia.Lanes, read: mtia.Read) -> ir.Value | None:
+    """The lane that a later loop reads, if `host` has written or read it."""
+    if (write := _feeding_write(host, read)) is not None:
+        return write.value
+    alike = (op for op in walk(host, mtia.Read) if op.buffer == read.buffer and op.out.type == read.out.type)
+    return next((op.out for op in alike if _same_formula(op.offset, read.offset)), None)
+
+
 def _same_formula(*offsets: ir.Value) -> bool:
     """Whether two offsets are the same function of their loops' indices."""
 
@@ -132,13 +140,13 @@ def _operands_to_move(host: ir.OpView, guest: _Touches) -> list[ir.OpView] | Non
 def _merge(host: mtia.Lanes, guest: mtia.Lanes) -> None:
     for op in _operands_to_move(host, _Touches(guest)) or ():
         op.move_before(host)
-    forwarded = [(read, _feeding_write(host, read)) for read in walk(guest, mtia.Read)]
+    forwarded = [(read, _in_a_register(host, read)) for read in walk(guest, mtia.Read)]
     for old, new in zip(guest.body.arguments, host.body.arguments, strict=True):
         redirect(old, new)
     end = terminator_of(host.body)
     for op in ops_in(guest.body)[:-1]:
         op.move_before(end)
     guest.erase()
-    for read, write in forwarded:
-        if write is not None:
-            replace(read, [write.value])
+    for read, value in forwarded:
+        if value is not None:
+            replace(read, [value])

@@ -47,6 +47,18 @@ def _is_formula(op: ir.OpView) -> bool:
     return is_elementwise(op) and not any(is_float(each.type) for each in (op.result, *op.operands))
 
 
+def in_first_turn(root: ir.Value, loop: scf.ForOp) -> ir.Value:
+    """Builds such a formula for the first turn alone."""
+    built = dict(zip(loop.body.arguments, [loop.lowerBound, *passed_by(loop)], strict=True))
+
+    def first(value: ir.Value) -> ir.Value:
+        if value not in built and not is_available(value, loop):
+            built[value] = recreate(op := owner_of(value), list(map(first, op.operands)), [value.type]).result
+        return built.get(value, value)
+
+    return first(root)
+
+
 class Turns:
     """Builds such formulas for `width` turns, given the counter and the carried integers of the first."""
 

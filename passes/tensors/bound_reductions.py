@@ -3,16 +3,18 @@ from math import nan
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
 from mtiac.ir.edit import after, before, recreate, redirect
-from mtiac.ir.ints import Int, flag_value
-from mtiac.ir.mlir import arith, func, ir
-from mtiac.ir.query import constant_of, is_elementwise, producer, walk
-from mtiac.ir.types import element_of, is_tensor, shape_of, tensor
+from mtiac.ir.flow import passed_by
+from mtiac.ir.ints import Int, choose, flag_value
+from mtiac.ir.mlir import arith, func, ir, scf
+from mtiac.ir.query import constant_of, is_available, is_elementwise, producer, terminator_of, walk
+from mtiac.ir.types import element_of, integer, is_tensor, shape_of, tensor, with_element
 from mtiac.passes.analysis.boxes import Bound, project, split_mask
 from mtiac.passes.analysis.layout import is_uniform, source_axes
-from mtiac.passes.analysis.padding import Candidates, masked_value, pads_with_zero
+from mtiac.passes.analysis.padding import Candidates, masked_value, padding_of, pads_with_zero
 from mtiac.passes.analysis.units import is_se_float, sole_combiner
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import scalar_of, splat
+from mtiac.passes.building.turns import Foresight, in_first_turn
 
 # combiner: the SE's name for it, and the seed that changes nothing
 _FOLDS = {
@@ -25,7 +27,8 @@ _FOLDS = {
 class BoundReductions(Pass):
     """Makes sums, minima, maxima and matrix products stop where a mask stops.
 
-    The lanes beyond are all alike, so one of them is computed and seeds the reduction for all.
+    The lanes beyond are all alike, so one of them is computed and seeds the reduction for all. With
+    `through_loops`, so it is with the sums that a loop keeps lane by lane, if it turns only once.
 
     Before:
         %x = mtia.load %p, prefix(%n), -inf
@@ -34,7 +37,11 @@ class BoundReductions(Pass):
         %s = mtia.fold exp(%x - %m), seed = exp(-inf - %m) * (1024 - %n), count = %n {kind = "sum"}
     """
 
+    through_loops: bool = True
+
     def run(self, function: func.FuncOp) -> None:
+        for loop in reversed(walk(function, scf.ForOp)) if self.through_loops else ():
+            _bound_carried(loop)
         candidates, padding = Candidates(), _Padding()
         for op in walk(function, tt.Reduce, tt.Dot):
             if isinstance(op, tt.Dot) or _is_fold(op):
@@ -43,6 +50,25 @@ class BoundReductions(Pass):
                     bounded = _bound_dot(op, candidates) if is_dot else _bound_reduction(op, candidates, padding)
                 # Erasing it is left to `canonicalize`, since the tables may still refer to it.
                 redirect(op.result, bounded)
+
+
+def _bound_carried(loop: scf.ForOp) -> None:
+    """Kernels size a block for their longest rows. The lanes that a lone turn leaves out keep their first value."""
+    starts, updates, candidates = passed_by(loop), passed_by(terminator_of(loop.body)), Candidates()
+    for carried, start, update, result in zip(loop.inner_iter_args, starts, updates, loop.results, strict=True):
+        if not is_tensor(start) or not is_se_float(start.type) or (first := constant_of(start)) is None:
+            continue
+        for axis, count in (bound for each in range(len(shape_of(start.type))) for bound in candidates[update, each]):
+            stays = repr(padding_of(update, (axis, count), {carried: first})) == repr(first)
+            if stays and not is_available(count, loop) and Foresight(loop)[count]:
+                with before(loop):
+                    is_lone = Int.of(loop.upperBound) - Int.of(loop.lowerBound) <= Int.of(loop.step)
+                    reached = choose(is_lone, Int.of(in_first_turn(count, loop)), shape_of(start.type)[axis])
+                with after(loop):
+                    live = mtia.Prefix(count=reached, axis=axis, out=with_element(start.type, integer(1))).out
+                    kept = arith.SelectOp(live, result, start)
+                result.replace_all_uses_except(kept.result, kept.operation)
+                break
 
 
 def _is_fold(op: tt.Reduce) -> bool:

@@ -5,12 +5,12 @@ from math import prod
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
+from mtiac.ir.control import branch
 from mtiac.ir.edit import before, redirect
 from mtiac.ir.mlir import arith, func, ir
 from mtiac.ir.query import (
     closure,
     constant_of,
-    is_a,
     owner_of,
     predicate_of,
     producer,
@@ -22,14 +22,13 @@ from mtiac.passes.analysis.aliases import reads_constant_memory, written_groups
 from mtiac.passes.analysis.boxes import split_mask
 from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.intervals import Intervals
-from mtiac.passes.analysis.layout import is_uniform, look_through
-from mtiac.passes.analysis.strides import is_integer_formula
+from mtiac.passes.analysis.layout import look_through
+from mtiac.passes.analysis.tables import MOST_SELECTED, is_selected, lookup_of
 from mtiac.passes.base import Pass
+from mtiac.passes.building.launch import array_bytes
 from mtiac.passes.building.tensors import reduced_to_scalar, scalar_of
 
-# The SE picks among this many sooner than the vector core gathers; more are gathered from local memory.
-MOST_SELECTED, MOST_ENTRIES = 16, 1024
-# Fewer lanes, or fewer for each entry, do not repay fetching a table.
+# Fewer lanes do not repay a table, nor do fewer for each entry one that is fetched again and again.
 FEWEST_LANES, FEWEST_USES = 256, 2
 SHORTEST_CHAIN = 5
 
@@ -41,7 +40,8 @@ class LookUpTables(Pass):
     """Looks up small tables by a tree of selects on the index's bits, and larger ones in local memory.
 
     A table is a load whose index is data of a small range, a gather from a few lanes, or a chain of selects among
-    scalars. Of a table in global memory, only the part between the least and the greatest index is fetched.
+    scalars. A table in global memory is fetched once if it is an argument with an entry for every index. Of any other,
+    only the part between the least and the greatest index is.
 
     Before:
         %w = mtia.load %codes + (%bytes & 3) * 4
@@ -83,10 +83,6 @@ def _picked(tests: Sequence[ir.Value], entries: Sequence[ir.Value]) -> ir.Value:
     return among(entries)
 
 
-def _is_selected(size: int, element: ir.Type) -> bool:
-    return 1 < size <= MOST_SELECTED and size & size - 1 == 0 and bits_of(element) <= 32
-
-
 def _gathered_from(table: ir.Value, index: ir.Value) -> ir.Value:
     """A table of one dimension."""
     shape, element = shape_of(index.type), element_of(table.type)
@@ -109,31 +105,34 @@ def _selected_from(table: ir.Value, tests: Sequence[ir.Value]) -> ir.Value:
 def _gathered(op: tt.Gather) -> ir.Value | None:
     table, axes = look_through(op.source)
     size = shape_of(op.source.type)[op.axis]
-    if {*axes} - {None} != {op.axis} or not _is_selected(size, table.type):
+    if {*axes} - {None} != {op.axis} or not is_selected(size, table.type):
         return None
     line = tt.Reshape(source=table, out=tensor([size], element_of(table.type))).out
     return _selected_from(line, _bits_of(op.indices, size))
 
 
 def _fetched(op: mtia.Load, intervals: Intervals, demand: Callable[[], Demand], is_unwritten: bool) -> ir.Value | None:
-    found = None if op.is_pinned else _indexing(op.address, bytes_of(op.out.type))
-    if found is None or not is_uniform(op.other):
+    if (found := lookup_of(op, intervals)) is None:
         return None
-    base, index = found
-    known, lanes = intervals[index], prod(shape_of(index.type))
-    size = 2 ** int(known.high).bit_length()
-    if known.low < 0 or not 1 < size <= min(MOST_ENTRIES, lanes // FEWEST_USES) or not _is_data(index):
+    base, size, element = scalar_of(found.base), found.size, element_of(op.out.type)
+    is_constant = is_unwritten and isinstance(owner_of(base), func.FuncOp)
+    if not is_constant and size * FEWEST_USES > prod(shape_of(op.out.type)):
         return None
-    index, element = index if bits_of(index.type) == 32 else _as_i32(index), element_of(op.out.type)
+    index = found.index if bits_of(found.index.type) == 32 else _as_i32(found.index)
     # Lanes that nothing uses may point beyond the table, or have their indices beyond an array's end.
     unused = [bound for bound in demand().get(op.out, ()) if bound not in split_mask(op.mask)[0]]
-    bounds = (mtia.Prefix(count=count, axis=axis, out=op.mask.type).out for axis, count in unused)
-    live = reduce(arith.andi, bounds, op.mask)
-    least, greatest = (
-        reduced_to_scalar(arith.select(live, index, build.constant(otherwise, index.type)), pick)
-        for pick, otherwise in ((arith.minsi, size), (arith.maxsi, 0))
-    )
-    is_constant = is_unwritten and isinstance(owner_of(base), func.FuncOp)
+
+    def used_part() -> list[ir.Value]:
+        bounds = (mtia.Prefix(count=count, axis=axis, out=op.mask.type).out for axis, count in unused)
+        live = reduce(arith.andi, bounds, op.mask)
+        return [
+            reduced_to_scalar(arith.select(live, index, build.constant(otherwise, index.type)), pick)
+            for pick, otherwise in ((arith.minsi, size), (arith.maxsi, 0))
+        ]
+
+    is_whole = is_constant and array_bytes(ir.BlockArgument(base)) >= size * bytes_of(element)
+    whole = [build.constant(each, integer(32)) for each in (0, size - 1)]
+    least, greatest = branch(is_whole, lambda: whole, used_part, [integer(32)] * 2)
     table = mtia.Table(
         address=base,
         least=least,
@@ -142,34 +141,12 @@ def _fetched(op: mtia.Load, intervals: Intervals, demand: Callable[[], Demand], 
         groups=op.groups,
         is_constant=is_constant,
     ).out
-    lanes = (
-        _selected_from(table, _bits_of(index, size)) if _is_selected(size, element) else _gathered_from(table, index)
-    )
+    lanes = _selected_from(table, _bits_of(index, size)) if is_selected(size, element) else _gathered_from(table, index)
     return arith.select(op.mask, lanes, op.other)
 
 
 def _as_i32(index: ir.Value) -> ir.Value:
     return (arith.trunci if bits_of(index.type) > 32 else arith.extui)(with_element(index.type, integer(32)), index)
-
-
-def _indexing(address: ir.Value, size: int) -> tuple[ir.Value, ir.Value] | None:
-    """base + index * size, with a scalar base"""
-    total = producer(address, arith.AddIOp)
-    for base, offset in () if total is None else ((total.lhs, total.rhs), (total.rhs, total.lhs)):
-        product = producer(offset, arith.MulIOp)
-        if is_uniform(base) and (size == 1 or (product is not None and constant_of(product.rhs) == size)):
-            return scalar_of(base), offset if product is None or size == 1 else product.lhs
-    return None
-
-
-def _is_data(index: ir.Value) -> bool:
-    """Whether it comes from a whole tensor of data. DMA does better with rows, and with what ranges make."""
-
-    def sources(value: ir.Value) -> list[ir.Value]:
-        return list(op.operands) if is_integer_formula(op := owner_of(value)) else []
-
-    leaves = (each for each in closure([index], sources) if is_tensor(each) and not sources(each))
-    return any(not is_uniform(x) and not is_a(producer(x), tt.Broadcast, tt.MakeRange, mtia.Prefix) for x in leaves)
 
 
 def _tested(value: ir.Value) -> tuple[ir.Value, Callable[[int], bool]] | None:

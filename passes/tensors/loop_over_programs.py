@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from mtiac.dialects import mtia, tt
-from mtiac.ir.control import advancing, branch, loop, when
+from mtiac.ir.control import Arm, advancing, branch, loop, when
 from mtiac.ir.edit import before, inline, replace
 from mtiac.ir.flow import controls, depends_on
 from mtiac.ir.ints import Flag, Int, both, choose, ints
@@ -13,6 +13,7 @@ from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
 from mtiac.passes.building.launch import launch_value, pe_count, pe_id
 from mtiac.passes.options import OWN_MAPPING, PID_MAPPINGS
+from mtiac.target.machine import Machine
 from mtiac.target.metadata import LaunchSlot
 
 
@@ -46,7 +47,7 @@ class LoopOverPrograms(Pass):
             if run is not None:
                 length, runs[run.axis] = _runs(run, grid)
             total = runs[0] * runs[1] * runs[2]
-            deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
+            deal = _Deal(mapping, total, self.machine) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
                 ids = _coordinates(number, runs)
@@ -117,9 +118,15 @@ def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
 class _Deal:
     """This PE's programs: how many, and the number of each."""
 
-    def __init__(self, mapping: str, total: Int) -> None:
+    def __init__(self, mapping: str, total: Int, machine: Machine) -> None:
         self.mapping, self.pe, self.pes = mapping, pe_id(), pe_count()
-        self.rounds, self.left_over = total // self.pes, total % self.pes
+        chip = Int(machine.chip.rows * machine.chip.columns)  # dividing by a constant is quick, and this is the usual
+
+        def among(pes: Int) -> Arm:
+            return lambda: [(total // pes).value, (total % pes).value]
+
+        shares = branch(self.pes.equals(chip), among(chip), among(self.pes), [integer(64)] * 2)
+        self.rounds, self.left_over = ints(shares)
         self.count = self.rounds + choose(self._seat(self.rounds) < self.left_over, 1, 0)
 
     def _seat(self, turn: Int) -> Int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mtiac.dialects import mtia, tt
 from mtiac.ir import build
-from mtiac.ir.control import Cursor, advancing, new_while
+from mtiac.ir.control import Cursor, advancing, branch, new_while
 from mtiac.ir.edit import before, recreate, redirect, set_operands
 from mtiac.ir.ints import Flag, Int, both, choose, flag_value
 from mtiac.ir.locations import set_name
@@ -13,14 +13,16 @@ from mtiac.ir.mlir import arith, func, ir, scf
 from mtiac.ir.query import ops_in, owner_of, parent_of, producer, values_of, walk
 from mtiac.ir.types import integer, is_tensor, tensor
 from mtiac.passes.analysis.overheads import estimate
-from mtiac.passes.analysis.variation import QUOTIENTS, Formula, Unmergeable, Variation, steering
+from mtiac.passes.analysis.variation import QUOTIENTS, Formula, Unmergeable, Variation
 from mtiac.passes.base import Pass
 from mtiac.passes.building.lanes import Index, LaneBuilder
 from mtiac.passes.building.tensors import splat
+from mtiac.passes.building.trends import Trends
 from mtiac.passes.building.widening import Widener, counting_from
 from mtiac.target.costs import SUM_BYTES, Costs
 
 WIDEST = 64
+FEWEST_TESTED = 8  # programs in a run; fewer are as soon compared one by one as by their ends
 BLOCKS_TO_LOCAL_MEMORY = 8  # the largest merged block is at most this fraction of it
 LATER_AXIS_HANDICAP = 2
 
@@ -45,11 +47,10 @@ class MergePrograms(Pass):
     def run(self, function: func.FuncOp) -> None:
         axes = sorted({op.axis for op in walk(function, tt.GetProgramId)}) if self.width != 1 else []
         choices = [choice for axis in axes if (choice := self._along(function, axis)) is not None]
-        if choices:
+        if choices := [each for each in choices if each.width > 1]:
             # Grids are usually longest along their first axis.
             best = min(choices, key=lambda each: each.cycles * (1 if each is choices[0] else LATER_AXIS_HANDICAP))
-            if best.width > 1:
-                _merge(function, best.variation, best.width, is_fixed=bool(self.width))
+            _merge(function, best.variation, best.width, is_fixed=bool(self.width))
 
     def _along(self, function: func.FuncOp, axis: int) -> "_Choice | None":
         """The narrowest at which the overhead is a quarter of the units' work."""
@@ -80,7 +81,7 @@ def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bo
         first = Int.of(tt.GetProgramId(axis=variation.axis, out=integer(32)).out)
         with advancing(lambda done: done < length) if is_cut else nullcontext(Cursor(Int(0))) as done:
             run = _Run(variation, width, first + done.position, length - done.position)
-            steered = {op: [run.lane(each, Int(0)) for each in steering(op)] for op in variation.steered}
+            agreed = {each: run.lane(each, Int(0)) for each in run.deciding}
             quotients = {op.result: run.early(op.result) for op in variation.periods if isinstance(op, QUOTIENTS)}
             counted = {each: run.early(each) for each in counters}
             count = run.count()
@@ -91,9 +92,8 @@ def _merge(function: func.FuncOp, variation: Variation, width: int, is_fixed: bo
         _name_all(parent_of(marker), "merged")
     for op in kernel:
         op.move_before(marker)
-    for op, agreed in steered.items():
-        renamed = dict(zip(steering(op), agreed, strict=True))
-        set_operands(op, [renamed.get(each, each) for each in op.operands])
+    for op, steering in variation.steered.items():
+        set_operands(op, [agreed[each] if each in steering else each for each in op.operands])
     for old, new in (quotients | counted).items():
         redirect(old, new)
     widen = Widener([each for each in variation.varying if each not in counted], width, count)
@@ -117,7 +117,7 @@ class _Run:
             period = Int.of(self.early(op.rhs))
             most = most.min(choose(period > 0, period - Int.of(self._first_of(op.lhs)) % period.max(1), 1))
         self._most = most
-        self._deciding = list(dict.fromkeys(each for op in variation.steered for each in steering(op)))
+        self.deciding = list(dict.fromkeys(each for steering in variation.steered.values() for each in steering))
         self._lanes = LaneBuilder(_loaded_lane)
 
     def _first_of(self, counter: ir.Value) -> ir.Value:
@@ -158,20 +158,25 @@ class _Run:
         return self._lanes.at(self.early(value), [program])
 
     def count(self) -> Int:
-        if not self._deciding:
+        if not self.deciding:
             return self._most
-        firsts = [self.lane(each, Int(0)) for each in self._deciding]
+        firsts, ends = [self.lane(each, Int(0)) for each in self.deciding], (Int(0), self._most - 1)
+        trends = Trends(self._variation, lambda value: [self.lane(value, each) for each in ends])
+        are_alike = self._width >= FEWEST_TESTED and reduce(both, map(trends.is_level, self.deciding))
+        return Int(branch(are_alike, lambda: [self._most.value], lambda: self._count_alike(firsts), [integer(64)])[0])
+
+    def _count_alike(self, firsts: list[ir.Value]) -> list[ir.Value]:
         loop, test, body = new_while([Int(1).value])
         with ir.InsertionPoint(test):
             program, lanes = Int(test.arguments[0]), LaneBuilder(_loaded_lane)
             within = program < self._most
-            nexts = [lanes.at(self.early(each), [program & self._width - 1]) for each in self._deciding]
+            nexts = [lanes.at(self.early(each), [program & self._width - 1]) for each in self.deciding]
             same: list[Flag] = [build.compare("eq", a, b) for a, b in zip(firsts, nexts, strict=True)]
             scf.condition(flag_value(reduce(both, same, within)), list(test.arguments))
         with ir.InsertionPoint(body):
             scf.yield_([(Int(body.arguments[0]) + 1).value])
         _name_all(loop, "alike")
-        return Int(loop.result)
+        return [loop.result]
 
 
 def _name_all(loop: ir.OpView, name: str) -> None:

@@ -1,4 +1,5 @@
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 from math import prod
 
 from mtiac.dialects import mtia
@@ -9,13 +10,17 @@ from mtiac.ir.ints import Flag, both
 from mtiac.ir.mlir import arith, func, ir, math
 from mtiac.ir.query import constant_of, is_a, owner_of, predicate_of, producer, users, walk
 from mtiac.ir.types import integer, is_integer, shape_of, with_element
+from mtiac.passes.analysis.boxes import Box
+from mtiac.passes.analysis.demand import Demand
 from mtiac.passes.analysis.intervals import ROUNDINGS, Hopes, Intervals
 from mtiac.passes.analysis.units import FEWEST_SE_LANES, is_fp32, is_se_float
 from mtiac.passes.base import Pass
+from mtiac.passes.building.tensors import reduced_to_scalar
 
 # From here on FP32 holds only whole numbers, so adding it rounds. The middle one has room on both sides.
 WHOLE, MIDDLE = 2.0**23, 1.5 * 2.0**23
 FEWEST_FOR_MANY_STEPS = 128  # lanes; the vector core is through fewer before the SE has waited for each step
+FEWEST_TESTED = 512  # lanes; fewer are through all the steps before a core has heard whether they need them
 _TO_INTEGER = (arith.FPToSIOp, arith.FPToUIOp)
 # What GPUs saturate to, before they cut a result to eight bits.
 _LIMITS = {arith.FPToSIOp: (-(2**15), 2**15 - 1), arith.FPToUIOp: (0, 2**16 - 1)}
@@ -25,8 +30,8 @@ class RoundOnSe(Pass):
     """Spells roundings, and conversions to bytes, in the SE's arithmetic. Every result stays the same.
 
     The SE truncates to bytes and saturates, so it converts directly what surely fits: what was clamped, or scaled by
-    its own largest size. Limits that are arguments are tested at run time. Anything else ends up in the low byte of a
-    larger float, and so wraps as on a GPU.
+    its own largest size. Limits that are arguments are tested at run time, and with `tests_data` so is a large block
+    that is not rounded first. Anything else ends up in the low byte of a larger float, and so wraps as on a GPU.
 
     Before:
         %q = arith.fptosi (math.roundeven (clamp %x, -127, 127)) : i8
@@ -34,13 +39,15 @@ class RoundOnSe(Pass):
         %q = arith.fptosi (arith.subf (math.fma (clamp %x, -127, 127), 1, 1.5 * 2**23), 1.5 * 2**23) {in_range} : i8
     """
 
+    tests_data: bool = True
+
     def run(self, function: func.FuncOp) -> None:
-        intervals = Intervals()
+        intervals, demand = Intervals(), cache(lambda: Demand(function)) if self.tests_data else None
         found = [op for op in walk(function, *_TO_INTEGER, *ROUNDINGS) if _lanes(op) >= FEWEST_SE_LANES]
         # Conversions first, since they take their roundings with them. `canonicalize` erases what they leave.
         for op in sorted(found, key=lambda each: type(each) in ROUNDINGS):
             with before(op):
-                new = _rounded(op) if type(op) in ROUNDINGS else _as_bytes(op, intervals)
+                new = _rounded(op) if type(op) in ROUNDINGS else _as_bytes(op, intervals, demand)
             if new is not None:
                 redirect(op.result, new)
         for op in walk(function, arith.MinNumFOp, arith.CmpFOp):
@@ -82,7 +89,7 @@ def _truncated(x: ir.Value) -> ir.Value:
     return conversion.result
 
 
-def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
+def _as_bytes(op: ir.OpView, intervals: Intervals, demand: Callable[[], Demand] | None) -> ir.Value | None:
     if not (is_integer(op.out.type, 8) and is_se_float(op.in_.type)):
         return None
     kind, x = _under_rounding(op.in_) or (math.TruncOp, op.in_)
@@ -94,6 +101,8 @@ def _as_bytes(op: ir.OpView, intervals: Intervals) -> ir.Value | None:
         return None
     hopes, known = Hopes(), intervals[op.in_]
     is_inside = _fits(op, hopes) and reduce(both, map(_is_in_byte, hopes.limits), True)
+    if is_inside is False and kind is math.TruncOp and demand is not None and _lanes(op) >= FEWEST_TESTED:
+        is_inside = _is_small(x, demand().get(op.out, ()))
 
     def wrapping() -> list[ir.Value]:
         least, most = _LIMITS[type(op)]
@@ -112,6 +121,16 @@ def _fits(op: ir.OpView, intervals: Intervals) -> bool:
 
 def _is_in_byte(x: ir.Value) -> Flag:
     return both(build.compare("oge", x, _number(-128, x)), build.compare("ole", x, _number(127, x)))
+
+
+def _is_small(x: ir.Value, used: Box) -> Flag:
+    """Whether the SE would saturate none of the lanes that are used. The others may not even be there to load."""
+    size = math.absf(x)
+    for axis, count in used:
+        live = mtia.Prefix(count=count, axis=axis, out=with_element(x.type, integer(1))).out
+        size = arith.select(live, size, _number(0, x))
+    largest = reduced_to_scalar(size, arith.maxnumf)
+    return build.compare("olt", largest, _number(128, largest))
 
 
 def _directly(kind: type, x: ir.Value) -> ir.Value:

@@ -41,3 +41,23 @@ def test_a_running_softmax_keeps_the_se_busy(define):
     report = define(body, "x", "out", "n")[(2,)](x, out, LENGTH).report
     np.testing.assert_allclose(out, np.log(np.exp(x.astype(np.float64)).sum(1)), rtol=1e-5)
     assert report.cycles < 1.3 * report.busy["se"] / 2
+
+
+@pytest.mark.parametrize("n", [0, 1100, 4096, 5000])
+@pytest.mark.parametrize(("start", "other"), [(0.0, 0.0), (2.0, 0.0), (0.0, 1.0)])
+def test_sums_of_a_loop_are_kept_in_the_lanes_that_it_reaches(n, start, other, define):
+    body = f"""
+    total, top = tl.full([4096], {start}, tl.float32), tl.full([4096], {start}, tl.float32)
+    for first in range(0, n, 4096):
+        i = first + tl.arange(0, 4096)
+        v = tl.load(x + i, mask=i < n, other={other})
+        total, top = total + v * v, tl.maximum(top, tl.abs(v))
+    tl.store(out, tl.sum(total))
+    tl.store(out + 1, tl.min(top))
+    """
+    kernel, v, busy = define(body, "x", "out", "n"), np.pad(X[0, :n], (0, -n % 4096), constant_values=other), []
+    for is_bounded in (False, True):
+        busy.append(kernel[(1,)](X, out := np.empty(2, np.float32), n, bound_carried=is_bounded).report.busy["se"])
+        least_top = abs(v).reshape(-1, 4096).max(0, initial=start).min()
+        np.testing.assert_allclose(out, [4096 * start + (v * v).sum(), least_top], rtol=1e-5)
+    assert (n, start, other) != (1100, 0, 0) or busy[1] < busy[0] / 3

@@ -38,6 +38,12 @@ def test_small_rows_are_merged(define):
         "if tl.load(slots + p) < 0: return\ntl.store(out + p * 8 + i, tl.load(x + tl.load(slots + p) * 8 + i))",
         "tl.store(out + p * 8 + i, tl.load(x + p // d * 8 + i) * (p % d) + p // 2, mask=tl.load(slots + p) % 4 != 0)",
         "v = tl.load(x + p * 8 + i)\nif p % 5 == 0: v = -v\nelse: v += tl.max(v)\ntl.store(out + p * 8 + i, v)",
+        # Flags that are alike at both ends of a run, and not between them
+        "if (p > 3) & (p < 9): tl.store(out + p * 8 + i, 1.0)",
+        "if tl.minimum(p, 2 * d - p) > 3: tl.store(out + p * 8 + i, 1.0)",
+        "if (p.to(tl.uint32) - d) // 4 > 0: tl.store(out + p * 8 + i, 1.0)",
+        "tl.store(out + p * 8 + i, 1.0, mask=p * 2**29 + i < d)",
+        "if d > 0: tl.store(out + p * 8 + i, 1.0, mask=(tl.load(slots + q) % 2 == 0) | (p * 8 + i < 101))",
         "v = tl.zeros([8], tl.float32)\nfor t in range(d): v += tl.cumsum(tl.load(x + p + t + i))\n"
         "tl.store(out + p * 8 + i, tl.where(i == d, v, 1.0))",
         "a, b = tl.split(tl.reshape(tl.load(x + p * 8 + i), [4, 2]))\n"
@@ -57,6 +63,28 @@ def test_merged_programs_give_what_single_ones_do(body, width, define):
     assert "run_length" not in compiled.asm["tt"] and f"<{width}x" in compiled.asm["mtia"]
     np.testing.assert_allclose(merged, single, rtol=1e-5, atol=1e-5)
     assert single.any()
+
+
+def test_a_run_of_tiny_masked_programs_is_judged_by_its_ends(define):
+    body = "i = tl.program_id(0) * 16 + tl.arange(0, 16); tl.store(out + i, tl.load(x + i, mask=i < n), mask=i < n)"
+    x, out = normal(16 * 1024), np.zeros(16 * 1024, np.float32)
+    report = define(body, "x", "out", "n")[(1024,)](x, out, len(x) - 20, tile_height=1, tile_width=1).report
+    np.testing.assert_array_equal(out, np.pad(x[:-20], (0, 20)))
+    assert report.instructions < 14 * 1024
+
+
+def test_heads_that_gather_the_same_rows_are_merged(define):
+    body = """
+    head, t, d = tl.program_id(1), tl.arange(0, 32), tl.arange(0, 128)
+    rows = tl.load(table + tl.program_id(0) * 32 + t)
+    top = tl.max(tl.load(x + (rows[:, None] * 8 + head) * 128 + d), 0)
+    tl.store(out + (tl.program_id(0) * 8 + head) * 128 + d, top)
+    """
+    x, table = normal(64, 8, 128).astype(np.float16), rng.permutation(64).astype(np.int32)
+    out = np.zeros((2, 8, 128), np.float16)
+    report = define(body, "x", "table", "out")[(2, 8)](x, table, out, tile_height=1, tile_width=1).report
+    np.testing.assert_array_equal(out, x[table].reshape(2, 32, 8, 128).max(1))
+    assert report.commands < 300
 
 
 @pytest.mark.parametrize("group", [2, 64])

@@ -32,6 +32,7 @@ CASES = {
         "tl.store(out + i, libdevice.rint(tl.clamp(x * 0.0625, -127, 127)))",
         np.rint(X / 16).clip(-127, 127).astype("i1"),
     ),
+    "truncated": ("test_for_bytes", 2_250, "tl.store(out + i, x * 0.0617)", (X * np.float32(0.0617)).astype("i1")),
     "to_fp8": ("share_with_se", 3_400, "tl.store(out + i, x * 0.125)", (X / 8).astype(FP8)),
     "from_fp8": (
         "share_with_se",
@@ -89,3 +90,21 @@ def test_cycles(define, name):
         np.testing.assert_array_equal(out.astype(float), expected.astype(float))
         cycles.append(run.report.cycles)
     assert cycles[1] < min(cycles[0], most)
+
+
+@pytest.mark.parametrize("outlier", [127.9, 128.0, -129.5, 1e9, np.nan])
+def test_one_lane_that_does_not_fit_a_byte_still_wraps(define, outlier):
+    kernel = define("i = tl.arange(0, 1024); tl.store(out + i, tl.load(x + i), mask=i < n)", "x", "out", "n")
+    x, (wrapped, tested) = np.append(X[0, :999] / 32, np.float32(outlier)), np.zeros((2, 1000), "i1")
+    kernel[(1,)](x, wrapped, 1000, test_for_bytes=False)
+    kernel[(1,)](x, tested, 1000)
+    np.testing.assert_array_equal(tested, wrapped)
+
+
+@pytest.mark.parametrize("entries", [256, 200])
+def test_small_programs_look_up_a_large_table_in_local_memory(define, entries):
+    body = "i = tl.program_id(0) * 64 + tl.arange(0, 64); tl.store(out + i, tl.load(table + tl.load(codes + i)))"
+    codes, table, out = BYTES % np.uint16(entries), X[0, :entries].copy(), np.zeros_like(X)
+    launch = define(body, "codes", "table", "out")[(64,)](codes.astype("u1"), table, out, tile_height=1, tile_width=1)
+    np.testing.assert_array_equal(out, table[codes])
+    assert launch.report.cycles < 10_500

@@ -3,7 +3,7 @@
 from .expressions import RELATIONS
 from .statements import Statements
 
-IDIOMS = ("picked_lanes", "triangles", "rows_in_place")
+IDIOMS = ("picked_lanes", "triangles", "rows_in_place", "running_sums")
 
 
 class Idioms(Statements):
@@ -88,3 +88,16 @@ class Idioms(Statements):
             old = self.define("data", dtype, axes, self.load(dtype, axes, place)).name
             ahead = self.rng.choice((0, 0, step, 2 * step, 1, -1, size - 1))
             self.emit(f"tl.store({place} + {ahead}, {old} + {self.data(dtype, axes, 0)}{self.masking(axes)})")
+
+    def running_sums(self):
+        """A loop, often of one turn, keeps a sum for each lane, and those are reduced after it."""
+        dtype, axes = self.mostly_float(), self.some_axes(most=2) or (0,)
+        axis, use = self.rng.choice(axes), self.rng.choice(("sum", "max", "min"))
+        with self.tiles(axis, dtype, axes, self.rng.choice((1, 1, 2))) as total:
+            other = self.rng.choice((0, 0, self.constant(dtype, padding=True)))
+            block = f"tl.load({self.pointer('source', dtype, axes)}, mask={self.usual_mask(axes)}, other={other})"
+            x, old = self.define("data", dtype, axes, block).name, total.name
+            steps = f"{old} + {x}", f"{old} - {x} * {x}", f"tl.maximum({old}, tl.abs({x}))", f"tl.minimum({x}, {old})"
+            self.emit(f"{old} = ({self.rng.choice(steps)}).to(tl.{dtype})")
+        left = tuple(each for each in axes if each != axis)
+        self.observe(self.define("data", dtype, left, f"tl.{use}({total.name}, {axes.index(axis)}).to(tl.{dtype})"))

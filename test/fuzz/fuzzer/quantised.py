@@ -97,6 +97,7 @@ class Quantised(Addressing):
         low, high = self.rng.choice(((-128.0, 127.0), (0.0, 255.0), (-7.5, 7.5), (-129.0, 128.0)))
         text = self.rng.choice(
             (
+                x,
                 f"libdevice.{rounding}({x})",
                 f"tl.minimum(tl.maximum(libdevice.{rounding}({x}), {low}), {high})",
                 f"libdevice.{rounding}(tl.maximum(tl.minimum({x}, {high}), {low}))",

@@ -218,11 +218,11 @@ class Statements(Expressions):
         self.rng.choice((self.for_loop, self.while_loop, self.branch))([inner])
 
     @contextmanager
-    def tiles(self, axis, dtype, axes):
+    def tiles(self, axis, dtype, axes, turns=None):
         """A loop along one axis, a tile at a time. Gives a variable to accumulate in."""
         start = self.constant(dtype) if dtype == "int1" or self.chance(0.4) else 0
         total = self.define("data", dtype, axes, f"tl.full({self.shape(axes)}, {start}, tl.{dtype})")
-        name, extent = self.counter(), self.extent(axis, self.rng.choice((1, 2, 3, 4)))
+        name, extent = self.counter(), self.extent(axis, turns or self.rng.choice((1, 2, 3, 4)))
         with self.nested(f"for {name} in range(0, {extent}, {self.sizes[axis]}):"):
             self.tile(axis, name, extent)
             yield total

@@ -68,3 +68,20 @@ def products(x: F16, out: F32, k: tl.int32):
 def half_precision(x: F16, out: F16, n: tl.int32):
     i = tl.arange(0, 64)
     tl.store(out, tl.sum(tl.load(x + i, mask=i < n, other=2000.0), 0))
+
+
+# If the loop turns once, the sums beyond its mask are still zero. With another padding they are not.
+# CHECK-LABEL: @carried
+# CHECK: %[[REACHED:\w+]] = arith.select {{.*}}, %c64_i64
+# CHECK-NEXT: scf.for
+# CHECK: "mtia.prefix"(%[[REACHED]])
+# CHECK: "mtia.fold"(%{{\w+}}, %{{\w+}}, %[[REACHED]])
+# CHECK: "mtia.fold"(%zeros#1, %{{\w+}}, %c64_i64)
+@mtiac.jit
+def carried(x: F32, out: F32, n: tl.int32):
+    zeros, ones = tl.zeros([64], tl.float32), tl.zeros([64], tl.float32)
+    for first in range(0, n, 64):
+        i = first + tl.arange(0, 64)
+        zeros += tl.load(x + i, mask=i < n, other=0.0)
+        ones += tl.load(x + i, mask=i < n, other=1.0)
+    tl.store(out, tl.sum(zeros) + tl.sum(ones))

@@ -64,3 +64,27 @@ func.func @apart(%n: i64, %m: i64, %live: i1) {
   }) {shape = array<i64: 64>} : (i64) -> ()
   return
 }
+
+// -----
+
+// CHECK-LABEL: @read_once
+// CHECK: "mtia.read"
+// CHECK-NOT: "mtia.read"
+// CHECK: return
+!m = memref<64xi8>
+func.func @read_once(%n: i64) {
+  %x = "mtia.alloc"() : () -> !m
+  %y = "mtia.alloc"() : () -> !m
+  %z = "mtia.alloc"() : () -> !m
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %v = "mtia.read"(%x, %i) : (!m, i64) -> i8
+    "mtia.write"(%y, %i, %v) : (!m, i64, i8) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 64>} : (i64) -> ()
+  "mtia.lanes"(%n) ({ ^bb0(%i: i64):
+    %v = "mtia.read"(%x, %i) : (!m, i64) -> i8
+    "mtia.write"(%z, %i, %v) : (!m, i64, i8) -> ()
+    "mtia.yield"() : () -> ()
+  }) {shape = array<i64: 64>} : (i64) -> ()
+  return
+}

@@ -15,12 +15,16 @@ def loaded(x: U8, table: F32, out: F32):
     tl.store(out + i, tl.load(table + (tl.load(x + i) & 3)))
 
 
+# The indices are searched only if the array is too short to have an entry for each.
 # CHECK-LABEL: @larger
+# CHECK: scf.if
+# CHECK-NEXT: scf.yield
+# CHECK-COUNT-2: "tt.reduce"
 # CHECK: "mtia.table"{{.*}} -> tensor<256xf32>
 # CHECK: "tt.gather"
 @mtiac.jit
 def larger(x: U8, table: F32, out: F32):
-    i = tl.arange(0, 1024)
+    i = tl.arange(0, 256)
     tl.store(out + i, tl.load(table + tl.load(x + i)))
 
 

@@ -34,6 +34,16 @@ def early_return(x: F32, n: tl.int32):
     tl.store(x + tl.program_id(0) * 64 + tl.arange(0, 64), 1.0)
 
 
+# The length that is loaded behind the return cannot be had early, but it is the same for all. So the mask decides.
+# CHECK-LABEL: @late_length
+# CHECK: run_length
+@mtiac.jit
+def late_length(x: F32, length: I32, n: tl.int32):
+    if n > 0:
+        i = tl.program_id(0) * 64 + tl.arange(0, 64)
+        tl.store(x + i, 1.0, mask=(tl.load(length) > 0) | (i < n))
+
+
 # CHECK-LABEL: @large
 # CHECK-NOT: run_length
 @mtiac.jit

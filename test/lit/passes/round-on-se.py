@@ -52,3 +52,16 @@ def saturated(x: F32, out: I8):
     i = tl.arange(0, 128)
     row = tl.load(x + i)
     tl.store(out + i, libdevice.rint(tl.minimum(tl.maximum(tl.where(row == row, row, 0.0), -128), 127)).to(tl.int8))
+
+
+# CHECK-LABEL: @tested
+# CHECK: math.absf
+# CHECK: "tt.reduce"
+# CHECK: scf.if
+# CHECK-NEXT: arith.fptosi {{.*}} {in_range = true}
+# CHECK: } else {
+# CHECK: arith.trunci
+@mtiac.jit
+def tested(x: F32, out: I8):
+    i = tl.arange(0, 512)
+    tl.store(out + i, tl.load(x + i).to(tl.int8))
