@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from math import nan
 
 from mtiac.dialects import mtia, tt
@@ -24,6 +25,7 @@ _FOLDS = {
 }
 
 
+@dataclass(frozen=True)
 class BoundReductions(Pass):
     """Makes sums, minima, maxima and matrix products stop where a mask stops.
 

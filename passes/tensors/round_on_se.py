@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, reduce
 from math import prod
 
@@ -26,6 +27,7 @@ _TO_INTEGER = (arith.FPToSIOp, arith.FPToUIOp)
 _LIMITS = {arith.FPToSIOp: (-(2**15), 2**15 - 1), arith.FPToUIOp: (0, 2**16 - 1)}
 
 
+@dataclass(frozen=True)
 class RoundOnSe(Pass):
     """Spells roundings, and conversions to bytes, in the SE's arithmetic. Every result stays the same.
 
