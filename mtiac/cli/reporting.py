@@ -76,7 +76,7 @@ def _sum_up(settings: Settings, log_file: Path, report: Path | None, page: Path 
         os._exit(1)  # the only way to change the status this late
     with suppress(OSError, ValueError):  # the program may have closed it
         sys.stdout.flush()
-    for line in (*summary(launches, settings), *model_summary(model)):
+    for line in (*summary(launches, settings), *model_summary(model, with_modules=not settings.profile)):
         click.echo(line, err=True)
 
 

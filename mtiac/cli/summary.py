@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from mtiac.profile.kernels import MEMORIES, Launch, bandwidth
 from mtiac.profile.model import ModelProfile
-from mtiac.profile.wording import count, table
+from mtiac.profile.wording import count, printable, table
 from mtiac.runtime.settings import Settings
 from mtiac.target.machine import Machine
 
@@ -34,10 +34,11 @@ def summary(launches: Sequence[Launch], settings: Settings) -> Iterator[str]:
             yield f"warning: --dram names `{name}`, and no launch had an array parameter of that name"
 
 
-def model_summary(model: ModelProfile) -> Iterator[str]:
+def model_summary(model: ModelProfile, with_modules: bool) -> Iterator[str]:
     if not model.is_empty():
         yield f"mtiac: the model took {model.verdict()}"
         yield f"mtiac: {model.headline()}"
+        yield from map(printable, model.module_lines() if with_modules else ())
     yield from (f"warning: {each}" for each in model.fallbacks)
 
 

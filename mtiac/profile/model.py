@@ -74,6 +74,15 @@ class ModelProfile:
         return sum(kernel.cycles for kernel in self.kernels)
 
     @property
+    def calls(self) -> list[int]:
+        """The cycles of each call that launched anything, with any backward pass that followed it."""
+        cycles = [0]
+        for entry in self._entries:
+            cycles += [0] * ("call" in entry)
+            cycles[-1] += entry["cycles"] if "operators" in entry else 0
+        return list(filter(None, cycles))
+
+    @property
     def operators(self) -> dict[str, int]:
         """How many calls of operators ran on the chip, and how many on the host."""
         graphs = [entry["graph"] for entry in self._entries if "graph" in entry]
@@ -131,7 +140,7 @@ class ModelProfile:
         for entry in self._on_host():
             work[HostOperator(**entry["host"], calls=0)].update(flops=entry["flops"], bytes=array_bytes(entry))
         fallbacks = [each._asdict() | work[each._replace(calls=0)] for each in self.fallbacks]
-        sums = {name: getattr(self, name) for name in ("cycles", "microseconds", "bounds", "host_share")}
+        sums = {name: getattr(self, name) for name in ("cycles", "microseconds", "calls", "bounds", "host_share")}
         modules = [each._asdict() for each in self.modules]
         return {"operators": self.operators, "fallbacks": fallbacks, "model": sums | {"modules": modules}}
 
@@ -145,6 +154,8 @@ class ModelProfile:
         notable = [(name, own / cycles) for name, own in self.bounds.items() if own >= 0.02 * cycles]
         shares = [f"{_BOUNDS.get(name, name)} for {share:.0%}" for name, share in notable]
         text += f"; bound by {', '.join(shares[:3])}" if shares else ""
+        if len(calls := self.calls) > 1:
+            text += f"; the last of {len(calls):,} calls took {microseconds(calls[-1], self.machine):,.1f} us"
         return text + "; timing only, with no results" * any(not each["computed"] for each in launches)
 
     def headline(self) -> str:
@@ -170,18 +181,21 @@ class ModelProfile:
             rows.append([each.name, each.shapes, *time, *(rounded(one) if one else "-" for one in work), bound])
         return rows
 
-    def __str__(self) -> str:
-        return "\n".join(map(printable, self._lines()))
-
-    def _lines(self) -> Iterator[str]:
-        yield self.verdict()
-        yield self.headline()
+    def module_lines(self) -> Iterator[str]:
         modules = folded(self.modules, MODULES_SHOWN)
         shown = set(sorted(modules, key=lambda each: (each.bound != HOST, -each.cycles))[:MODULES_SHOWN])
         if modules:
             yield from table(MODULE_HEADS, self.cells([each for each in modules if each in shown]), "<<>>>>><")
         if rest := [each for each in modules if each not in shown]:
             yield f"  and {len(rest):,} more, which took {sum(each.microseconds for each in rest):,.1f} us"
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        yield self.verdict()
+        yield self.headline()
+        yield from (modules := list(self.module_lines()))
         kernels, cycles, most = self.kernels, self.cycles, max(MODULES_SHOWN // 2 - len(modules), KERNELS_SHOWN)
         rows = [
             [name, str(launches), f"{own:,}", f"{own / cycles:.1%}", str(len(operators)), _listed(operators)]
@@ -195,8 +209,8 @@ class ModelProfile:
 
 
 def _percent(share: float, is_all: bool) -> str:
-    """100.0% means all."""
-    return f"{share if is_all else min(share, 0.999):.1%}"
+    """100.0% means all, and 0.0% none."""
+    return "under 0.1%" if 0 < share < 0.001 else f"{share if is_all else min(share, 0.999):.1%}"
 
 
 def _listed(operators: Sequence[str]) -> str:

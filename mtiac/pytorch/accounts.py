@@ -125,6 +125,10 @@ def outside_graphs(fallback: Fallback, options: BackendOptions) -> None:
     history.log({"graph": {"chip": 0, "host": 1}})
 
 
+def begin_call() -> None:
+    history.log({"call": None})
+
+
 def launch_keywords() -> Mapping[str, Any]:
     return run.options.keywords if (run := _run.get(None)) else {}
 

@@ -185,6 +185,12 @@ def _formula(node: Node, exact: bool, start: Node | None) -> str | None:
     return formula if is_float and all(getattr(each.meta["val"], "dtype", None) in FLOATS for each in others) else None
 
 
+def _only_widens(node: Node) -> bool:
+    """Inductor's kernels do that as they load, from an array of half the size."""
+    is_wider = node.target is CONVERT and node.meta["val"].itemsize > node.args[0].meta["val"].itemsize
+    return is_wider and not all(each.op == "output" or is_stored(each) for each in node.users)
+
+
 def _activation_of(result: Node, is_exact: Callable[[Sequence[Node]], bool], operands: int) -> _Activation | None:
     """The most operators after `result` that leave only the last one's value in use."""
     start = result
@@ -193,7 +199,7 @@ def _activation_of(result: Node, is_exact: Callable[[Sequence[Node]], bool], ope
     trial, length, waiting = _Activation(result, start, is_exact), 0, set(start.users)
     while waiting and trial.extend(node := min(waiting)) and len(trial.operands) <= operands:
         waiting.remove(node)
-        if not waiting and node.meta["val"].dtype in FLOATS:
+        if not waiting and node.meta["val"].dtype in FLOATS and not _only_widens(node):
             length = len(trial.chain)
         waiting.update(node.users)
     activation = _Activation(result, start, is_exact)

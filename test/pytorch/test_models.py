@@ -230,3 +230,23 @@ def test_special_functions_at_their_poles_and_ends(agree):
         return x.digamma(), x.polygamma(2), torch.special.zeta(2.0, x), torch.special.legendre_polynomial_p(x[:6], 3)
 
     agree(function, torch.tensor([0.0, -0.0, -1.0, -2.5, 0.3, 40.0, 1e20, math.nan]))
+
+
+def test_a_product_that_is_only_widened_is_stored_narrow(agree):
+    profile = agree(lambda a, b: (a @ b).float().softmax(-1), *halves((8, 16), (16, 32)), tolerance=5e-3)
+    assert [each["bytes"] for each in profile.launches[0]["arrays"] if each["written"]] == [8 * 32 * 2]
+
+
+def test_attention_is_fused_without_a_batch_and_with_narrower_values(agree):
+    inputs = halves((6, 3, 24), (2, 9, 24), (2, 9, 16), (6, 1, 9))
+    profile = agree(lambda *each: F.scaled_dot_product_attention(*each, enable_gqa=True), *inputs, tolerance=5e-3)
+    assert "attention_kernel" in launches(profile) and "matmul_kernel" not in launches(profile)
+
+
+@pytest.mark.slow
+def test_large_windows_that_overlap_and_embeddings_with_options(agree):
+    def function(x, table, indices):
+        means = F.avg_pool2d(x, (7, 5), 2, (3, 1), True, False), F.avg_pool3d(x[None], (2, 4, 4), 1, divisor_override=3)
+        return means, F.embedding(indices, table, max_norm=2.0, sparse=True)
+
+    agree(function, torch.randn(2, 10, 9), torch.randn(7, 5), torch.randint(6, (3, 4)))

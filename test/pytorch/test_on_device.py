@@ -90,6 +90,14 @@ def test_activations_share_scratch_by_lifetime_and_overflow_it_by_degrees():
     assert places == [False, True, False] and traffic < 200  # of the second, only 32 KiB are left out
 
 
+def test_a_warm_call_is_told_from_the_cold_one():
+    compiled, x = torch.compile(lambda x: x + 1, backend="mtiac"), torch.ones(16 * KIB)
+    profile = profiled(lambda: [compiled(x), compiled(x)])
+    cold, warm = profile.calls
+    assert cold + warm == profile.cycles and cold > warm
+    assert profile.verdict().endswith(f"the last of 2 calls took {warm / 1350:.1f} us")
+
+
 def test_an_input_that_the_graph_updates_stays_in_the_cache():
     compiled, x = torch.compile(lambda x: x.add_(1), backend="mtiac"), torch.ones(16 * KIB)
     assert [dram(profiled(compiled, x)) for _ in range(3)] == [[64], [0], [0]]

@@ -36,6 +36,7 @@ from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_
 from mtiac.pytorch.int8_weights import keep_int8_weights
 from mtiac.pytorch.lookups import batch_lookups
 from mtiac.pytorch.options import BackendOptions
+from mtiac.pytorch.replacements.attention import fit_attention
 from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.scratch import ScratchPlan
 from mtiac.pytorch.templates import fuse_activations
@@ -74,6 +75,7 @@ CONFIG = {
 
 
 def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: BackendOptions) -> Any:
+    fit_attention(graph.graph)
     # A layer norm stays whole until it is known whether its template applies.
     table = {key: each for key, each in select_decomp_table().items() if key is not aten.native_layer_norm.default}
     table |= replacements.DECOMPOSITIONS

@@ -139,6 +139,7 @@ def _watched(call: Callable[..., Any], options: BackendOptions) -> Callable[...,
         token, fast_path = _watcher.set(watcher := _HostWatcher(options)), torch.backends.mha.get_fastpath_enabled()
         torch.backends.mha.set_fastpath_enabled(False)  # it makes a whole transformer layer one operator of the host's
         try:
+            accounts.begin_call()
             first = torch._C._autograd._get_sequence_nr()
             with our_errors(), watcher:
                 results = call(*args, **kwargs)

@@ -5,9 +5,33 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from mtiac.pytorch import library
 from mtiac.pytorch.replacements.tables import EARLY, FLOATS, aten, replaces
+
+
+def fit_attention(graph: torch.fx.Graph) -> None:
+    """Works on Dynamo's graph, before PyTorch chooses between fused attention and products in FP32."""
+    for node in graph.find_nodes(op="call_function", target=scaled_dot_product_attention):
+        node.target = fitted_attention
+    graph.owning_module.recompile()
+
+
+def fitted_attention(query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """For a CPU it fuses only arrays of four dimensions, with as many features in the values as in the keys."""
+    rank, width = query.dim(), value.shape[-1]
+    if (
+        not rank == key.dim() == value.dim() <= 4
+        or query.is_nested
+        or (attn_mask is not None and attn_mask.dim() > rank)
+    ):
+        return scaled_dot_product_attention(query, key, value, attn_mask, *args, **kwargs)
+    if width < key.shape[-1]:
+        value = pad(value, (0, key.shape[-1] - width))
+    arrays = (x if x is None or x.dim() == 4 else x[(None,) * (4 - x.dim())] for x in (query, key, value, attn_mask))
+    mixed = scaled_dot_product_attention(*arrays, *args, **kwargs)
+    return mixed if rank == 4 and width == mixed.shape[-1] else mixed[(*[0] * (4 - rank), ..., slice(width))].clone()
 
 
 @replaces(EARLY, aten._scaled_dot_product_flash_attention_for_cpu.default)

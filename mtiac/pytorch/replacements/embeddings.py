@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mtiac.pytorch import library
 from mtiac.pytorch.internals import embedding_dense_backward
-from mtiac.pytorch.replacements.tables import DECOMPOSITIONS, EARLY, FLOATS, aten, replaces
+from mtiac.pytorch.replacements.tables import DECOMPOSITIONS, EARLY, FLOATS, LATE, aten, replaces
 
 BAG_MODES = ("sum", "mean", "max")
 MOST_COMPARED = 4096  # indices of narrow rows. With more, comparing all pairs costs more than atomics that seldom meet.
@@ -23,6 +23,19 @@ def _gradient_of_table(rows: Tensor, indices: Tensor, height: Any, padding: Any,
 def embedding_backward(gradient: Tensor, indices: Tensor, height: Any, padding: Any, by_frequency: bool) -> Any:
     rows = gradient.reshape(indices.numel(), gradient.shape[-1])
     return _gradient_of_table(rows, indices.reshape(-1), height, padding, by_frequency, gradient.dtype)
+
+
+@replaces(LATE, aten.embedding.default)
+def sparse_embedding(table: Tensor, indices: Tensor, _: Any = -1, __: bool = False, sparse: bool = False) -> Any:
+    """Only its gradient is sparse."""
+    return aten.embedding(table, indices) if sparse else NotImplemented
+
+
+@replaces(LATE, aten.embedding_renorm.default)
+def limit_norms(table: Tensor, indices: Tensor, most: float, order: float) -> Tensor:
+    rows = table[indices.reshape(-1)]
+    norms = torch.linalg.vector_norm(rows, order, -1, keepdim=True)
+    return table.index_put([indices.reshape(-1)], rows.where(norms <= most, rows * (most / (norms + 1e-7))))
 
 
 def _bags(indices: Tensor, offsets: Tensor) -> Tensor:

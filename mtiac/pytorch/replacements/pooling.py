@@ -1,7 +1,8 @@
-"""Adaptive pooling in three dimensions, or with windows too large for Inductor to unroll."""
+"""Pooling with windows too large for Inductor to unroll, and adaptive pooling in three dimensions."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +11,31 @@ from torch import Tensor
 from mtiac.pytorch.replacements.tables import LATE, aten, replaces
 
 MOST_UNROLLED = 25  # elements of a window
+
+
+def _mean_by_axes(
+    rank: int,
+    x: Tensor,
+    window: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    ceil_mode: bool = False,
+    counts_padding: bool = True,
+    divisor: int | None = None,
+) -> Any:
+    """A box's mean is that along one axis of those along the others."""
+    lists = [[*each] * (rank // len(each)) for each in (window, stride or window, padding)]
+    if not x.is_floating_point() or math.prod(lists[0]) <= MOST_UNROLLED or lists[0] == lists[1]:
+        return NotImplemented
+    pool, pooled = aten.avg_pool2d if rank == 2 else aten.avg_pool3d, x.to(torch.promote_types(x.dtype, torch.float32))
+    for axis in range(rank):
+        own = ([*[rest] * axis, n[axis], *[rest] * (rank - 1 - axis)] for n, rest in zip(lists, (1, 1, 0), strict=True))
+        pooled = pool(pooled, *own, ceil_mode, counts_padding, divisor and (1 if axis else divisor))
+    return pooled.to(x.dtype)
+
+
+replaces(LATE, aten.avg_pool2d.default)(partial(_mean_by_axes, 2))
+replaces(LATE, aten.avg_pool3d.default)(partial(_mean_by_axes, 3))
 
 
 def _windows(x: Tensor, sizes: Sequence[int]) -> Any:
