@@ -1,6 +1,6 @@
 """Compares the backend with eager PyTorch on the FP32 samples of PyTorch's OpInfo database.
 
-python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [--record] [OPERATOR...]
+python benchmarks/pytorch/opinfo.py [--samples N] [--results FILE] [OPERATOR...]
 
 An OPERATOR may have wildcards, as in 'special.*'.
 """
@@ -37,11 +37,10 @@ METHOD = f"""
     3. An operator is **selected** if a sample launches a kernel or raises an error.
     4. It **matches** if each such sample's results and changed arguments are within `rtol={TOLERANCE["rtol"]}` and
        `atol={TOLERANCE["atol"]}` of eager's, with NaNs in the same places. Random numbers are drawn on the host, so
-       that they can agree.
+       that they can agree. Of `empty` and its kin, whose contents are undefined, only shapes and types are compared.
 """
 CAUSES = {
     "nn.functional.conv_transpose3d": "Its sums are in another order, and differ by 5e-5 where large terms cancel.",
-    "empty_like": "Its contents are undefined. Inductor gives zeros, and eager PyTorch whatever was in memory.",
     "nn.functional.fractional_max_pool3d": (
         "Inductor gives the three random samples to the axes in the opposite order. Its C++ backend differs alike."
     ),
@@ -98,7 +97,9 @@ def call(op: Any, sample: Any, backend: str | None) -> Any:
     # Dynamo cannot trace the wrapper that seeds some operators, and would leave them to the host.
     with mock.patch.object(database, "wrapper_set_seed", unseeded):
         result = (torch.compile(function, backend=backend) if backend else function)(*args, **kwargs)
-    return result, [each for each in args if isinstance(each, torch.Tensor)]
+    return torch.zeros_like(result) if "empty" in op.name else result, [
+        each for each in args if isinstance(each, torch.Tensor)
+    ]
 
 
 def is_traceable(op: Any, sample: Any) -> bool:
@@ -158,25 +159,10 @@ def report(outcomes: Collection[Outcome], whole: bool) -> None:
         Through `torch.compile`, **{on_chip + in_part} of {len(selected)} operators match** eager PyTorch, on
         {samples:,} samples. **{on_chip} run wholly on the chip**, and {in_part} have a listed fallback for a part or
         for some samples. Another {len(outcomes) - len(selected)} are not selected: views, fallbacks, and functions that
-        Dynamo does not trace. It takes about an hour.
+        Dynamo does not trace. It takes about half an hour.
     """
     parts = [finding, METHOD, *failures_of(outcomes)]
     publish("PyTorch's operators", "python benchmarks/pytorch/opinfo.py", *parts, whole=whole)
-
-
-def report_part(outcomes: Collection[Outcome], whole: bool) -> None:
-    """A section of its own, since a whole run is too long to repeat for every change."""
-    names: dict[str, list[str]] = {}
-    for each in sorted(outcomes, key=lambda each: (each.verdict != "matches", each.name)):
-        names.setdefault(each.verdict.capitalize(), []).append(f"`{each.name.removeprefix('nn.functional.')}`")
-    finding = f"""
-        These {len(outcomes)} were run by themselves, by the same rule and later than the whole run above, on
-        {sum(each.samples for each in outcomes)} samples. **{len(names.get("Matches", ()))} run wholly on the chip.**
-    """
-    rows = [(verdict, len(each), ", ".join(each)) for verdict, each in names.items()]
-    command = "python benchmarks/pytorch/opinfo.py --record OPERATOR..."
-    parts = [finding, table(("Verdict", "Count", "Entries"), rows), *failures_of(outcomes)]
-    publish("Some of PyTorch's operators", command, *parts, whole=whole)
 
 
 def main() -> None:
@@ -184,7 +170,6 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="OPERATOR", help="by default, all")
     parser.add_argument("--samples", type=int, default=SAMPLES, help="the most to take of each operator")
     parser.add_argument("--results", type=Path, help="gets a line for each operator; those in it are not run again")
-    parser.add_argument("--record", action="store_true", help="writes the verdicts of a part to docs/measurements.md")
     flags, known = parser.parse_args(), operators()
     if unknown := [each for each in flags.names if not fnmatch.filter(known, each)]:
         parser.error(f"OpInfo has no {', '.join(unknown)} in FP32")
@@ -200,10 +185,7 @@ def main() -> None:
             if flags.results:
                 with flags.results.open("a") as file:
                     print(json.dumps(asdict(outcome)), file=file)
-    if flags.names:
-        report_part([outcomes[name] for name in names], whole=flags.record and flags.samples == SAMPLES)
-    else:
-        report([outcomes[name] for name in names], whole=flags.samples == SAMPLES)
+    report([outcomes[name] for name in names], whole=flags.samples == SAMPLES and not flags.names)
 
 
 if __name__ == "__main__":
