@@ -7,32 +7,29 @@ pools the rows of all its occurrences, as a bag does.
 from typing import Any
 
 import mtiac.language as tl
-from mtiac.ops.blocks import Constant, load_box, span, store, store_box
+from mtiac.ops.blocks import Constant, Span, load, load_box, span, store, store_box
 from mtiac.ops.embedding import pooled_rows
 from mtiac.ops.launching import block_elements, launch, machine_for, power_of_2_within
 from mtiac.ops.operands import FLOATS, INDICES, operand, result
 from mtiac.runtime.arithmetic import next_power_of_2
 from mtiac.runtime.jit import jit
 
-OWN = 16  # indices that are ranked together
+OWN = Constant(16)  # indices that are ranked together
 
 
 def embedding_gradient(gradient: Any, indices: Any, padding: int, mode: str, out: Any, **keywords: Any) -> None:
     """Each row of the contiguous `out` is the "sum" or "mean" of the rows of `gradient` whose index names it."""
-    rows, names, target = (
-        operand("gradient", gradient, FLOATS),
-        operand("indices", indices, INDICES),
-        operand("out", out, FLOATS),
-    )
+    rows, names = operand("gradient", gradient, FLOATS), operand("indices", indices, INDICES)
+    target = operand("out", out, FLOATS)
     (count,), (height, width), machine = names.shape, target.shape, machine_for(keywords)
     lists = {
         name: result(name, None, (count,), ["int32"], [names]).argument() for name in ("order", "starts", "lengths")
     }
     elements, arguments = block_elements(machine), {"indices": names.argument(), **lists}
-    blocks = (OWN, min(next_power_of_2(max(count, 1)), elements // OWN), elements)
+    blocks = (OWN.value, min(next_power_of_2(max(count, 1)), elements // OWN.value), elements)
     sizes = (count, height, target.layout.size, padding)
     launch(rank_indices_kernel, machine.chip.pes, keywords, **arguments, out=out, sizes=sizes, BLOCKS=blocks)
-    columns = min(next_power_of_2(max(width, 1)), elements // OWN)
+    columns = min(next_power_of_2(max(width, 1)), elements // OWN.value)
     launch(
         pool_gradients_kernel,
         machine.chip.pes,
@@ -93,9 +90,15 @@ def pool_gradients_kernel(
     BLOCKS: Constant,
 ) -> None:
     """A program is a PE's whole share, so that its scalars are fetched together."""
+    pe, pes = tl.program_id(0).to(tl.int64), tl.num_programs(0)
     for left in range(0, width, BLOCKS[1]):
         columns = span(left, width - left, BLOCKS[1])
-        for place in range(tl.program_id(0), count, tl.num_programs(0)):  # type: ignore[call-overload]
+        for first in range(pe * OWN, count, pes * OWN):  # the rows of indices that occur once are only moved
+            own = span(first, count - first, OWN)
+            targets = Span(load_box(indices, (own,)).to(tl.int64), load_box(lengths, (own,)) == 1)
+            store(out, targets, columns, load(gradient, own, columns))
+        for place in range(pe, count, pes):
             row, start, length = [tl.load(each.data + place * each.strides[0]) for each in (indices, starts, lengths)]
-            pooled = pooled_rows(gradient, order, None, start, length, columns, count, MODE, BLOCKS[0])
-            store(out, span(row, tl.minimum(length, 1), 1), columns, pooled)
+            if length > 1:
+                pooled = pooled_rows(gradient, order, None, start, length, columns, count, MODE, BLOCKS[0])
+                store(out, span(row, 1, 1), columns, pooled)
