@@ -14,6 +14,7 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 import mtiac.pytorch
+from mtiac import ops
 from mtiac.target.machine import default_machine
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -24,11 +25,11 @@ METHOD = """
     Each runs through `torch.compile` under `strict`, and is checked against eager PyTorch. The figures are those of
     a second call, with all of its launches. Arrays are BF16 unless the table says otherwise. A stack of convolutions
     has a batch norm and a ReLU after each, and takes and gives NCHW, so its cycles include laying out the images and
-    the weights. Quantising is by rows, with exact quotients.
+    the weights. Quantising is by rows, with exact quotients. Weights from DRAM are one timing-only call of `ops.matmul`
+    with a cold cache.
 """
-Row = tuple[
-    str, str, int, int, str, bool
-]  # the work, its shape, launches, cycles, a comparison, and whether it will do
+# The work, its shape, launches, cycles, a comparison, and whether it will do.
+Row = tuple[str, str, int, int, str, bool]
 
 
 def normal(*shape: int) -> torch.Tensor:
@@ -94,6 +95,19 @@ def int8() -> list[Row]:
     ]
 
 
+def streaming() -> list[Row]:
+    def row(height: int) -> Row:
+        weight = torch.empty(8192, 4096, dtype=torch.bfloat16)
+        with mtiac.Device() as device:
+            x, out = (device.place(weight.new_empty(height, each), "sram") for each in (4096, 8192))
+            ops.matmul(x, weight.T, out=out, timing_only=True)
+        share = weight.nbytes / device.cycles / default_machine().dram.bytes_per_cycle
+        shape = f"{height} x 4096 x 8192"
+        return "Weights from DRAM", shape, 1, device.cycles, f"{share:.0%} of DRAM's rate", share >= 0.85
+
+    return [row(height) for height in (1, 300, 640, 768)]
+
+
 def embeddings() -> list[Row]:
     def gradient(rows: torch.Tensor, indices: torch.Tensor) -> Any:
         return torch.ops.aten.embedding_dense_backward(rows, indices, 4096, -1, False)
@@ -142,7 +156,7 @@ CASES: dict[str, Callable[[], list[Row]]] = {
         stack(8, 28, 128, (128, 3, 1), (256, 3, 2), (256, 3, 1), (512, 3, 2)),
         stack(2, 56, 128, (128, 3, 1), (256, 5, 2), (256, 3, 1), (256, 1, 1)),
     ],
-    **{each.__name__: each for each in (orderings, int8, embeddings, grouped_queries)},
+    **{each.__name__: each for each in (orderings, int8, streaming, embeddings, grouped_queries)},
 }
 
 if __name__ == "__main__":

@@ -22,10 +22,9 @@ def embedding_gradient(gradient: Any, indices: Any, padding: int, mode: str, out
     rows, names = operand("gradient", gradient, FLOATS), operand("indices", indices, INDICES)
     target = operand("out", out, FLOATS)
     (count,), (height, width), machine = names.shape, target.shape, machine_for(keywords)
-    lists = {
-        name: result(name, None, (count,), ["int32"], [names]).argument() for name in ("order", "starts", "lengths")
-    }
-    elements, arguments = block_elements(machine), {"indices": names.argument(), **lists}
+    order, starts, lengths = (result("a list", None, (count,), ["int32"], [names]).argument() for _ in range(3))
+    elements = block_elements(machine)
+    arguments = {"indices": names.argument(), "order": order, "starts": starts, "lengths": lengths}
     blocks = (OWN.value, min(next_power_of_2(max(count, 1)), elements // OWN.value), elements)
     sizes = (count, height, target.layout.size, padding)
     launch(rank_indices_kernel, machine.chip.pes, keywords, **arguments, out=out, sizes=sizes, BLOCKS=blocks)
@@ -71,9 +70,8 @@ def rank_indices_kernel(
             earlier += _count(tl.where(theirs == names[:, None], is_before, False), others)
         tl.store(order.data + (lower + earlier).to(tl.int32), places, own.live)
         store_box(starts, (own,), lower)
-        store_box(
-            lengths, (own,), tl.where((earlier == 0) & (names != padding) & (names >= 0) & (names < height), equal, 0)
-        )
+        is_first = (earlier == 0) & (names != padding) & (names >= 0) & (names < height)
+        store_box(lengths, (own,), tl.where(is_first, equal, 0))
 
 
 @jit

@@ -42,15 +42,10 @@ def topk(
     values = result("out", out, shape, [source.type], [source])
     indices = result("out_indices", out_indices, shape, ["int64"], [source, values])
     if values.layout.size:
-        first, last = (
-            _Rows(source[None].moved(axis + 1, -1), None),
-            _Rows(*(each[None].moved(axis + 1, -1) for each in (values, indices))),
-        )
-        few = (
-            source.type in FLOATS
-            and k <= min(max(FEW, x.shape[axis] // 8), MOST_SELECTED)
-            and x.shape[axis] <= LONGEST_SELECTED
-        )
+        first = _Rows(source[None].moved(axis + 1, -1), None)
+        last = _Rows(*(each[None].moved(axis + 1, -1) for each in (values, indices)))
+        can_select = source.type in FLOATS and x.shape[axis] <= LONGEST_SELECTED
+        few = can_select and k <= min(max(FEW, x.shape[axis] // 8), MOST_SELECTED)
         (_select if few else _rank_and_merge)(first, last, largest, keywords)
     return values.array, indices.array
 
@@ -89,10 +84,8 @@ def _select(rows: _Rows, last: _Rows, largest: bool, keywords: Mapping[str, Any]
     share = max(cdiv(count * length, machine.chip.pes), math.isqrt(length * k), 4 * k)
     chunk = min(next_power_of_2(length if length <= least else min(share, length)), max(most, 2 * MOST_SELECTED))
     chunks = cdiv(length, chunk)
-    out, height = (
-        last if chunks == 1 else rows.in_runs(length, chunk, k),
-        _height(machine, count, chunks, most // chunk),
-    )
+    out = last if chunks == 1 else rows.in_runs(length, chunk, k)
+    height = _height(machine, count, chunks, most // chunk)
     blocks = (height, chunk, next_power_of_2(k))
     _launch(select_kernel, rows, out, height, chunks, keywords, length=length, k=k, BLOCKS=blocks, LARGEST=largest)
     if chunks > 1:
@@ -104,26 +97,15 @@ def _rank_and_merge(rows: _Rows, last: _Rows, largest: bool, keywords: Mapping[s
     count, length, most = math.prod(rows.values.shape[:-1]), rows.values.shape[-1], 2 * block_elements(machine)
     run = min(next_power_of_2(length), power_of_2_within(math.isqrt(most)))
     out = last if run >= length else rows.in_runs(length, run, k)
-    height, sizes = (
-        _height(machine, count, cdiv(length, run), most // run**2),
-        {"length": length, "k": k, "LARGEST": largest},
-    )
+    height = _height(machine, count, cdiv(length, run), most // run**2)
+    sizes = {"length": length, "k": k, "LARGEST": largest}
     _launch(rank_kernel, rows, out, height, cdiv(length, run), keywords, BLOCKS=(height, run), **sizes)
     block = max(run // 2, 1)  # at every level, so that one kernel serves
     while run < length:
         rows, out = out, last if 2 * run >= length else rows.in_runs(length, 2 * run, k)
         blocks, steps = cdiv(min(k, run), block), cdiv(min(k, run).bit_length(), SEARCHED_BITS.value)
-        _launch(
-            merge_kernel,
-            rows,
-            out,
-            1,
-            cdiv(length, run) * blocks,
-            keywords,
-            runs=(run, blocks, steps),
-            BLOCK=block,
-            **sizes,
-        )
+        parts = cdiv(length, run) * blocks
+        _launch(merge_kernel, rows, out, 1, parts, keywords, runs=(run, blocks, steps), BLOCK=block, **sizes)
         run *= 2
 
 
@@ -203,10 +185,8 @@ def rank_kernel(
     x: Any, places: Any, values: Any, indices: Any, grid_: Any, length: Any, k: Any, BLOCKS: Constant, LARGEST: Constant
 ) -> None:
     matrix, rows, chunk = _place(grid_, BLOCKS[0])
-    columns, lanes = (
-        span(chunk * BLOCKS[1], length - chunk * BLOCKS[1], BLOCKS[1]),
-        tl.arange(0, BLOCKS[1]).to(tl.float32),
-    )
+    columns = span(chunk * BLOCKS[1], length - chunk * BLOCKS[1], BLOCKS[1])
+    lanes = tl.arange(0, BLOCKS[1]).to(tl.float32)
     block = load(pick(x, matrix, grid_[0]), rows, columns)
     keys, ahead = _keys(block, LARGEST), lanes[None, None, :] < lanes[None, :, None]
     ranks = _count_ahead(keys, keys, columns.live, ahead)
@@ -234,10 +214,8 @@ def merge_kernel(
     """
     (matrix, rows, part), (run, blocks, steps) = _place(grid_, 1), runs
     own, first, pitch = part // blocks, part % blocks * BLOCK, tl.minimum(k, run)
-    count, others = (
-        tl.minimum(pitch, length - own * run) - first,
-        tl.minimum(pitch, length - (own ^ 1) * run).to(tl.int32),
-    )
+    count = tl.minimum(pitch, length - own * run) - first
+    others = tl.minimum(pitch, length - (own ^ 1) * run).to(tl.int32)
     x, columns, neighbour = pick(x, matrix, grid_[0]), span(own * pitch + first, count, BLOCK), (own ^ 1) * pitch
     block, origins = load(x, rows, columns), load(pick(places, matrix, grid_[0]), rows, columns)
     ends = own * pitch + first + tl.arange(0, 2)[:, None] * (tl.minimum(count, BLOCK) - 1)

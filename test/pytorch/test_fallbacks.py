@@ -109,7 +109,7 @@ def test_a_pattern_that_inductor_gives_to_the_host_is_refused(monkeypatch):
     def function(x, weight, scales):
         return torch.mm(x, weight.t().to(x.dtype)) * scales
 
-    monkeypatch.setattr("mtiac.pytorch.inductor.compiling._keep_int8_weights", lambda graph: None)
+    monkeypatch.setattr("mtiac.pytorch.inductor.rewrites.before_patterns", lambda graph: None)
     inputs = torch.ones(4, 32).bfloat16(), torch.ones(32, 32, dtype=torch.int8), torch.ones(32).bfloat16()
     with pytest.raises(FallbackError, match=r"aten\._weight_int8pack_mm would run on the host"):
         torch.compile(function, backend="mtiac", options={"strict": True})(*inputs)

@@ -124,6 +124,14 @@ def test_a_mixture_of_experts_from_transformers(agree, dtype):
     assert launches(profile)["grouped_matmul_kernel"] == 2
 
 
+@pytest.mark.slow
+def test_an_embeddings_gradient_is_quick_for_a_large_table(agree):
+    def function(gradient, indices):
+        return torch.ops.aten.embedding_dense_backward(gradient, indices, 32_000, -1, False)
+
+    assert agree(function, torch.randn(1024, 256), torch.randint(32_000, (1024,))).cycles < 32_000  # with a cold cache
+
+
 def test_many_tables_take_one_launch(agree):
     def function(tables, indices, offsets):
         return torch.cat([F.embedding_bag(indices[n], each, offsets[n]) for n, each in enumerate(tables)], 1)

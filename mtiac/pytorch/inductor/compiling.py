@@ -9,8 +9,7 @@ import torch
 from torch._dynamo.device_interface import get_interface_for_device, register_interface_for_device
 from torch._functorch import config as functorch_config
 from torch._higher_order_ops import triton_kernel_wrap
-from torch._higher_order_ops.flex_attention import flex_attention, math_attention
-from torch._inductor import config, ir, pattern_matcher
+from torch._inductor import config, ir
 from torch._inductor.codegen import common
 from torch._inductor.codegen.block_analysis import BlockPatternMatcher
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
@@ -22,28 +21,20 @@ from torch.utils._python_dispatch import _disable_current_modes
 from mtiac.ops.launching import machine_for
 from mtiac.pytorch import accounts, blocks, replacements
 from mtiac.pytorch.alignment import aligned
-from mtiac.pytorch.batching import batch_copies, batch_weights
-from mtiac.pytorch.heads import share_heads
-from mtiac.pytorch.inductor import layouts  # noqa: F401 - registers lowerings
+from mtiac.pytorch.inductor import layouts, rewrites  # noqa: F401 - the first registers lowerings
 from mtiac.pytorch.inductor.choices import Choices, device_interface
-from mtiac.pytorch.inductor.codegen import Scheduling, save
+from mtiac.pytorch.inductor.codegen import Scheduling
 from mtiac.pytorch.inductor.compilation import Compilation, compilation
 from mtiac.pytorch.inductor.overlaps import guard_overlaps
-from mtiac.pytorch.inductor.quotients import follow_eager, is_exact, mark_exact
 from mtiac.pytorch.inductor.steps import announce_external_steps
 from mtiac.pytorch.inductor.users_kernels import accesses_of_users_kernel
 from mtiac.pytorch.inductor.watching import guarding_host, is_part_of_call, our_errors
-from mtiac.pytorch.int8_weights import keep_int8_weights
-from mtiac.pytorch.lookups import batch_lookups
 from mtiac.pytorch.options import BackendOptions
 from mtiac.pytorch.replacements.attention import fit_attention
-from mtiac.pytorch.rewriting import replace_calls
 from mtiac.pytorch.scratch import ScratchPlan
-from mtiac.pytorch.templates import fuse_activations
 from mtiac.target.machine import Machine
 
 aten = torch.ops.aten
-WEIGHTS_IN_SRAM = 32  # those that one launch lays out wait for their convolutions, so they take a small part of it
 CONFIG = {
     "cpu_backend": "triton",
     # Addresses without div and mod, which become plain DMA.
@@ -79,7 +70,7 @@ def compile_graph(graph: torch.fx.GraphModule, inputs: Sequence[Any], options: B
     # A layer norm stays whole until it is known whether its template applies.
     table = {key: each for key, each in select_decomp_table().items() if key is not aten.native_layer_norm.default}
     table |= replacements.DECOMPOSITIONS
-    prepare = partial(_prepare_joint_graph, is_part_of_call(graph))
+    prepare = partial(rewrites.on_joint_graph, is_part_of_call(graph))
     with _steered(options), config.patch(joint_custom_post_pass=prepare):
         compiled = compile_fx(graph, inputs, partial(_compile_part, options), decompositions=table)
     guard_overlaps(graph, inputs)
@@ -116,8 +107,8 @@ def _steered(options: BackendOptions) -> Iterator[None]:
     own_config = {
         "max_fusion_unique_io_buffers": buffers,
         "realize_cpu_acc_reads_threshold": buffers - 1,
-        "post_grad_custom_pre_pass": _keep_int8_weights,
-        "post_grad_custom_post_pass": _use_library,
+        "post_grad_custom_pre_pass": rewrites.before_patterns,
+        "post_grad_custom_post_pass": rewrites.after_patterns,
         "_post_fusion_custom_pass": announce_external_steps,
     }
     # For N-dimensional tiling, Inductor matches the same addresses again for every pair of nodes that it might fuse.
@@ -168,36 +159,3 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, original)
-
-
-def _trace(function: Callable[..., Any], values: list[Any]) -> torch.fx.GraphModule:
-    with V.fake_mode:
-        return pattern_matcher.fwd_only(function, values, run_functional_passes=False)
-
-
-def _prepare_joint_graph(is_part: bool, graph: torch.fx.Graph) -> None:
-    """Here the forward and the backward operators are still one graph."""
-    mark_exact(graph, results_too=is_part)
-    replace_calls(graph, replacements.EARLY, _trace)
-
-
-def _keep_int8_weights(graph: torch.fx.Graph) -> None:
-    """Before Inductor's patterns take such a product, and give it to the host."""
-    keep_int8_weights(graph, _trace)
-
-
-def _use_library(graph: torch.fx.Graph) -> None:
-    mark_exact(graph)  # again, for what Inductor's patterns have made
-    follow_eager(graph, _trace)
-    replace_calls(graph, {flex_attention: math_attention}, _trace)  # for a CPU, Inductor would write C++
-    replace_calls(graph, replacements.EARLY | replacements.LATE, _trace)
-    share_heads(graph, _trace)
-    graph.eliminate_dead_code()
-    if compilation.get().options.templates:
-        fuse_activations(graph, save, is_exact)
-    batch_lookups(graph, _trace)
-    pattern_matcher.stable_topological_sort(graph)
-    batch_copies(graph, _trace)
-    batch_weights(graph, machine_for({}).sram.bytes // WEIGHTS_IN_SRAM, _trace)
-    graph.eliminate_dead_code()
-    replace_calls(graph, {aten.native_layer_norm.default: aten.native_layer_norm.default}, _trace)

@@ -29,9 +29,8 @@ def biased_product(bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: 
     if a.dtype in FLOATS and beta == alpha == 1:
         return library.matmul(a, b, bias, a.dtype, None, [])
     scaled = alpha * (library.matmul(a, b, None, torch.float32, None, []) if a.dtype in FLOATS else product(a, b))
-    return (scaled if beta == 0 else scaled + beta * bias).to(
-        a.dtype
-    )  # with beta of zero, NaNs in the bias are ignored
+    total = scaled if beta == 0 else scaled + beta * bias  # with beta of zero, NaNs in the bias are ignored
+    return total.to(a.dtype)
 
 
 @replaces(LATE, aten.addbmm.default)
