@@ -13,6 +13,8 @@ from mtiac.language.shapes import arange, broadcast_to, join, permute, require_a
 from mtiac.language.values import Operand, method, tensor
 from mtiac.target.errors import CompileError
 
+MOST_UNROLLED = 32  # lanes; a loop would keep such small programs from being merged
+
 
 def _length(x: tensor, dim: int | None) -> int:
     rank = len(require_tensor(x).shape)
@@ -54,8 +56,10 @@ def _merged(runs: tensor, falls: Operand) -> tensor:
         halves = (reshape(where(swaps, *each), length // 2, count) for each in ((lower, upper), (upper, lower)))
         return reshape(permute(join(*halves), 0, 2, 1), length, count)
 
-    if length <= 2:
-        return exchange(runs) if length == 2 else runs
+    if length <= 2 or runs.numel <= MOST_UNROLLED:
+        for _ in range(length.bit_length() - 1):
+            runs = exchange(runs)
+        return runs
     start = runs, to_tensor(length)
     return builder().repeat_while(start, lambda state: state[1] > 1, lambda x: (exchange(x[0]), x[1] >> 1))[0]
 

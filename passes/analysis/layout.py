@@ -37,11 +37,12 @@ def source_axes(op: ir.OpView | None) -> Axes | None:
 
 
 def bounded_axes(op: ir.OpView | None) -> Axes | None:
-    """Those along which a bound on the result is one on the source. A reshape may keep the last one alone."""
+    """Those along which a bound on the result is one on the source. A reshape may keep just the first or the last."""
     if (axes := source_axes(op)) is not None or not isinstance(op, tt.Reshape):
         return axes
     old, new = shape_of(op.source.type), shape_of(op.out.type)
-    return (*[None] * (len(old) - 1), len(new) - 1) if old[-1] == new[-1] > 1 else None
+    ends = {mine: theirs for mine, theirs in ((0, 0), (len(old) - 1, len(new) - 1)) if old[mine] == new[theirs] > 1}
+    return tuple(map(ends.get, range(len(old)))) if ends else None
 
 
 def follow(axes: Axes, outer: Sequence[T], otherwise: T) -> tuple[T, ...]:

@@ -1,6 +1,6 @@
 """An estimate of what a program spends on the units' work, and what on things that merged programs would share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -27,6 +27,7 @@ Steps = frozenset[tuple[bool, int]]  # whether from program to program or from l
 class Estimate:
     overhead: float  # cycles of issuing, of waiting, and of beats that a program only partly uses
     work: float  # cycles of the SE or of memory, whichever takes longer
+    kept: float  # cycles of the overhead that merged programs would each pay again, to place their own rows
     lanes: int  # of its largest block
 
 
@@ -34,9 +35,11 @@ def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estim
     steps, divisions = _steps(variation), 2 * (len(walk(function, tt.GetProgramId)) > 1)
     overhead = costs.core(COMMAND_INSTRUCTIONS) + divisions * costs.division()
     moved, computed, largest, intervals = 0.0, 0, 0, Intervals()
+    loaded = [op.out for op in walk(function, mtia.Load, mtia.Fetched)]
     # Where the programs gather by one index, as a request's heads do, a command for each row serves them all.
-    shared = [op.out for op in walk(function, mtia.Load, mtia.Fetched) if op.out not in variation.varying]
-    gathers = {access for each in shared if is_tensor(each) for access in accesses_indexed_by(each)}
+    gathers = _indexed_by(each for each in loaded if is_tensor(each) and each not in variation.varying)
+    placed = _indexed_by(each for each in loaded if not is_tensor(each) and each in variation.varying)
+    kept = len(placed) * (costs.core(COMMAND_INSTRUCTIONS) + costs.division())
     for op in walk(function):
         if (data := op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)) is None:
             continue
@@ -49,7 +52,7 @@ def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estim
             overhead += trips * costs.transfer_by_all(gaps * is_shared)
             if varies:
                 is_awaited = isinstance(op, mtia.Load) and not (is_tensor(data) or is_float(data.type))
-                commands = _pieces(op, size) if op in gathers and not isinstance(op, mtia.Atomic) else 1
+                commands = _pieces(op, size) if op in gathers else 1
                 overhead += trips * (costs.round_trip() if is_awaited else costs.core(commands * COMMAND_INSTRUCTIONS))
                 moved, largest = moved + trips * (lanes * size + gaps * (not is_shared)), max(largest, lanes)
         elif varies and isinstance(op, QUOTIENTS + REMAINDERS) and not is_tensor(data):
@@ -58,7 +61,12 @@ def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estim
             lanes = max(prod(shape_of(each.type)) for each in (data, *op.operands))
             overhead += trips * costs.waits(commands)
             computed, largest = computed + trips * commands * lanes, max(largest, lanes)
-    return Estimate(overhead, max(costs.transfer_by_all(moved), costs.se(computed), 1), max(largest, 1))
+    return Estimate(overhead, max(costs.transfer_by_all(moved), costs.se(computed), 1), kept, max(largest, 1))
+
+
+def _indexed_by(indices: Iterable[ir.Value]) -> set[mtia.Access]:
+    """Without atomics, whose rows take a lock each however the programs are merged."""
+    return {op for each in indices for op in accesses_indexed_by(each) if not isinstance(op, mtia.Atomic)}
 
 
 def _pieces(access: mtia.Access, element_bytes: int) -> int:

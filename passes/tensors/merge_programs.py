@@ -24,7 +24,7 @@ from mtiac.target.costs import SUM_BYTES, Costs
 WIDEST = 64
 FEWEST_TESTED = 8  # programs in a run; fewer are as soon compared one by one as by their ends
 BLOCKS_TO_LOCAL_MEMORY = 8  # the largest merged block is at most this fraction of it
-LATER_AXIS_HANDICAP = 2
+LATER_AXIS_HANDICAP = 1.2  # grids are usually longest along their first axis
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class MergePrograms(Pass):
         axes = sorted({op.axis for op in walk(function, tt.GetProgramId)}) if self.width != 1 else []
         choices = [choice for axis in axes if (choice := self._along(function, axis)) is not None]
         if choices := [each for each in choices if each.width > 1]:
-            # Grids are usually longest along their first axis.
-            best = min(choices, key=lambda each: each.cycles * (1 if each is choices[0] else LATER_AXIS_HANDICAP))
+            best = min(choices, key=lambda each: each.cycles)
             _merge(function, best.variation, best.width, is_fixed=bool(self.width))
 
     def _along(self, function: func.FuncOp, axis: int) -> "_Choice | None":
@@ -62,7 +61,8 @@ class MergePrograms(Pass):
         fitting = self.machine.local.bytes // BLOCKS_TO_LOCAL_MEMORY // (SUM_BYTES * program.lanes)
         wanted = min(int(8 * program.overhead / program.work), fitting) if program.overhead >= program.work else 1
         width = 1 << min(self.width or max(wanted, 1), WIDEST).bit_length() - 1
-        return _Choice(variation, width, max(program.overhead / width, program.work)) if variation.stores else None
+        cycles = max(program.overhead / width + program.kept, program.work) * (LATER_AXIS_HANDICAP if axis else 1)
+        return _Choice(variation, width, cycles) if variation.stores else None
 
 
 class _Choice(NamedTuple):

@@ -108,3 +108,16 @@ def test_small_programs_look_up_a_large_table_in_local_memory(define, entries):
     launch = define(body, "codes", "table", "out")[(64,)](codes.astype("u1"), table, out, tile_height=1, tile_width=1)
     np.testing.assert_array_equal(out, table[codes])
     assert launch.report.cycles < 10_500
+
+
+@pytest.mark.parametrize("columns", [256, 208, 203])
+def test_fields_are_unpacked_along_columns_that_wrap_round(define, columns):
+    body = """
+    tile = tl.program_id(0) // tl.minimum(n, 1) * 64 + tl.arange(0, 64)
+    rows, column = tl.arange(0, 16)[:, None], (tile % n)[None, :]
+    tl.store(out + rows * 256 + tile[None, :], tl.load(words + rows * 32 + column // 8) >> column % 8 * 4 & 15)
+    """
+    out, words = np.zeros((16, 256), "f2"), BYTES.reshape(-1).view("i4").copy()
+    run = define(body, "out", "words", "n")[(4,)](out, words, columns, tile_height=1, tile_width=1)
+    np.testing.assert_array_equal(out, NIBBLES.reshape(16, 256)[:, np.arange(256) % columns])
+    assert columns % 16 or run.report.cycles < 2_200

@@ -64,6 +64,8 @@ class Quantised(Addressing):
         )
         run = min(bits(dtype) // width, self.sizes[0])
         lanes = self.laid_out(self.indices[0], (0,), axes) if self.chance(0.5) else self.lane(0, axes)
+        if self.chance(0.3):
+            lanes = f"({lanes} % {self.argument(self.rng.choice((16, 48, 64, 50, -32, 0)))})"
         across = f" + {self.lane(1, axes)} * {self.number(4096)}" if len(axes) > 1 else ""
         pointer = self.whole(f"{self.array(dtype, 'wide')} + {lanes} // {run}{across}", axes)
         mask = f", mask={self.usual_mask(axes)}, other=0" if self.chance(0.5) else ""

@@ -44,6 +44,15 @@ def late_length(x: F32, length: I32, n: tl.int32):
         tl.store(x + i, 1.0, mask=(tl.load(length) > 0) | (i < n))
 
 
+# Tokens go to slots of their own, and a token's heads lie together.
+# CHECK-LABEL: @heads
+# CHECK: "mtia.run_length"() {axis = 1
+@mtiac.jit
+def heads(x: F32, slots: I32, cache: F32):
+    token, i = tl.program_id(0), tl.program_id(1) * 64 + tl.arange(0, 64)
+    tl.store(cache + tl.load(slots + token) * 512 + i, tl.load(x + token * 512 + i))
+
+
 # CHECK-LABEL: @large
 # CHECK-NOT: run_length
 @mtiac.jit

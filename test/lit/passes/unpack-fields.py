@@ -41,3 +41,14 @@ def three_bits(x: I32, out: I32):
 def loaded_again(x: I32, out: I32):
     k = tl.program_id(0) * 64 + tl.arange(0, 64)
     tl.store(out + k, tl.load(x + k // 8) >> k % 8 * 4 & 15)
+
+
+# The columns wrap round at a whole number of words, so the words do.
+# CHECK-LABEL: @wrapped
+# CHECK: arith.remsi {{.*}} : tensor<8xi32>
+# CHECK: "mtia.unpack"
+@mtiac.jit
+def wrapped(x: I32, out: I32, words: tl.int32):
+    n = tl.program_id(0) * 64 + tl.arange(0, 64)
+    column = n % (words * 8)
+    tl.store(out + n, tl.load(x + column // 8) >> column % 8 * 4 & 15)
