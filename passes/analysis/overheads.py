@@ -32,15 +32,16 @@ class Estimate:
 
 
 def estimate(function: func.FuncOp, variation: Variation, costs: Costs) -> Estimate:
-    steps, divisions = _steps(variation), 2 * (len(walk(function, tt.GetProgramId)) > 1)
+    ops = walk(function)
+    steps, divisions = _steps(variation), 2 * (sum(isinstance(op, tt.GetProgramId) for op in ops) > 1)
     overhead = costs.core(COMMAND_INSTRUCTIONS) + divisions * costs.division()
     moved, computed, largest, intervals = 0.0, 0, 0, Intervals()
-    loaded = [op.out for op in walk(function, mtia.Load, mtia.Fetched)]
+    loaded = [op.out for op in ops if isinstance(op, mtia.Load | mtia.Fetched)]
     # Where the programs gather by one index, as a request's heads do, a command for each row serves them all.
     gathers = _indexed_by(each for each in loaded if is_tensor(each) and each not in variation.varying)
     placed = _indexed_by(each for each in loaded if not is_tensor(each) and each in variation.varying)
     kept = len(placed) * (costs.core(COMMAND_INSTRUCTIONS) + costs.division())
-    for op in walk(function):
+    for op in ops:
         if (data := op.value if isinstance(op, mtia.Store) else next(iter(op.results), None)) is None:
             continue
         trips, lanes = TRIPS ** loop_depth(op) if op != function else 1, prod(shape_of(data.type))

@@ -25,6 +25,7 @@ QUOTIENTS, REMAINDERS = (arith.DivSIOp, arith.DivUIOp), (arith.RemSIOp, arith.Re
 SHORTEST_PERIOD = 4  # of a constant divisor that is worth ending a run at
 # Programs that hold one of these may wait for each other, or can tell how they are run.
 _SOLITARY = (mtia.AtomicCas, mtia.PeId, tt.Print, tt.Assert, tt.PidMapping, scf.WhileOp)
+_STEERED = (mtia.Prefix, mtia.SelectWithin, tt.ExtractSlice, scf.ForOp, scf.IfOp)
 _WIDENABLE = (
     *(Trait.ELEMENTWISE, tt.Move, tt.Combining, tt.Gather, tt.ExtractSlice),
     *(mtia.Load, mtia.Store, mtia.AtomicRmw, mtia.SelectWithin, mtia.Unpack),
@@ -73,7 +74,7 @@ class Variation:
         self.periods: dict[ir.OpView, None] = {}  # divisions of a counter: a run ends where the quotient steps
         self.stores: dict[ir.OpView, None] = dict.fromkeys(atomics)  # each program's counts, even if all are alike
         # Arithmetic that steers, and cannot be done early. Programs agree on the flags and lengths that it starts from.
-        late = closure(filter(self._is_late, (each for op in ops for each in steering(op))), self._late_operands)
+        late = closure(filter(self._is_late, (each for op in ops if is_a(op, *_STEERED) for each in steering(op))), self._late_operands)
         self._late = set(map(owner_of, late))
         pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == axis]
         pending += [op.out for op in atomics]

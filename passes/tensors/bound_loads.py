@@ -28,7 +28,7 @@ class BoundLoads(Pass):
     """
 
     def run(self, function: func.FuncOp) -> None:
-        if not walk(function, *_RELAYING):
+        if all(source_axes(op) is not None for op in walk(function, *_RELAYING)):
             return
         plain, further = Demand(function), _DemandThroughLayouts(function)
         for load in walk(function, mtia.Load):

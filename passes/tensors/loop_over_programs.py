@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from mtiac.dialects import mtia, tt
-from mtiac.ir.control import Arm, advancing, branch, loop, when
+from mtiac.ir.control import advancing, branch, loop, when
 from mtiac.ir.edit import before, inline, replace
 from mtiac.ir.flow import controls, depends_on
 from mtiac.ir.ints import Flag, Int, both, choose, ints
@@ -120,13 +120,9 @@ class _Deal:
 
     def __init__(self, mapping: str, total: Int, machine: Machine) -> None:
         self.mapping, self.pe, self.pes = mapping, pe_id(), pe_count()
-        chip = Int(machine.chip.rows * machine.chip.columns)  # dividing by a constant is quick, and this is the usual
-
-        def among(pes: Int) -> Arm:
-            return lambda: [(total // pes).value, (total % pes).value]
-
-        shares = branch(self.pes.equals(chip), among(chip), among(self.pes), [integer(64)] * 2)
-        self.rounds, self.left_over = ints(shares)
+        chip = machine.chip.rows * machine.chip.columns  # the usual, and dividing by a constant is quick
+        self.rounds = choose(self.pes.equals(chip), total // chip, total // self.pes)
+        self.left_over = total - self.rounds * self.pes
         self.count = self.rounds + choose(self._seat(self.rounds) < self.left_over, 1, 0)
 
     def _seat(self, turn: Int) -> Int:

@@ -28,7 +28,9 @@ class Meetings:
         kinds, turn = self.kinds[program], len(self.kinds[program])
         kinds.append((kind, direction))
         require(kinds == self.kinds[0][: turn + 1], "PEs go to different meetings")
-        before = self.handed[program - (1 if axis else self.tile[1])][turn] if self.place()[axis] else None
+        earlier = self.handed[program - (1 if axis else self.tile[1])] if self.place()[axis] else None
+        require(earlier is None or turn < len(earlier), "a PE stays away")
+        before = None if earlier is None else earlier[turn]
         self.handed[program].append(hand_on(before))
         return self.handed[program][-1]
 
