@@ -205,7 +205,7 @@ def _for_machine(machine: Machine, *steps: Step | bool) -> list[Step]:
     """A step that is switched off stands as False."""
     listed = [each for each in steps if not isinstance(each, bool)]
     for name, kind in known_passes().items():
-        names = [step_name(each) for each in listed]
+        names = [step_name(each) for each in listed if kind.follows]
         if kind.follows in names and name not in names:
             listed.insert(names.index(kind.follows) + 1, kind())
     return [each if isinstance(each, str) else replace(each, machine=machine) for each in listed]
