@@ -70,7 +70,7 @@ def _indexed_by(indices: Iterable[ir.Value]) -> set[mtia.Access]:
     return {op for each in indices for op in accesses_indexed_by(each) if not isinstance(op, mtia.Atomic)}
 
 
-def _pieces(access: mtia.Access, element_bytes: int) -> int:
+def _pieces(access: ir.OpView, element_bytes: int) -> int:
     plan = plan_access(access.address, access.mask, element_bytes, merge=True)
     return 1 if isinstance(plan, str) else plan.pieces
 

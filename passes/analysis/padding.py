@@ -24,7 +24,8 @@ _PICKS: dict[type, Callable[..., float]] = {
 # On zeros and infinities, these give the same in every width.
 _ROUNDED: dict[type, Callable[..., float]] = {
     **{arith.AddFOp: operator.add, arith.SubFOp: operator.sub, arith.MulFOp: operator.mul},
-    **{arith.TruncFOp: float, math.FmaOp: lambda a, b, c: a * b + c},
+    arith.TruncFOp: float,
+    math.FmaOp: lambda a, b, c: a * b + c,
 }
 
 

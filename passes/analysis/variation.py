@@ -74,8 +74,8 @@ class Variation:
         self.periods: dict[ir.OpView, None] = {}  # divisions of a counter: a run ends where the quotient steps
         self.stores: dict[ir.OpView, None] = dict.fromkeys(atomics)  # each program's counts, even if all are alike
         # Arithmetic that steers, and cannot be done early. Programs agree on the flags and lengths that it starts from.
-        late = closure(filter(self._is_late, (each for op in ops if is_a(op, *_STEERED) for each in steering(op))), self._late_operands)
-        self._late = set(map(owner_of, late))
+        steerers = (each for op in ops if is_a(op, *_STEERED) for each in steering(op))
+        self._late = set(map(owner_of, closure(filter(self._is_late, steerers), self._late_operands)))
         pending = [op.out for op in ops if isinstance(op, tt.GetProgramId) and op.axis == axis]
         pending += [op.out for op in atomics]
         while pending:
