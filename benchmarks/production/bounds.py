@@ -70,4 +70,19 @@ BOUNDS = {
         LAUNCH + (2048 * 4096 * 2 * 1.5 + 8 * 2048 * 16 * 4 * 2) / 2000,
         "Each 32 rows load their adapter again, and each of the eight splits reads and writes the output.",
     ),
+    "table_dequantise": Bound(
+        "The SE",
+        LAUNCH + 16 * 2**22 / PES / SE_LANES,
+        "A value takes 15 selects and a product.",
+    ),
+    "convolution": Bound(
+        "SRAM bandwidth",
+        LAUNCH + (PES * 9 * 64 * 64 * 9 * 2 + 10 * 8 * 64 * 32 * 32 * 2) / 2000,
+        "A tap's weights lie between those of the other eight, so each program pays for all the weights nine times.",
+    ),
+    "embedding_rows": Bound(
+        "A core's trips to memory",
+        LAUNCH + 2048 / PES * 104,
+        "Each of a PE's 32 half rows takes one atomic of 104 cycles to lock it.",
+    ),
 }

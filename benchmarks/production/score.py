@@ -38,6 +38,7 @@ SECOND_METHOD = "The compiler was tuned on these too. They are run and scored as
 HELD_OUT_METHOD = """
     The compiler was not tuned on these. They were chosen by their kind, and their cases written and checked with the
     baseline's compiler, before this one first ran them. They are scored as [the 32](#production-kernels) are.
+    `nf4_dequantise` loops over single bytes, and the compiler makes no blocks of such a loop.
 """
 
 
