@@ -122,7 +122,7 @@ def embeddings() -> list[Row]:
         within(
             work, "The same, a quarter of them one token", 25_000, gradient, rows, (torch.rand(1024) ** 6 * 4096).long()
         ),
-        ("Embedding bags, stacked", "26 tables of width 64, 256 bags of 4", *many, "", many[0] == 2),
+        ("Embedding bags, stacked", "26 tables of width 64, 256 bags of 4", *many, "", many[0] == 1),
     ]
 
 

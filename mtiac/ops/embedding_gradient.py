@@ -95,7 +95,7 @@ def pool_gradients_kernel(
             own = span(first, count - first, OWN)
             targets = Span(load_box(indices, (own,)).to(tl.int64), load_box(lengths, (own,)) == 1)
             store(out, targets, columns, load(gradient, own, columns))
-        for place in range(pe, count, pes):
+        for place in range(pe, count, pes):  # type: ignore[call-overload]
             row, start, length = [tl.load(each.data + place * each.strides[0]) for each in (indices, starts, lengths)]
             if length > 1:
                 pooled = pooled_rows(gradient, order, None, start, length, columns, count, MODE, BLOCKS[0])

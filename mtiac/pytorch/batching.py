@@ -10,7 +10,16 @@ from torch.fx import Graph, Node
 
 from mtiac.pytorch import library
 from mtiac.pytorch.replacements import FLOATS
-from mtiac.pytorch.rewriting import Tracer, behind_views, insert_call, is_stored, replace_call
+from mtiac.pytorch.rewriting import (
+    Tracer,
+    behind_views,
+    insert_call,
+    is_same,
+    is_stored,
+    replace_call,
+    replace_value,
+    shape_of,
+)
 
 aten = torch.ops.aten
 FEWEST_PARTS = 3  # of a `cat`. Inductor writes those that it computes straight into the result.
@@ -21,8 +30,40 @@ def batch_copies(graph: Graph, trace: Tracer) -> None:
         parts, value = node.args[0], node.meta["val"]
         # A convolution's result may lie otherwise than its node says.
         stored = [each for each in parts if is_stored(each) and behind_views(each).target is not library.convolution]
-        if len(stored) >= FEWEST_PARTS and value.dtype in (*FLOATS, torch.int32, torch.int64) and value.is_contiguous():
+        if not value.is_contiguous():
+            continue
+        if _is_joined_already(node):
+            replace_value(node, _shaped_as_joined, (behind_views(parts[0]), parts[0], _dim_of(node)), trace)
+        elif len(stored) >= FEWEST_PARTS and value.dtype in (*FLOATS, torch.int32, torch.int64):
             replace_call(node, _concatenate, trace)
+
+
+def _dim_of(cat: Node) -> int:
+    return int(cat.args[1] if len(cat.args) > 1 else 0) % len(shape_of(cat))
+
+
+def _is_joined_already(cat: Node) -> bool:
+    """Whether its parts are the columns of one launch's lookups, in order, and nothing else uses those."""
+    whole, dim, value = behind_views(cat.args[0][0]), _dim_of(cat), cat.meta["val"]
+    if whole.target is not library.embedding_bags or _ends_of(whole) != {cat}:
+        return False
+    column, size = 0, [math.prod(value.shape[:dim]), math.prod(value.shape[dim:])]
+    for node in cat.args[0]:
+        part = node.meta["val"]
+        steps = ([x.stride(axis) for axis, n in enumerate(part.shape) if str(n) != "1"] for x in (part, value))
+        if behind_views(node) is not whole or not is_same([part.storage_offset()], [column]) or not is_same(*steps):
+            return False
+        column += math.prod(part.shape[dim:])
+    return is_same(size, shape_of(whole))
+
+
+def _ends_of(node: Node) -> set[Node]:
+    """What uses it, or any view of it."""
+    return {end for each in node.users for end in ([each] if behind_views(each) is each else _ends_of(each))}
+
+
+def _shaped_as_joined(whole: Tensor, part: Tensor, dim: int) -> Tensor:
+    return whole.reshape(*part.shape[:dim], -1, *part.shape[dim + 1 :])
 
 
 def _concatenate(parts: list[Tensor], dim: int = 0) -> Any:
@@ -33,7 +74,7 @@ def _concatenate(parts: list[Tensor], dim: int = 0) -> Any:
     for axis, rows in ((1, dim), (0, dim + 1))[: 1 if dim else 2]:  # `rows` counts the dimensions that number the rows
         if all(_is_matrix(each, rows) for each in parts):
             joined = library.concatenate([each.reshape(math.prod(each.shape[:rows]), -1) for each in parts], axis)
-            return joined.reshape(*first.shape[:dim], -1, *first.shape[dim + 1 :])
+            return _shaped_as_joined(joined, first, dim)
     return NotImplemented
 
 

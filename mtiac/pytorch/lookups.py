@@ -67,7 +67,7 @@ def _unflattened(node: Node) -> Node:
 def _rows_in(node: Node) -> _Lookup | None:
     """Rows of a table, pooled over their last indices or not, on their way into a `cat`. Inductor fuses any other."""
     if node.target is aten.embedding.default:
-        lookup = _Lookup(node, *node.args[:2], length=1)
+        lookup = _Lookup(node, node.args[0], node.args[1], length=1)
     elif node.target is aten.index.Tensor and len(node.args[1]) == 1:
         lookup = _Lookup(node, node.args[0], node.args[1][0], length=1, wraps=True)
     else:

@@ -138,7 +138,7 @@ def test_many_tables_take_one_launch(agree):
 
     tables, offsets = [torch.randn(9 + n, 8 * n) for n in (1, 3, 2)], torch.tensor([[0, 2, 2], [0, 1, 5], [0, 6, 7]])
     profile = agree(function, tables, torch.randint(9, (3, 7)), offsets)
-    assert launches(profile) == {"embedding_bags_kernel": 1, "concatenate_kernel": 1}
+    assert launches(profile) == {"embedding_bags_kernel": 1}
 
 
 @pytest.mark.parametrize(
@@ -158,6 +158,15 @@ def test_many_tables_with_bags_of_one_length_take_one_launch(agree, look_up):
         return torch.stack([look_up(indices[:, n], each) for n, each in enumerate(tables)], 1)
 
     profile = agree(function, [torch.randn(9 + n, 16) for n in range(3)], torch.randint(9, (5, 3, 4)))
+    assert launches(profile) == {"even_bags_kernel": 1}
+
+
+def test_lookups_that_are_joined_otherwise_are_copied(agree):
+    def function(tables, indices):
+        first, second, third = (F.embedding_bag(indices, each) for each in tables)
+        return torch.cat([first, third, second, first], 1)
+
+    profile = agree(function, list(torch.randn(3, 9, 16)), torch.randint(9, (5, 4)))
     assert launches(profile) == {"even_bags_kernel": 1, "concatenate_kernel": 1}
 
 

@@ -90,6 +90,19 @@ def test_activations_share_scratch_by_lifetime_and_overflow_it_by_degrees():
     assert places == [False, True, False] and traffic < 200  # of the second, only 32 KiB are left out
 
 
+def test_one_launch_for_many_tables_belongs_to_their_list():
+    class Tables(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.tables = nn.ModuleList(nn.EmbeddingBag(9, 8) for _ in range(3))
+
+        def forward(self, indices):
+            return torch.stack([table(indices) for table in self.tables], 1)
+
+    profile = profiled(torch.compile(Tables(), backend="mtiac"), torch.randint(9, (4, 2)))
+    assert [each.name for each in profile.modules] == ["tables"]
+
+
 def test_a_warm_call_is_told_from_the_cold_one():
     compiled, x = torch.compile(lambda x: x + 1, backend="mtiac"), torch.ones(16 * KIB)
     profile = profiled(lambda: [compiled(x), compiled(x)])

@@ -21,7 +21,8 @@ def module_of(nodes: Sequence[torch.fx.Node]) -> str:
 
 def _home(meta: dict[str, Any]) -> str:
     """One call that does the work of several like modules, such as embedding tables, is their parent's."""
-    alike = [each for each in meta.get("fused", ()) if each.get("original_aten") == meta.get("original_aten")]
+    operator = str(meta.get("original_aten"))  # one operator may be several objects
+    alike = [each for each in meta.get("fused", ()) if str(each.get("original_aten")) == operator]
     levels = zip(*(_module_name(each).split(".") for each in (meta, *alike)), strict=False)
     return ".".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
