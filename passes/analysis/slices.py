@@ -30,11 +30,11 @@ def is_guard(op: ir.OpView) -> bool:
 
 
 def dma_guards(function: func.FuncOp) -> dict[ir.OpView, list[mtia.Message]]:
-    """For each DMA command, the traps that check it. They go wherever it goes."""
+    """For each DMA command or block of atomics, the traps that check it. They go wherever it goes."""
     guards: dict[ir.OpView, list[mtia.Message]] = {}
     waiting: list[mtia.Message] = []
-    for op in walk(function, mtia.Message, mtia.Dma):
-        if isinstance(op, mtia.Dma):
+    for op in walk(function, mtia.Message, mtia.Dma, mtia.Update):
+        if not isinstance(op, mtia.Message):
             guards[op], waiting = waiting, []
         elif op.guards_dma:
             waiting.append(op)

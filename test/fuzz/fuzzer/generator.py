@@ -32,7 +32,7 @@ def _keywords(rng, statements):
     mappings = (*PID_MAPPINGS, *(() if statements.pes else ("backwards",)))
     choices = {"pid_mapping": rng.choice(mappings), "cb_multiplier": rng.choice((1, 2, 3, 5))}
     choices |= {"jitter": rng.randrange(1000), "dram": [name for name in statements.arrays if rng.random() < 0.4]}
-    choices |= {"merge_width": rng.choice((2, 4, 8))}
+    choices |= {"merge_width": rng.choice((2, 4, 8)), "prefetch_ahead": rng.choice((1, 3))}
     keywords |= {"check": True} if statements.always_pads and rng.random() < 0.6 else {}
     return keywords | {name: choice for name, choice in choices.items() if rng.random() < 0.35}
 
