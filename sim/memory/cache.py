@@ -39,8 +39,8 @@ class Fill(Record):
 class LineCache(Record):
     """Ordinary Python makes it and owns its arrays, so that it can outlast a launch.
 
-    Recent lines are in a ring by their last use. With one turn, the least recent is dropped. With more, the oldest
-    quarter of the lines wait for some turns each, by a hash of their numbers, so that a loop over a little more than
+    Recent lines are in a ring by their last use. With one turn, the least recent is dropped. With more, the older
+    half of the lines wait for some turns each, by a hash of their numbers, so that a loop over a little more than
     fits misses a little, and not everywhere.
     """
 
@@ -151,7 +151,7 @@ class LineCache(Record):
     def trim(self, most: int) -> int:
         """Drops all but so many lines. Gives how many of those were dirty."""
         dirty = 0
-        for _ in range(self._count - self._old_count - (most - most // 4 if self._turns > 1 else most)):
+        for _ in range(self._count - self._old_count - (most - most // 2 if self._turns > 1 else most)):
             slot = self._slots[NO_SLOT + _NEWER]
             self._unlink(slot)
             self._link(slot, self._ring(mix(0, self._line(slot) // _NEIGHBOURS)))

@@ -61,7 +61,7 @@ def test_nothing_evicts_scratch_and_it_takes_whole_steps_from_the_cache():
     with mtiac.Device() as device:
         assert device.place(kept, "sram") is kept
         assert dram(kept) == 0 and dram(other) == 500
-        assert dram(other) > 400 and dram(kept) == 0  # 384 KiB of cache are left
+        assert dram(other) > 500 - 384 and dram(kept) == 0  # 384 KiB of cache are left
         device.place(kept, "dram")
         assert dram(kept) == 516
 
@@ -73,7 +73,7 @@ def test_a_view_places_only_its_own_bytes():
         assert dram(x) == 192
 
 
-@pytest.mark.parametrize(("kib", "least", "most"), [(1020, 0, 0), (1040, 16, 260), (1120, 96, 760), (1400, 1390, 1400)])
+@pytest.mark.parametrize(("kib", "least", "most"), [(1020, 0, 0), (1040, 16, 130), (1120, 96, 450), (1600, 1590, 1600)])
 def test_a_loop_over_more_than_fits_misses_by_degrees(kib, least, most):
     x = floats(kib)
     with mtiac.Device():
