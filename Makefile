@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# Every process should find bytecode, even where Python is told not to write it.
+BYTECODE := $(BIN)/python -m compileall -q mtiac dialects passes sim
 
 .PHONY: demo test test-slow test-install test-torch-extra lint docs references
 
@@ -9,9 +11,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.base
 	$(BIN)/mtiac run examples/matmul.py
 
-# The tests start many processes, which should find bytecode even where Python is told not to write it.
 test: $(VENV)/.test
-	$(BIN)/python -m compileall -q mtiac dialects passes sim
+	$(BYTECODE)
 	$(BIN)/lit -sv test/lit
 	$(BIN)/pytest -q -n 2 --dist worksteal -rfEs -m 'not slow' $(PYTEST_FLAGS)
 
@@ -47,6 +48,7 @@ $(VENV)/pyvenv.cfg:
 
 $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	$(BYTECODE)
 	@touch $@
 
 $(VENV)/.test: pyproject.toml | $(VENV)/pyvenv.cfg

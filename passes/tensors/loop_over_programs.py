@@ -13,7 +13,7 @@ from mtiac.ir.types import integer
 from mtiac.passes.base import Pass
 from mtiac.passes.building.launch import launch_value, pe_count, pe_id
 from mtiac.passes.options import OWN_MAPPING, PID_MAPPINGS
-from mtiac.target.machine import Machine
+from mtiac.target.machine import default_machine
 from mtiac.target.metadata import LaunchSlot
 
 
@@ -47,7 +47,7 @@ class LoopOverPrograms(Pass):
             if run is not None:
                 length, runs[run.axis] = _runs(run, grid)
             total = runs[0] * runs[1] * runs[2]
-            deal = _Deal(mapping, total, self.machine) if custom is None else _CustomDeal(custom.deal, total)
+            deal = _Deal(mapping, total) if custom is None else _CustomDeal(custom.deal, total)
             with when(deal.count > 0), loop(deal.count) as turn:
                 number = deal.program(turn)
                 ids = _coordinates(number, runs)
@@ -118,9 +118,9 @@ def _coordinates(number: Int, grid: list[Int]) -> list[Int]:
 class _Deal:
     """This PE's programs: how many, and the number of each."""
 
-    def __init__(self, mapping: str, total: Int, machine: Machine) -> None:
+    def __init__(self, mapping: str, total: Int) -> None:
         self.mapping, self.pe, self.pes = mapping, pe_id(), pe_count()
-        chip = machine.chip.rows * machine.chip.columns  # the usual, and dividing by a constant is quick
+        chip = default_machine().chip.pes  # the usual count, and dividing by a constant is quick
         self.rounds = choose(self.pes.equals(chip), total // chip, total // self.pes)
         self.left_over = total - self.rounds * self.pes
         self.count = self.rounds + choose(self._seat(self.rounds) < self.left_over, 1, 0)
