@@ -26,6 +26,7 @@ class Options:
     narrow_selects: bool = _option(True, "Skip a select on the blocks where its mask of indices keeps every lane.")
     merge_programs: bool = _option(True, "Run small neighbouring programs as one.")
     merge_width: int = _option(0, "How many to merge, even on a small grid; 0 lets the compiler choose.")
+    merge_turns: bool = _option(True, "Make blocks of a loop over single elements whose turns are independent.")
     steal_programs: bool = _option(True, "Let idle PEs take others' programs, where data decides their lengths.")
     stream_blocks: bool = _option(True, "Take a block too long for local memory in parts, rather than spill it.")
     hoist_loads: bool = _option(True, "Load once what all of a PE's programs share.")

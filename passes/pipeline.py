@@ -54,6 +54,7 @@ from mtiac.passes.tensors.loop_over_programs import LoopOverPrograms
 from mtiac.passes.tensors.lower_pointers import LowerPointers
 from mtiac.passes.tensors.merge_branch_loads import MergeBranchLoads
 from mtiac.passes.tensors.merge_programs import MergePrograms
+from mtiac.passes.tensors.merge_turns import MergeTurns
 from mtiac.passes.tensors.merge_windows import MergeWindows
 from mtiac.passes.tensors.narrow_integers import NarrowIntegers
 from mtiac.passes.tensors.narrow_selects import NarrowSelects
@@ -93,6 +94,7 @@ def to_mtia(options: Options, machine: Machine) -> list[Step]:
         SimplifyTensors(),
         CarryOffsets(),
         *CLEAN,
+        options.merge_turns and MergeTurns(),
         options.merge_pieces and MergeBranchLoads(),
         options.pair_accesses and PairAccesses(),
         options.permute_loads and PermuteLoads(),

@@ -33,8 +33,10 @@ class Sum:
 
 
 class Sums(dict[tuple[ir.Value, Axes], Sum]):
-    def __init__(self) -> None:
-        self._ranges = Ranges()
+    """Only their low `bits` are right, if that is under 64: an extension of so many then changes nothing."""
+
+    def __init__(self, bits: int = 64) -> None:
+        self._bits, self._ranges = bits, Ranges()
         self._numbers: dict[Hashable, int] = {}  # a short name for each extended sum
 
     def __missing__(self, key: tuple[ir.Value, Axes]) -> Sum:
@@ -54,6 +56,8 @@ class Sums(dict[tuple[ir.Value, Axes], Sum]):
                 return self[op.lhs, axes].plus(self[op.rhs, axes].times(1 if isinstance(op, arith.AddIOp) else -1))
             case arith.MulIOp() if (factor := constant_of(op.rhs)) is not None:
                 return self[op.lhs, axes].times(factor)
+            case arith.ExtSIOp() | arith.ExtUIOp() if bits_of(op.in_.type) >= self._bits:
+                return self[op.in_, axes]
             case arith.ExtSIOp() if not is_bool(op.in_.type):
                 # What fits in the clear low bits cannot make it wrap, and so comes out of the extension.
                 narrow, bits = self[op.in_, axes], bits_of(op.in_.type)

@@ -3,8 +3,9 @@
 from mtiac.dialects import tt
 from mtiac.ir.edit import recreate
 from mtiac.ir.flow import passed_by
+from mtiac.ir.ints import Int, choose
 from mtiac.ir.mlir import arith, ir, scf
-from mtiac.ir.query import is_a, is_available, is_elementwise, owner_of, producer, terminator_of
+from mtiac.ir.query import constant_of, is_a, is_available, is_elementwise, owner_of, producer, terminator_of
 from mtiac.ir.types import element_of, integer, is_float, is_tensor, shape_of, tensor
 from mtiac.passes.analysis.layout import is_uniform, look_through, own_axes, source_axes
 from mtiac.passes.building.tensors import placed, scalar_of, splat
@@ -45,6 +46,12 @@ def _is_formula(op: ir.OpView) -> bool:
     if is_a(op, tt.MakeRange, arith.ConstantOp) or source_axes(op) is not None:
         return True
     return is_elementwise(op) and not any(is_float(each.type) for each in (op.result, *op.operands))
+
+
+def trips_of(loop: scf.ForOp) -> Int:
+    """How many turns a loop with a constant step takes."""
+    lowest, beyond, step = Int.of(loop.lowerBound), Int.of(loop.upperBound), constant_of(loop.step)
+    return choose(lowest < beyond, beyond - lowest if step == 1 else (beyond - lowest - 1) // step + 1, 0)
 
 
 def in_first_turn(root: ir.Value, loop: scf.ForOp) -> ir.Value:

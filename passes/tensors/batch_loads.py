@@ -17,7 +17,7 @@ from mtiac.passes.analysis.layout import Axes
 from mtiac.passes.analysis.plans import Plan, plan_access
 from mtiac.passes.base import Pass
 from mtiac.passes.building.tensors import placed
-from mtiac.passes.building.turns import Foresight, Turns
+from mtiac.passes.building.turns import Foresight, Turns, trips_of
 from mtiac.target.costs import Costs
 
 # Enough turns to make one wait for memory a small part, in a buffer too small to matter.
@@ -144,8 +144,7 @@ def _batch(foresight: Foresight, loads: dict[mtia.Load, list[tuple[ir.Value, Axe
     counter, step = loop.induction_variable, constant_of(loop.step)
     with before(loop):
         # Counting from zero, the last batch cannot step over the end of the counter's range.
-        lowest, beyond = Int.of(loop.lowerBound), Int.of(loop.upperBound)
-        trips = choose(lowest < beyond, beyond - lowest if step == 1 else (beyond - lowest - 1) // step + 1, 0)
+        lowest, beyond, trips = Int.of(loop.lowerBound), Int.of(loop.upperBound), trips_of(loop)
         outer = new_for(Int(0).value, trips.value, Int(width).value, passed_by(loop))
     mtia.BATCHES.put(outer, True)
     for old, new in zip(loop.results, outer.results, strict=True):

@@ -3,7 +3,7 @@
 from .expressions import RELATIONS
 from .statements import Statements
 
-IDIOMS = ("picked_lanes", "triangles", "rows_in_place", "running_sums")
+IDIOMS = ("picked_lanes", "triangles", "rows_in_place", "running_sums", "single_elements")
 
 
 class Idioms(Statements):
@@ -101,3 +101,32 @@ class Idioms(Statements):
             self.emit(f"{old} = ({self.rng.choice(steps)}).to(tl.{dtype})")
         left = tuple(each for each in axes if each != axis)
         self.observe(self.define("data", dtype, left, f"tl.{use}({total.name}, {axes.index(axis)}).to(tl.{dtype})"))
+
+    def single_elements(self):
+        """A loop loads, chooses and stores scalars. Its turns mostly keep apart, and sometimes only nearly do."""
+        rng, dtype, turn = self.rng, self.rng.choice(self.dtypes), self.counter()
+        slope, step, source = rng.choice((1, 1, 2, 2, 3, -1, -2)), rng.choice((1, 1, 1, 2, 3)), self.array(dtype)
+        target, start = self.array(dtype, private=True), rng.choice((0, 0, -2, f"{self.scalar()} % 5"))
+        trips = rng.choice((self.argument(rng.choice((0, 1, 7, 40, 530))), 8, 21, f"tl.minimum({self.scalar()}, 12)"))
+        reach = abs(slope) * step * rng.choice((1, 1, 3))
+
+        def place():
+            return f"{target} + {turn} * {slope} + {rng.randrange(reach)}"
+
+        def work():
+            if self.chance(0.4):
+                self.emit(f"{x.name} = tl.load({place()})")
+            self.emit(f"{x.name} {'^' if dtype == 'int1' else '+'}= {self.data(dtype, (), rng.randrange(2))}.to(tl.{dtype})")
+            if self.chance(0.4):
+                self.emit(f"tl.store({place()}, {x.name}{self.masking(())})")
+            if self.depth < 3 and self.chance(0.5):
+                for header in (f"if {self.condition((), 1)} ^ ({turn} % 3 == 0):", "else:")[: rng.choice((1, 2))]:
+                    with self.nested(header):
+                        work()
+
+        with self.nested(f"for {turn} in range({start}, {trips}, {step}):"):
+            self.scope = [each for each in self.scope if not each.axes]
+            self.define("index", "int32", (), f"{turn}.to(tl.int32)")
+            x = self.define("data", dtype, (), f"tl.load({source} + {turn})")
+            work()
+            self.emit(f"tl.store({place()}, {x.name})")
