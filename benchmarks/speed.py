@@ -269,12 +269,14 @@ def compare_compiles(options: argparse.Namespace) -> Iterator[str]:
         problem = WORKLOADS[name][0]()
         constants = {key: value for key, value in problem.args.items() if key.isupper() and key not in "MNK"}
         signature = {key: type_of(value) for key, value in problem.args.items() if key not in constants}
-        theirs = run(sys.executable, "-c", CUDA_COMPILE, json.dumps([problem.kernel, signature, constants])).seconds
+        for_cuda = sys.executable, "-c", CUDA_COMPILE, json.dumps([problem.kernel, signature, constants])
         flags = [f"-D{key}={'tl.' * (key == 'ACC')}{value}" for key, value in constants.items()]
         flags += ["-k", problem.kernel, "--signature", ",".join(signature.values())]
         with tempfile.TemporaryDirectory() as folder:
             command = MTIAC, "compile", "kernels.py", *flags, "-o", str(Path(folder, "kernel.elf"))
-            ours, cached = (run(*command, MTIAC_CACHE=folder).seconds for _ in range(2))
+            run(*command, MTIAC_CACHE=folder)
+            rounds = [(run(*for_cuda), run(*command), run(*command, MTIAC_CACHE=folder)) for _ in range(3)]
+        theirs, ours, cached = (min(each.seconds for each in runs) for runs in zip(*rounds, strict=True))
         rows.append((name, theirs, ours, theirs / ours, cached))
         if ours > theirs:
             yield f"{name} compiles more slowly than in Triton"
@@ -284,8 +286,8 @@ def compare_compiles(options: argparse.Namespace) -> Iterator[str]:
         options,
         """
         A whole `mtiac compile` process, against one in which Triton compiles the same kernel and signature for an H100,
-        timed [as above](#simulating-a-launch). Both have Python's bytecode. Only the last column finds the kernel in [a
-        cache](api.md#the-compile-cache), and most of its time goes on importing.
+        each the least of three runs timed [as above](#simulating-a-launch). Both have Python's bytecode. Only the last
+        column finds the kernel in [a cache](api.md#the-compile-cache), and most of its time goes on importing.
         """,
         table(("Workload", "Triton for CUDA, s", "mtiac, s", "Times as fast", "Cached, s"), rows),
     )

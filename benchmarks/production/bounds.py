@@ -75,6 +75,7 @@ BOUNDS = {
         LAUNCH + 16 * 2**22 / PES / SE_LANES,
         "A value takes 15 selects and a product.",
     ),
+    "nf4_dequantise": Bound("The SE", LAUNCH + 16 * 2**20 / PES / SE_LANES, "As in `table_dequantise`."),
     "convolution": Bound(
         "SRAM bandwidth",
         LAUNCH + (PES * 9 * 64 * 64 * 9 * 2 + 10 * 8 * 64 * 32 * 32 * 2) / 2000,

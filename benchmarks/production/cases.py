@@ -67,6 +67,7 @@ SECOND_SET: dict[str, Callable[[], Work]] = {
         second_set.gptq_split_k,
         second_set.looped_rms_norm,
         second_set.table_dequantise,
+        second_set.nf4_dequantise,
         second_set.linear_recurrence,
         second_set.running_sum,
         second_set.convolution,
@@ -85,7 +86,7 @@ HELD_OUT: dict[str, Callable[[], Work]] = {
         held_out.hqq_matmul,
         held_out.gated_norm,
         held_out.expert_router,
-        held_out.nf4_dequantise,
+        held_out.codebook_dequantise,
         held_out.convolution_step,
         held_out.chunk_cumsum,
     )

@@ -101,18 +101,25 @@ def expert_router() -> Work:
     return Work("fused_moe_router_tensorcore_kernel", nbytes(x, weight, shares, experts), len(x) * weight.numel())
 
 
-def nf4_dequantise() -> Work:
-    """Conch's has NF4's 16 values in its code, and a program for each block of 64."""
-    from conch.kernels.quantization.bitsandbytes.dequantize_blockwise import dequantize_blockwise_launcher
+def codebook_dequantise() -> Work:
+    """vLLM's TurboQuant cache, in pages: a key's four bits choose a centroid, and a value's are scaled and shifted."""
+    from vllm.v1.attention.ops.triton_turboquant_decode import _tq_full_dequant_kv
 
-    count, block, normal_law = 2**20, 64, torch.distributions.Normal(0.0, 1.0)
-    below, above = (normal_law.icdf(torch.linspace(0.9677083, 0.5, steps)) for steps in (8, 9))
-    table = torch.cat([-below[:-1], above.flip(0)]) / above[0]  # NF4 is these quantiles
-    packed, scale = torch.randint(256, (count // 2,), dtype=torch.uint8), torch.rand(count // block) + 0.5
-    out = dequantize_blockwise_launcher(packed, scale, blank(count), None, block, count, "nf4")
-    codes = torch.stack([packed >> 4, packed & 15], -1).long()
-    check("out", out, (table[codes].view(-1, block) * scale[:, None]).flatten(), 0.004, floor=0)
-    return Work("_dequantize_blockwise_kernel", nbytes(packed, scale, out))
+    tokens, heads, half = 2048, 8, DIM // 2
+    table, centroids = torch.randperm(tokens // PAGE, dtype=i32)[None], torch.randn(16).sort().values
+    codes = torch.randint(16, (2, tokens, heads, DIM), dtype=torch.uint8)
+    keys, values = codes[..., ::2] | codes[..., 1::2] << 4
+    norm, scale, zero = (torch.rand(3, tokens, heads, 1) + 0.5).half()
+    slots = torch.cat([each.view(torch.uint8) for each in (keys, norm, values, scale, zero)], -1)
+    cache = slots.unflatten(0, (-1, PAGE))[table[0].argsort()]
+    k, v = blank(1, heads, tokens, DIM, dtype=f16), blank(1, heads, tokens, DIM, dtype=f16)
+    strides = *k.stride()[:3], *v.stride()[:3], *cache.stride()[:3], table.stride(0)
+    sizes = dict(HEAD_DIM=DIM, BLOCK_D=DIM, BLOCK_SIZE=PAGE, NUM_KV_HEADS=heads)
+    packing = dict(MSE_BITS=4, MSE_BYTES=half, KPS=half + 2, VQB=4, VAL_DATA_BYTES=half, KEY_FP8=0, NORM_CORRECTION=1)
+    _tq_full_dequant_kv[(tokens, heads)](cache, table, centroids, k, v, *strides, **sizes, **packing)
+    check("k", k[0].transpose(0, 1), F.normalize(centroids[codes[0].long()], dim=-1) * norm, 0.002)
+    check("v", v[0].transpose(0, 1), codes[1].float() * scale + zero, 0.002)
+    return Work("_tq_full_dequant_kv", nbytes(cache, table, centroids, k, v))
 
 
 def convolution_step() -> Work:

@@ -31,6 +31,7 @@ WHEELS: dict[str, tuple[str, list[str]]] = {
             "vllm.v1.attention.ops.triton_attention_helpers",
             "vllm.v1.attention.ops.triton_decode_attention",
             "vllm.v1.attention.ops.triton_reshape_and_cache_flash",
+            "vllm.v1.attention.ops.triton_turboquant_decode",
             "vllm.v1.attention.ops.triton_unified_attention",
             "vllm.v1.sample.ops.topk_topp_triton",
             "vllm.v1.worker.gpu.sample.gumbel",

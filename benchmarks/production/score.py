@@ -38,7 +38,8 @@ SECOND_METHOD = "The compiler was tuned on these too. They are run and scored as
 HELD_OUT_METHOD = """
     The compiler was not tuned on these. They were chosen by their kind, and their cases written and checked with the
     baseline's compiler, before this one first ran them. They are scored as [the 32](#production-kernels) are.
-    `nf4_dequantise` loops over single bytes, and the compiler makes no blocks of such a loop.
+    A case that the compiler is then tuned on gives way to a new one of its kind, which may flatter the mean:
+    `codebook_dequantise` stands for `nf4_dequantise`, which reaches 0.5% without the option `merge_turns`.
 """
 
 
@@ -53,11 +54,11 @@ SUITES = {  # by their flags
     "": Suite("Production kernels", "vLLM, flash-linear-attention, Unsloth and Liger", METHOD, cases.CASES),
     "--second-set": Suite(
         "More production kernels",
-        "LightLLM, FlagGems, SGLang, SageAttention, bitsandbytes and accelerated-scan",
+        "LightLLM, FlagGems, SGLang, SageAttention, bitsandbytes, Conch and accelerated-scan",
         SECOND_METHOD,
         cases.SECOND_SET,
     ),
-    "--held-out": Suite("Held-out kernels", "SGLang, Conch and torchao", HELD_OUT_METHOD, cases.HELD_OUT),
+    "--held-out": Suite("Held-out kernels", "SGLang, Conch, torchao and vLLM", HELD_OUT_METHOD, cases.HELD_OUT),
 }
 
 

@@ -1,4 +1,4 @@
-"""Kernels of six more projects, which the compiler is tuned on too."""
+"""Kernels of seven more projects, which the compiler is tuned on too."""
 
 import torch
 import torch.nn.functional as F
@@ -175,3 +175,17 @@ def embedding_rows() -> Work:
     _embedding_dense_backward_kernel[tokens, width // 128](upstream, indices, gradient, vocabulary, -1, 128, width)
     check("gradient", gradient, torch.zeros_like(gradient).index_add(0, indices, upstream.float()), 1e-5)
     return Work("_embedding_dense_backward_kernel", nbytes(indices, upstream) + 2 * nbytes(gradient[indices.unique()]))
+
+
+def nf4_dequantise() -> Work:
+    """Conch's has NF4's 16 values in its code, and a program for each block of 64."""
+    from conch.kernels.quantization.bitsandbytes.dequantize_blockwise import dequantize_blockwise_launcher
+
+    count, block, normal_law = 2**20, 64, torch.distributions.Normal(0.0, 1.0)
+    below, above = (normal_law.icdf(torch.linspace(0.9677083, 0.5, steps)) for steps in (8, 9))
+    table = torch.cat([-below[:-1], above.flip(0)]) / above[0]  # NF4 is these quantiles
+    packed, scale = torch.randint(256, (count // 2,), dtype=torch.uint8), torch.rand(count // block) + 0.5
+    out = dequantize_blockwise_launcher(packed, scale, blank(count), None, block, count, "nf4")
+    codes = torch.stack([packed >> 4, packed & 15], -1).long()
+    check("out", out, (table[codes].view(-1, block) * scale[:, None]).flatten(), 0.004, floor=0)
+    return Work("_dequantize_blockwise_kernel", nbytes(packed, scale, out))
