@@ -116,7 +116,9 @@ class Idioms(Statements):
         def work():
             if self.chance(0.4):
                 self.emit(f"{x.name} = tl.load({place()})")
-            self.emit(f"{x.name} {'^' if dtype == 'int1' else '+'}= {self.data(dtype, (), rng.randrange(2))}.to(tl.{dtype})")
+            self.emit(
+                f"{x.name} {'^' if dtype == 'int1' else '+'}= {self.data(dtype, (), rng.randrange(2))}.to(tl.{dtype})"
+            )
             if self.chance(0.4):
                 self.emit(f"tl.store({place()}, {x.name}{self.masking(())})")
             if self.depth < 3 and self.chance(0.5):
