@@ -172,7 +172,7 @@ CAUSES = """
     A product of a few gigaflops pays for the launch, the first loads and the last store, which overlap nothing. In
     `gemm_deep`, K is cut 64 ways, so nothing can be broadcast, and the last tile crosses the reduction network twice.
     Causal attention multiplies the blocks on the diagonal whole, and short sequences are mostly diagonal. The host does
-    not read their lengths, so `attention_jagged` is also dealt unevenly. `quantize_rows` is bound by the vector core.
+    not read their lengths, so `attention_jagged` is also dealt unevenly. `quantize_rows` is bound by the SE.
 """
 
 

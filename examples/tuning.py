@@ -21,16 +21,6 @@ def square(x, out, n, BLOCK: tl.constexpr, TYPE: tl.constexpr):
 
 
 @mtiac.jit
-def repeat(x, out, BLOCK: tl.constexpr, BROADCAST: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    if BROADCAST:
-        distinct = tl.load(x + tl.program_id(0) * (BLOCK // 4) + tl.arange(0, BLOCK // 4))
-        tl.store(out + i, distinct[:, None].broadcast_to(BLOCK // 4, 4).reshape(BLOCK))
-    else:
-        tl.store(out + i, tl.load(x + i // 4))
-
-
-@mtiac.jit
 def column_sums(x, out, ROWS: tl.constexpr):
     rows, columns = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, 16)
     tl.atomic_add(out + columns, tl.sum(tl.load(x + rows[:, None] * 16 + columns[None, :]), 0))
@@ -43,16 +33,9 @@ def squaring(programs: int = 64, block: int = 1024, dtype: tl.dtype = tl.float32
     return run.report.cycles
 
 
-def repeating(broadcast: bool) -> int:
-    out = np.empty(2**17, np.float32)
-    run = repeat[(out.size // 1024,)](X, out, 1024, broadcast)
-    np.testing.assert_array_equal(out, X[: out.size // 4].repeat(4))
-    return run.report.cycles
-
-
 def summing(rows: int) -> int:
-    x, out = X[:4096].reshape(256, 16), np.zeros(16, np.float32)
-    run = column_sums[(256 // rows,)](x, out, rows)
+    x, out = X.reshape(-1, 16), np.zeros(16, np.float32)
+    run = column_sums[(len(x) // rows,)](x, out, rows)
     np.testing.assert_array_equal(out, x.sum(0))
     return run.report.cycles
 
@@ -73,13 +56,13 @@ def main() -> None:
         ("4 blocks that spill", squaring(programs=4, block=2**17), "64 programs, blocks of 1,024", plain),
         ("FP64", squaring(dtype=tl.float64), "FP32", plain),
         ("a loop that works in place", squaring(in_place=True), "another array for the result", plain),
-        ("x[i // 4]", repeating(broadcast=False), "load once and broadcast", repeating(broadcast=True)),
         ("atomics for each row", summing(rows=1), "sum 64 rows first", summing(rows=64)),
         ("64 x 64 tiles of a product", multiplying(64), "128 x 128 tiles", multiplying(128)),
     ]
     print(f"{'habit':28}{'cycles':>8}   {'cure':30}{'cycles':>7}")
     for habit, before, cure, after in rows:
         print(f"{habit:28}{before:8,}   {cure:30}{after:7,}")
+        assert after < before, "the cure no longer helps"
 
 
 if __name__ == "__main__":

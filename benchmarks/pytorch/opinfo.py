@@ -40,7 +40,6 @@ METHOD = f"""
        that they can agree. Of `empty` and its kin, whose contents are undefined, only shapes and types are compared.
 """
 CAUSES = {
-    "nn.functional.conv_transpose3d": "Its sums are in another order, and differ by 5e-5 where large terms cancel.",
     "nn.functional.fractional_max_pool3d": (
         "Inductor gives the three random samples to the axes in the opposite order. Its C++ backend differs alike."
     ),

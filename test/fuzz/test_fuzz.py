@@ -81,7 +81,7 @@ def test_each_family_decides_the_results_of_an_early_seed(monkeypatch, family):
                 for a, b in pairs
             )
 
-    cases = (generate(seed) for seed in range(300) if feature_of(seed) == family)
+    cases = (generate(seed) for seed in range(40 * len(FEATURES)) if feature_of(seed) == family)
     decided = next((each for each in cases if is_decided(*each)), None)
     assert decided is not None
     assert check(*decided) is None
