@@ -7,7 +7,7 @@ import numpy as np
 
 from mtiac.dialects import mtia
 from mtiac.ir import build
-from mtiac.ir.control import advancing, branch, loops, new_while, strips
+from mtiac.ir.control import advancing, branch, loops, new_while, strips, when
 from mtiac.ir.edit import before, inline, recreate
 from mtiac.ir.ints import Flag, Int, flag_value, ints
 from mtiac.ir.locations import unnamed
@@ -84,7 +84,12 @@ class VectorizeLanes(Pass):
         group = SHORT_BODY_GROUP if len(vectors) <= SHORT_BODY else GROUP
         width = min(shape[axis], group * self.machine.vector.register_bytes // widest)
         scatter = _sole_scatter(ops, steps) if self.sparse_stores and shape[axis] >= SHORTEST_SPARSE_ROW else None
-        with loops(sizes[:axis] + sizes[axis + 1 :]) as outer:
+        # A row of one strip has no loop that would skip, when it is empty, an access that all its lanes share.
+        shares = any(isinstance(op, mtia.Access) and not _needs_vectors(op, steps) for op in ops)
+        with (
+            when(not shares or shape[axis] > width or sizes[axis] > 0),
+            loops(sizes[:axis] + sizes[axis + 1 :]) as outer,
+        ):
 
             def index(position: Int) -> list[ir.Value]:
                 return [each.value for each in (*outer[:axis], position, *outer[axis:])]

@@ -249,3 +249,18 @@ def test_pooling():
     expected = np.max([padded[:, i : i + 64 : 2, j : j + 64 : 2] for i, j in np.ndindex(3, 3)], 0)
     cycles, before = cycles_with_and_without("merge_windows", strided_pool, (128,), out, expected, x, 55)
     assert cycles < min(before, 3_650)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "tl.store(out + rows + columns * 16, tl.load(x + rows * rows + columns * 0, mask=live) ^ 5, mask=live)",
+        "tl.store(out + rows * rows + columns * 0, 7, mask=live)",
+        "tl.store(out + rows + columns * 16, tl.load(out + (tl.load(out + rows) & 15) + columns * 0) ^ n, mask=live)",
+    ],
+)
+def test_rows_with_no_live_lane_touch_nothing_that_their_lanes_share(statement, define):
+    start = "rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 8)[None, :]\nlive = columns < n\n"
+    out = np.zeros(256, np.int32)
+    define(start + statement, "x", "out", "n")[(1,)](np.zeros(1, np.int32), out, 0, check=True)
+    assert not out.any()
