@@ -49,7 +49,7 @@ class _DemandThroughLayouts(Demand):
         super().__init__(function)
 
     def _operand_boxes(self, op: ir.OpView) -> list[Box]:
-        if not isinstance(op, _RELAYING) or source_axes(op) is not None:
+        if not isinstance(op, _RELAYING) or source_axes(op) is not None or not all(map(is_tensor, op.results)):
             return super()._operand_boxes(op)
         if isinstance(op, tt.Split):
             first, *others = [self[each] for each in op.results if each in self]
