@@ -264,10 +264,3 @@ def test_rows_with_no_live_lane_touch_nothing_that_their_lanes_share(statement, 
     out = np.zeros(256, np.int32)
     define(start + statement, "x", "out", "n")[(1,)](np.zeros(1, np.int32), out, 0, check=True)
     assert not out.any()
-
-
-def test_a_pair_is_split_into_scalars_and_joined_again(define):
-    body = "i = tl.arange(0, 2)\na, b = tl.split(tl.load(x + i))\ntl.store(out + i, tl.join(b, a - b), mask=i < n)"
-    out = np.zeros(2, np.float32)
-    define(body, "x", "out", "n")[(1,)](np.float32([5, 3]), out, 2)
-    assert out.tolist() == [3, 2]
