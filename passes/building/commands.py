@@ -73,7 +73,8 @@ def prefetch(load: mtia.DmaIn, block: Block) -> mtia.Prefetch:
 
 
 def distinct_sizes(distinct: View, sizes: Sequence[Int]) -> list[Int]:
-    return [Int(1) if most == 1 else size for size, most in zip(sizes, distinct.shape, strict=True)]
+    """One lane stands for all along an axis. If there is none, it may never have been loaded."""
+    return [size.min(1) if most == 1 else size for size, most in zip(sizes, distinct.shape, strict=True)]
 
 
 def se(function: SeFunction, out: View, sources: Sequence[Source], sizes: Sizes) -> View:

@@ -133,7 +133,7 @@ def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[In
     repeated = [x for x in plan.order[:-1] if merge and x not in plan.single and x not in plan.address.slopes]
 
     def move(piece: Piece, address: Int, strides: list[Int]) -> None:
-        view, sizes = local.at(piece.start), _clipped(piece.sizes, local)
+        view, sizes = local.at(piece.start), commands.distinct_sizes(local, piece.sizes)
         fetched = [sizes[each].min(1) if each in repeated else sizes[each] for each in plan.order]
         out = view.pick(plan.order)
         mtia.DmaIn(out=out, address=address, sizes=fetched, strides=strides, groups=op.groups, direction=op.direction)
@@ -147,7 +147,7 @@ def _load_pieces(converter: Converter, op: mtia.Load, plan: Plan, sizes: list[In
     def skip(piece: Piece) -> None:
         if not filled:
             shape = [1 if each in plan.single else most for each, most in enumerate(local.shape)]
-            commands.copy(local.at(piece.start, shape), padding, _clipped(piece.sizes, local))
+            commands.copy(local.at(piece.start, shape), padding, commands.distinct_sizes(local, piece.sizes))
 
     walk_pieces(converter, op, plan, sizes, move, skip)
 
@@ -197,8 +197,4 @@ def _copy_periods(out: View, source: Source, plan: Plan, extents: list[Int]) -> 
         if (needed := reduce(both, short, True)) is not False:
             with when(needed):
                 part = replace(source.at(start), shape=out.shape) if isinstance(source, View) else source
-                commands.copy(out.at(start), part, _clipped(sizes, out))
-
-
-def _clipped(sizes: list[Int], view: View) -> list[Int]:
-    return [size.min(1) if most == 1 else size for size, most in zip(sizes, view.shape, strict=True)]
+                commands.copy(out.at(start), part, commands.distinct_sizes(out, sizes))
