@@ -13,6 +13,7 @@ from mtiac.pytorch.replacements import FLOATS
 from mtiac.pytorch.rewriting import (
     Tracer,
     behind_views,
+    ends_of,
     insert_call,
     is_same,
     is_stored,
@@ -45,7 +46,7 @@ def _dim_of(cat: Node) -> int:
 def _is_joined_already(cat: Node) -> bool:
     """Whether its parts are the columns of one launch's lookups, in order, and nothing else uses those."""
     whole, dim, value = behind_views(cat.args[0][0]), _dim_of(cat), cat.meta["val"]
-    if whole.target is not library.embedding_bags or _ends_of(whole) != {cat}:
+    if whole.target is not library.embedding_bags or ends_of(whole) != {cat}:
         return False
     column, size = 0, [math.prod(value.shape[:dim]), math.prod(value.shape[dim:])]
     for node in cat.args[0]:
@@ -55,11 +56,6 @@ def _is_joined_already(cat: Node) -> bool:
             return False
         column += math.prod(part.shape[dim:])
     return is_same(size, shape_of(whole))
-
-
-def _ends_of(node: Node) -> set[Node]:
-    """What uses it, or any view of it."""
-    return {end for each in node.users for end in ([each] if behind_views(each) is each else _ends_of(each))}
 
 
 def _shaped_as_joined(whole: Tensor, part: Tensor, dim: int) -> Tensor:

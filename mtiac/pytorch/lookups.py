@@ -10,7 +10,7 @@ from torch.fx import Graph, Node
 
 from mtiac.pytorch import library
 from mtiac.pytorch.replacements import FLOATS
-from mtiac.pytorch.rewriting import RESHAPES, Tracer, behind_views, insert_call, is_same, shape_of, take_over
+from mtiac.pytorch.rewriting import RESHAPES, Tracer, behind_views, ends_of, insert_call, is_same, shape_of, take_over
 
 aten = torch.ops.aten
 POOLINGS = {aten.sum.dim_IntList: "sum", aten.mean.dim: "mean"}
@@ -80,12 +80,7 @@ def _rows_in(node: Node) -> _Lookup | None:
     if len(node.users) == 1 and user.target in POOLINGS and not user.kwargs and rows.dim() > 1:
         is_by_bag = user.args[1] in ([rows.dim() - 2], [-2])
         lookup = lookup._replace(result=user, length=None, mode=POOLINGS[user.target]) if is_by_bag else lookup
-    return lookup if _is_concatenated(lookup.result) else None
-
-
-def _is_concatenated(node: Node) -> bool:
-    views = (each for each in node.users if behind_views(each) is not each)
-    return any(each.target is aten.cat.default for each in node.users) or any(map(_is_concatenated, views))
+    return lookup if any(each.target is aten.cat.default for each in ends_of(lookup.result)) else None
 
 
 def _launch_together(lookups: list[_Lookup], trace: Tracer) -> None:

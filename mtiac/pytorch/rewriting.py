@@ -57,6 +57,11 @@ def behind_views(node: Node) -> Node:
     return node
 
 
+def ends_of(node: Node) -> set[Node]:
+    """What uses it, or any view of it."""
+    return {end for each in node.users for end in ([each] if behind_views(each) is each else ends_of(each))}
+
+
 def is_stored(node: Node) -> bool:
     """Whether a tensor is in memory in any case: an input, a constant or a result of the kernel library."""
     source = behind_views(node)
